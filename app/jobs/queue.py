@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from app.errors import BusyError
-from app.jobs.running import Handler, name_of
+from app.jobs.handlers import Handler, name_of
 from app.settings import Settings
 from app.storage.jobs import HEARTBEAT_SECONDS, Job, Lane
 from app.storage.store import Store

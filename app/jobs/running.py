@@ -1,28 +1,19 @@
 """Run one job in this process, and record how it ended."""
 
 import logging
-import pkgutil
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, TypeAlias
 
 from pydantic_core import to_jsonable_python
 
 from app.errors import JobFailedError, UserError
-from app.progress import CancelledError, Progress
+from app.jobs.handlers import handler_named
+from app.progress import CancelledError
 from app.storage.jobs import Claim, Jobs, State
-
-# The first argument is the workspace, which this package only passes along.
-Handler: TypeAlias = Callable[[Any, dict[str, Any], Progress], dict[str, Any]]
 
 _log = logging.getLogger(__name__)
 _LOG_CHARACTERS = 64_000
 _CANCEL_POLL_SECONDS = 0.2
-
-
-def name_of(handler: Handler) -> str:
-    return f"{handler.__module__}:{handler.__qualname__}"
 
 
 class JobProgress:
@@ -58,7 +49,7 @@ def run_job(jobs: Jobs, job_id: str, worker_id: str, workspace: object, stopping
     state: State = "failed"
     result = error = None
     try:
-        handler: Handler = pkgutil.resolve_name(claim.handler)
+        handler = handler_named(claim.handler)
         result = handler(workspace, claim.payload, JobProgress(jobs, claim, stopping))
         state = "done"
     except CancelledError:
