@@ -10,12 +10,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from app.analysis.addresses import Launch
 from app.analysis.findings import findings
 from app.analysis.traffic import traffic
-from app.kernel import Kernel
-from app.services.local import load_kernels
-from app.settings import Settings
+from app.core.kernel import Kernel
+from app.core.settings import Settings
+from app.evaluation.addresses import Launch
+from app.ingest.local import load_kernels
 from benchmarks.caches import cache_archive
 from benchmarks.harness import report, serving
 from benchmarks.large_kernels import large_kernels

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import app
-from app.analysis.plans import PlanOverrides, launch_plan
-from app.kernel import Kernel
-from app.services.local import load_kernels
-from app.settings import Settings
+from app.core.kernel import Kernel
+from app.core.settings import Settings
+from app.ingest.local import load_kernels
+from app.launches import PlanOverrides, launch_plan
 from benchmarks.harness import report
 
 TARGET_MS = 1000

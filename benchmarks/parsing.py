@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from app import linking
-from app.kernel import Kernel
-from app.manifest import Manifest, Stage
-from app.nvidia_tools import find_tool, run_tool
-from app.services.local import load_kernels
-from app.settings import Settings
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest, Stage
+from app.core.nvidia_tools import find_tool, run_tool
+from app.core.settings import Settings
+from app.ingest.local import load_kernels
 from benchmarks.harness import report
 from benchmarks.large_kernels import large_kernels
 

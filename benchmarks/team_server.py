@@ -10,11 +10,11 @@ from pathlib import Path
 
 import httpx
 
+from app.core.received import Ingested
+from app.core.settings import Settings
 from app.ingest.disk import ingest_paths
-from app.received import Ingested
 from app.services.uploads import EXAMPLES_FOLDER
 from app.services.workspace import Workspace
-from app.settings import Settings
 from app.storage.uploads import Tags
 from benchmarks.caches import cache_archive
 from benchmarks.harness import report, serving

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from parsers.debug_info.assembly import Assembly, AssemblyScan
 from parsers.debug_info.line_table import FUNCTION_START, LineTable
-from parsers.records import Function, Instruction, Parameter
+from parsers.documents import Function, Instruction, Parameter
 from parsers.scanning import split_operands, unreadable
 
 # Matches every line once, with the opcode of an instruction or else the line.

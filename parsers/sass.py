@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from parsers.records import Frame, Function, Instruction, Listing, ParseWarning, Stack, StackTable
+from parsers.documents import Frame, Function, Instruction, Listing, ParseWarning, Stack, StackTable
 from parsers.scanning import MAX_STACK_DEPTH, capped, split_operands, unreadable
 
 PTX_FILE = ".nv_debug_ptx_txt"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from parsers.records import ParseWarning
+from parsers.documents import ParseWarning
 
 MAX_WARNINGS = 200
 # No real call chain is this deep. Without a bound, a hostile one takes quadratic memory.

@@ -2,6 +2,7 @@ import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -9,11 +10,13 @@ import hypothesis
 import pytest
 from fastapi.testclient import TestClient
 
+from app.core.settings import Settings
+from app.running.devices import list_gpus, no_gpu_message
 from app.services.workspace import Workspace
-from app.settings import Settings
 from app.web.application import create_app
 from benchmarks.harness import CHROMIUM_FLAGS
-from tests.support import COMMAND, packed, serving
+from tests.api import Api
+from tests.support import COMMAND, FIXTURES, packed, serving
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50
@@ -157,3 +160,28 @@ def tritonscope(tmp_path):
         return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=280, **options)
 
     return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not list_gpus():
+        pytest.skip(no_gpu_message())
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    """The folder of each build in fixtures/running/features.py, compiled by the installed Triton."""
+    folder = tmp_path_factory.mktemp("builds")
+    subprocess.run([sys.executable, FIXTURES / "running/features.py", folder], check=True)
+    return {each.name: each for each in folder.iterdir()}
+
+
+@pytest.fixture
+def corpus():
+    if not (folder := os.environ.get("TRITONSCOPE_TEST_CORPUS")):
+        pytest.skip("TRITONSCOPE_TEST_CORPUS does not name a corpus folder")
+    return Path(folder)
+
+
+@pytest.fixture
+def api(client, upload, finish):
+    return Api(client, upload, finish)

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from app.cli.main import build
-from app.settings import Settings
+from app.core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -10,22 +10,23 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from app.analysis import limits as words
-from app.analysis.addresses.sites import Site, site_of
-from app.analysis.axes.bounds import Known
-from app.analysis.axes.flow import AxisFlow
-from app.analysis.axes.transfer import offset_pointer
 from app.analysis.instructions import Direction, GlobalAccess, global_access
 from app.analysis.ir import NO_TTGIR, enclosing_loop, encoding_name, gpu_ir, ops_of
 from app.analysis.limits import Limit
 from app.analysis.machine_code import ByLocation, assembly_stage, full_opcode, lines_where, loop_test
-from app.analysis.plans.signature import argument_names
-from app.analysis.records import Facts, Place, place_at
 from app.analysis.spills import amd_transfers
-from app.errors import BadInputError, UserError
-from app.kernel import Kernel
+from app.core.errors import BadInputError, UserError
+from app.core.facts import Facts
+from app.core.kernel import Kernel
+from app.core.manifest import Record, Stage
+from app.evaluation.addresses.sites import Site, site_of
+from app.evaluation.axes.bounds import Known
+from app.evaluation.axes.flow import AxisFlow
+from app.evaluation.axes.transfer import offset_pointer
+from app.launches.signature import argument_names
 from app.layouts.algebra import LinearLayout
 from app.layouts.values import layout_of
-from app.manifest import Record, Stage
+from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 
 WIDEST_BITS = 128

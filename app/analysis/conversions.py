@@ -18,13 +18,14 @@ from app.analysis.ir import (
     sources_of,
 )
 from app.analysis.machine_code import ByLocation, assembly_stage, lines_where
-from app.analysis.records import Facts, Place, place_at
 from app.analysis.scratch import conversion_scratch
-from app.errors import UserError
-from app.kernel import Kernel
+from app.core.errors import UserError
+from app.core.facts import Facts
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 from app.layouts.conversions import Kind
 from app.layouts.values import conversion_of, layout_of
-from app.manifest import Record
+from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 
 # Ops that need one layout and no other. Any other op takes the layout of its operands.

@@ -9,10 +9,10 @@ from typing import Literal, TypeAlias
 
 from app.analysis.instructions import instruction_class, is_async_copy
 from app.analysis.machine_code import full_opcode, opcode_counts
-from app.kernel import Kernel
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 from app.linking import Basis, links, stack_at
-from app.manifest import Record
-from parsers.records import Stack
+from parsers.documents import Stack
 
 Assembly: TypeAlias = Literal["ptx", "sass", "amdgcn"]
 ASSEMBLIES: tuple[Assembly, ...] = ("ptx", "amdgcn", "sass")

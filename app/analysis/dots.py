@@ -16,9 +16,10 @@ from app.analysis.ir import (
     reachable,
 )
 from app.analysis.machine_code import ByLocation, assembly_stage, lines_where
-from app.analysis.records import Facts, Place, place_at
-from app.kernel import Kernel
-from app.manifest import Record, Stage
+from app.core.facts import Facts
+from app.core.kernel import Kernel
+from app.core.manifest import Record, Stage
+from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 
 _PRECISIONS = ("tf32", "tf32x3", "ieee", "bf16x3", "bf16x6")  # as the attribute numbers them

@@ -10,7 +10,7 @@ from app.analysis.rules.compute import (
 )
 from app.analysis.rules.finding import Finding, Severity
 from app.analysis.rules.memory_access import access_findings
-from app.kernel import Kernel
+from app.core.kernel import Kernel
 
 __all__ = ["Finding", "Severity", "findings"]
 

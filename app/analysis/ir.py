@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from app.kernel import Kernel
+from app.core.kernel import Kernel
 from parsers.mlir import Module, Op, Type, Value, integer_of
 
 LOOPS = ("scf.for", "scf.while")

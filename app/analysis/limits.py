@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
-from app.analysis.axes.bounds import Cause
-from app.manifest import Record
-from app.wording import plural
+from app.core.manifest import Record
+from app.core.wording import plural
+from app.evaluation.axes.bounds import Cause
 from parsers.mlir import Value
 
 LimitKind: TypeAlias = Literal[

@@ -18,9 +18,10 @@ from app.analysis.ir import (
     sources_of,
 )
 from app.analysis.machine_code import ByLocation, assembly_stage, lines_where, loop_depth
-from app.analysis.records import Facts, Place, place_at
-from app.kernel import Kernel
-from app.manifest import Record
+from app.core.facts import Facts
+from app.core.kernel import Kernel
+from app.core.manifest import Record
+from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 
 Method: TypeAlias = Literal["async copies", "TMA", "registers", "another warp"]

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import compress, count
 from typing import Literal
 
-from app.kernel import Kernel
-from parsers.records import Listing
+from app.core.kernel import Kernel
+from parsers.documents import Listing
 
 _BRANCH = re.compile(r"(bra|BRA|s_branch|s_cbranch)")
 _LEAVES = re.compile(r"(ret|exit|EXIT|RET|s_endpgm)\b")

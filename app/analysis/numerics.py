@@ -6,9 +6,10 @@ from typing import Literal, TypeAlias
 
 from app.analysis.dots import dots
 from app.analysis.machine_code import assembly_stage, lines_where
-from app.analysis.records import Facts, Place, place_at
-from app.kernel import Kernel
-from app.manifest import Record, Stage
+from app.core.facts import Facts
+from app.core.kernel import Kernel
+from app.core.manifest import Record, Stage
+from app.linking.places import Place, place_at
 
 NumericKind: TypeAlias = Literal["tf32", "fused", "approximate", "flush-to-zero", "atomic-order"]
 

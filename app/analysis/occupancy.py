@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from app.analysis.hardware import CDNA_FULL_SGPRS, TENSOR_MEMORY_COLUMNS, Architecture
-from app.manifest import Record
+from app.core.manifest import Record
 
 Limiter: TypeAlias = Literal["warps", "blocks", "registers", "SGPRs", "shared memory", "tensor memory"]
 

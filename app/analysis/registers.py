@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import Field
 
-from app import nvidia_tools
-from app.derived import Derived
-from app.errors import UnavailableError
-from app.kernel import Kernel
-from app.manifest import Record
+from app.core import nvidia_tools
+from app.core.cache import Derived
+from app.core.errors import UnavailableError
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 from parsers.elf import ElfError, binary_kind, read_cubin, read_hsaco
 from parsers.ptx import ptx_header
 

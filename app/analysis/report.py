@@ -10,14 +10,15 @@ from app.analysis.ir import gpu_ir
 from app.analysis.loops import Loop, loops
 from app.analysis.machine_code import assembly_stage
 from app.analysis.numerics import NumericUse, numerics
-from app.analysis.records import Facts, Place
 from app.analysis.resources import Resources, resources
 from app.analysis.shared_memory import SharedMemory, shared_memory
 from app.analysis.spills import SpillSite, spill_sites
-from app.errors import UserError
-from app.kernel import Kernel
+from app.core.errors import UserError
+from app.core.facts import Facts
+from app.core.kernel import Kernel
+from app.core.manifest import Record, Stage
 from app.linking import linked_lines
-from app.manifest import Record, Stage
+from app.linking.places import Place
 
 _MOST_LINKED_PLACES, _MOST_LINKED_LINES = 20, 200
 

@@ -10,9 +10,9 @@ from app.analysis.hardware import Architecture, architecture_of, same_family
 from app.analysis.occupancy import Occupancy, occupancy
 from app.analysis.registers import allotment
 from app.analysis.spills import spill_sites, spilled_bytes
-from app.exact import EXACT_LINKS
-from app.kernel import Kernel
-from app.manifest import Record
+from app.core.exact_links import EXACT_LINKS
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 from parsers.mlir import integer_of
 from parsers.ptx import ptx_header
 

@@ -3,8 +3,8 @@
 import math
 
 from app.analysis.ir import encoding_name
-from app.errors import UserError
-from app.kernel import Kernel
+from app.core.errors import UserError
+from app.core.kernel import Kernel
 from app.layouts.algebra import LinearLayout
 from app.layouts.values import conversion_of, layout_of
 from parsers.mlir import Op, Type, Value

@@ -21,13 +21,13 @@ from app.analysis.ir import (
     passed_to,
     reachable,
 )
-from app.analysis.records import Place, place_at
 from app.analysis.resources import shared_size
 from app.analysis.scratch import conversion_scratch, element_bytes, op_scratch
-from app.errors import UserError
-from app.kernel import Kernel
+from app.core.errors import UserError
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 from app.layouts.values import layout_of
-from app.manifest import Record
+from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 
 _BORROWERS = (

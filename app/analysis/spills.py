@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from app.analysis.instructions import global_access
 from app.analysis.machine_code import lines_where, loop_test
-from app.analysis.records import Facts, Place, place_at, user_frame
 from app.analysis.registers import allotment
-from app.kernel import Kernel
+from app.core.facts import Facts
+from app.core.kernel import Kernel
+from app.core.manifest import Record, Stage
 from app.linking import stack_at
-from app.manifest import Record, Stage
-from parsers.records import Frame, Listing
+from app.linking.places import Place, place_at, user_frame
+from parsers.documents import Frame, Listing
 from parsers.sass import Sass, parse_sass
 
 # .local .align 8 .b8 __local_depot0[16];

@@ -12,18 +12,18 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.analysis import addresses
 from app.analysis.accesses import Access, accesses, address_facts, axis_flow, laid_out
-from app.analysis.addresses import Evaluator, Launch, Site
 from app.analysis.hardware import SECTOR_BYTES
 from app.analysis.instructions import Direction
 from app.analysis.ir import NO_TTGIR, enclosing_loop, gpu_ir
-from app.analysis.records import Place
-from app.errors import UserError
-from app.kernel import Kernel
+from app.core.errors import UserError
+from app.core.kernel import Kernel
+from app.core.manifest import Record
+from app.evaluation import addresses
+from app.evaluation.addresses import Evaluator, Launch, Site
 from app.layouts.algebra import LinearLayout, log2
 from app.layouts.values import held_indices, layout_of
-from app.manifest import Record
+from app.linking.places import Place
 
 _ITERATIONS = 16
 _ELEMENT_BUDGET = 6_000_000  # addresses to evaluate; it sets how many programs are sampled

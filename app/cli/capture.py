@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.options import DataOption, settings_with
-from app.errors import BadInputError
-from app.wording import plural
+from app.core.errors import BadInputError
+from app.core.wording import plural
 
 if TYPE_CHECKING:
-    from app.received import Ingested
+    from app.core.received import Ingested
 
 commands = typer.Typer()
 
@@ -41,7 +41,7 @@ def _summary(ingested: "Ingested") -> str:
 
 
 def _keep(ingested: "Ingested", out: Path) -> None:
-    from app.services.capture import write_archive
+    from app.ingest.capture.program import write_archive
 
     try:
         write_archive(ingested, out)
@@ -63,7 +63,7 @@ def capture(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Run a program with fresh Triton and Inductor caches, then serve what it compiled."""
-    from app.services.capture import collect, run_captured
+    from app.ingest.capture.program import collect, run_captured
 
     settings = settings_with(host=host, port=port, data=data)
     if out:

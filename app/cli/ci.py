@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from app.cli.options import settings_with
-from app.errors import BadInputError
-from app.wording import plural
+from app.core.errors import BadInputError
+from app.core.wording import plural
 
 if TYPE_CHECKING:
-    from app.kernel import Kernel
-    from app.services.remote import Remote
+    from app.cli.remote import Remote
+    from app.core.kernel import Kernel
 
 commands = typer.Typer()
 
@@ -40,14 +40,14 @@ def check(
     commit: Commit = None,
 ) -> None:
     """Fail if a kernel of HEAD got worse than in BASE. Needs no server and no GPU."""
-    from app.diffing import gate
-    from app.diffing.policy import read_policy
-    from app.diffing.reports import render_report
+    from app.gate.check import check as run_check
+    from app.gate.policy import read_policy
+    from app.gate.reports import render_report
 
     rules_text = _read_rules(rules)
     policy = read_policy(rules_text)
     if server:
-        from app.services.remote import Remote
+        from app.cli.remote import Remote
 
         remote = Remote(server, settings_with())
         asked = {"project": project, "rules": rules_text}
@@ -61,7 +61,7 @@ def check(
         raise BadInputError("Refs, projects and commits live on a server: give its address with --server.")
     else:
         (ours, why_no_base), (theirs, why_no_head) = _kernels_in(Path(base)), _kernels_in(Path(head))
-        report = gate.check(ours, theirs, policy, no_kernels=why_no_head or why_no_base)
+        report = run_check(ours, theirs, policy, no_kernels=why_no_head or why_no_base)
         passed, text = report.passed, render_report(report, report_format)
     typer.echo(text, nl=False)
     raise typer.Exit(0 if passed else 1)
@@ -79,8 +79,8 @@ def push(
     label: Annotated[str | None, typer.Option(help="Its name in lists. By default, the folder's.")] = None,
 ) -> None:
     """Upload the paths, with the Python files that they name, and print the link."""
-    from app.diffing.reports import printable
-    from app.services.remote import Remote
+    from app.cli.remote import Remote
+    from app.core.wording import printable
 
     remote = Remote(server, settings_with())
     upload = remote.push(paths, label=label, project=project, ref=ref, commit=commit)
@@ -111,7 +111,7 @@ def _upload_id(remote: "Remote", given: str, **tags: str | None) -> str:
 
 def _kernels_in(path: Path) -> tuple[list["Kernel"], str | None]:
     """A folder with no kernels fails the check, in a report. Only a wrong path is a mistake of usage."""
-    from app.services.local import load_kernels
+    from app.ingest.local import load_kernels
 
     try:
         return load_kernels([path], settings_with()), None

@@ -11,12 +11,12 @@ from pydantic import ValidationError
 
 from app.cli.options import settings_with
 from app.cli.terminal import TerminalProgress
-from app.errors import BadInputError, UserError
-from app.settings import Settings
+from app.core.errors import BadInputError, UserError
+from app.core.settings import Settings
 
 if TYPE_CHECKING:
     from app.compiling import CompileRequest
-    from app.kernel import Kernel
+    from app.core.kernel import Kernel
 
 commands = typer.Typer()
 
@@ -109,7 +109,7 @@ def _request(fields: dict[str, Any]) -> "CompileRequest":
 
 
 def _dumped_kernels(path: Path, name: str | None, settings: Settings) -> list["Kernel"]:
-    from app.services.local import load_kernels
+    from app.ingest.local import load_kernels
 
     kernels = load_kernels([path], settings)
     chosen = [kernel for kernel in kernels if name in (None, kernel.manifest.name)]
@@ -121,9 +121,9 @@ def _dumped_kernels(path: Path, name: str | None, settings: Settings) -> list["K
 
 def _python_kernel(path: Path) -> "Kernel":
     """A kernel that is nothing but its file, and the files beside it that it imports."""
-    from app.blobs import Spool
-    from app.kernel import Kernel
-    from app.manifest import Manifest, Source
+    from app.core.blobs import Spool
+    from app.core.kernel import Kernel
+    from app.core.manifest import Manifest, Source
 
     spool, sources, files = Spool(), [], [path.absolute()]
     for file in files:  # grows as imports are found

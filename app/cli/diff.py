@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from app.cli.options import settings_with
+from app.core.errors import BadInputError
 from app.diffing.options import ASPECTS, DiffOptions, DiffStage, read_options
-from app.errors import BadInputError
 
 if TYPE_CHECKING:
-    from app.kernel import Kernel
+    from app.core.kernel import Kernel
 
 commands = typer.Typer()
 
@@ -64,7 +64,7 @@ def _load(path: Path, pattern: str | None) -> list["Kernel"]:
     from fnmatch import fnmatchcase
 
     from app.diffing.pairing import family
-    from app.services.local import load_kernels
+    from app.ingest.local import load_kernels
 
     kernels = load_kernels([path], settings_with())
     if pattern is None:
@@ -77,8 +77,8 @@ def _load(path: Path, pattern: str | None) -> list["Kernel"]:
 
 def _diff_many(pairs: list[tuple["Kernel | None", "Kernel | None"]], wishes: _Wishes) -> dict[str, Any]:
     """The kernels that differ come first, each with its diff. A list of the others follows."""
+    from app.core.wording import printable
     from app.diffing.pairing import configuration
-    from app.diffing.reports import printable
 
     results, rest = [], []
     for old, new in pairs:
@@ -98,9 +98,9 @@ def _diff_pair(left: "Kernel", right: "Kernel", wishes: _Wishes, title: str | No
     from rich.console import Console
     from rich.text import Text
 
+    from app.cli.text.diff import diff_lines, summary_lines
     from app.diffing.kernels import stage_to_open, stage_views
     from app.diffing.summary import summarize
-    from app.diffing.terminal import diff_lines, summary_lines
 
     views = stage_views(left, right, wishes.stage, wishes.options)
     diffs = {stage: view.diff for stage, view in views.items()}

@@ -30,8 +30,8 @@ def inspect(
 ) -> None:
     """Print what each kernel uses, and what is costly in it."""
     from app.analysis.report import report
-    from app.analysis.text import report_text
-    from app.services.local import load_kernels
+    from app.cli.text.report import report_text
+    from app.ingest.local import load_kernels
 
     kernels = load_kernels(paths, settings_with())
     details = len(kernels) == 1 if details is None else details

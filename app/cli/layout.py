@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 
 if TYPE_CHECKING:
     from app.layouts.picture import Picture
@@ -39,7 +39,7 @@ def layout(
     from app.layouts.picture import Picture
     from app.layouts.svg import to_svg
     from app.layouts.typed import parse_shape, typed_layout
-    from app.services.layouts import layout_map
+    from app.web.views.layouts import layout_map
 
     text = sys.stdin.buffer.read().decode(errors="replace") if encoding == "-" else encoding
     derived = typed_layout(text, parse_shape(shape), dtype, triton_version)

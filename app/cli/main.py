@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from app import __version__
 from app.cli import capture, ci, diff, inspect, layout, run, serve, store, tokens, toolchain, worker
 from app.cli import compile as compiling
-from app.errors import UserError
-from app.settings import Settings
+from app.core.errors import UserError
+from app.core.settings import Settings
 
 
 def _show_version(asked: bool) -> None:

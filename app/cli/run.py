@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import settings_with
-from app.errors import UserError
+from app.core.errors import UserError
 
 commands = typer.Typer()
 
@@ -69,17 +69,17 @@ def run(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Run a kernel on the GPU and time it. Exits with 1 if it faults, or if the outputs differ."""
-    from app.progress import Silent
-    from app.running import report
+    from app.cli import run_flags
+    from app.cli.text import run as text
+    from app.core.progress import Silent
     from app.running.inputs import plan_with_inputs
-    from app.running.records import RunFailedError
+    from app.running.results import RunFailedError
     from app.running.runner import Runner
-    from app.services import local_runs
 
-    options = local_runs.options_from_flags(
+    options = run_flags.options_from_flags(
         *(each or [] for each in (scalars, sizes, ranges, inputs, dtypes)),
-        grid=local_runs.parse_grid("--grid", grid),
-        against_grid=local_runs.parse_grid("--against-grid", against_grid),
+        grid=run_flags.parse_grid("--grid", grid),
+        against_grid=run_flags.parse_grid("--against-grid", against_grid),
         seed=seed,
         recorded_launch=recorded_launch,
         gpu=gpu,
@@ -88,13 +88,13 @@ def run(
         tolerance=tolerance,
     )
     settings = settings_with(run_seconds=time_limit)
-    subject = local_runs.subject_at(path, kernel, settings)
-    other = local_runs.subject_at(against, kernel, settings) if against else None
-    plan = plan_with_inputs(subject.kernel, options, local_runs.read_input_file)
+    subject = run_flags.subject_at(path, kernel, settings)
+    other = run_flags.subject_at(against, kernel, settings) if against else None
+    plan = plan_with_inputs(subject.kernel, options, run_flags.read_input_file)
     if plan_only:
-        _echo([plan.model_dump_json(indent=2)] if as_json else report.plan_lines(plan))
+        _echo([plan.model_dump_json(indent=2)] if as_json else text.plan_lines(plan))
         return
-    runner = Runner(settings, Silent(), local_runs.read_input_file, keep_bytes=sys.maxsize if save else 0)
+    runner = Runner(settings, Silent(), run_flags.read_input_file, keep_bytes=sys.maxsize if save else 0)
     try:
         done = runner.run(subject, other, options)
     except UserError as error:
@@ -103,10 +103,10 @@ def run(
             failed = {"error": str(error), "fault": fault and fault.model_dump(), "plan": plan.model_dump()}
             _echo([json.dumps(failed, indent=2)])
         else:
-            _echo([*report.plan_lines(plan), fault.printed if fault else ""])
+            _echo([*text.plan_lines(plan), fault.printed if fault else ""])
         raise
     if save:
-        local_runs.save_buffers(done, save)
-    _echo([done.result.model_dump_json(indent=2)] if as_json else report.result_lines(done.result))
+        run_flags.save_buffers(done, save)
+    _echo([done.result.model_dump_json(indent=2)] if as_json else text.result_lines(done.result))
     if done.result.comparison and done.result.comparison.verdict in ("different", "unstable"):
         raise typer.Exit(1)

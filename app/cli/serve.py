@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import DataOption, settings_with
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 
 commands = typer.Typer()
 

@@ -11,18 +11,18 @@ from pathlib import Path
 
 import typer
 
-from app.errors import BadInputError
-from app.logs import configure_logging
+from app.core.errors import BadInputError
+from app.core.logs import configure_logging
+from app.core.settings import Settings
+from app.core.wording import plural
 from app.services.upkeep import keep_up
 from app.services.uploads import store_examples, store_paths
 from app.services.watching import watch_paths
 from app.services.workspace import Workspace
-from app.settings import Settings
 from app.storage.tokens import new_secret
 from app.storage.uploads import Upload
 from app.web.pages.exploring import warm_up
 from app.web.server import address_of, http_server, listen
-from app.wording import plural
 
 _WARNINGS_SHOWN = 5
 

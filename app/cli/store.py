@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import DataOption, open_workspace
-from app.wording import plural
+from app.core.wording import plural
 
 commands = typer.Typer()
 _PANEL = "Team server"

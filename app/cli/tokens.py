@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import DataOption, open_workspace
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 
 commands = typer.Typer()
 _token = typer.Typer(no_args_is_help=True, help="Named tokens. Once one exists, the server asks for a token.")

@@ -14,9 +14,9 @@ def worker(
     jobs: Annotated[int | None, typer.Option(help="Jobs at a time, beside one for each kind of GPU.")] = None,
 ) -> None:
     """Take compile jobs from a team server, and run jobs for this machine's GPUs."""
+    from app.core.logs import configure_logging
     from app.jobs.cluster import celery_app
     from app.jobs.worker import work
-    from app.logs import configure_logging
     from app.services.workspace import Workspace, local_gpu_names
     from app.storage.workers import Worker
 

@@ -1,4 +1,4 @@
-"""Runs a plan in a worker, and gives what came of it or why nothing did."""
+"""Runs a recipe in a worker, and gives what came of it or why nothing did."""
 
 import base64
 import hashlib
@@ -10,13 +10,13 @@ from pydantic import ValidationError
 
 from app.compiling import texts
 from app.compiling.diagnostics import CompileError, failure_of, placed, readable_log
-from app.compiling.plan import Plan, Prepared
 from app.compiling.process import Transcript, run_worker
+from app.compiling.recipe import Prepared, Recipe
 from app.compiling.toolchains import Toolchain
-from app.derived import Derived, DerivedCache
-from app.manifest import MLIR_STAGES, Diagnostic, Record, Stage
-from app.progress import Progress
-from app.settings import Settings
+from app.core.cache import Derived, DerivedCache
+from app.core.manifest import MLIR_STAGES, Diagnostic, Record, Stage
+from app.core.progress import Progress
+from app.core.settings import Settings
 
 _STEPS = {
     "python": "Running the Python file",
@@ -51,11 +51,11 @@ def run_job(toolchain: Toolchain, job: dict[str, Any], settings: Settings, progr
     return run_worker(toolchain, job, settings, progress, report)
 
 
-def built_of(transcript: Transcript, plan: Plan) -> Built:
+def built_of(transcript: Transcript, recipe: Recipe) -> Built:
     """Raises CompileError if the worker did not finish."""
     try:
         if transcript.stopped or not transcript.all("done"):
-            raise failure_of(transcript, plan.stage, plan.file_name)
+            raise failure_of(transcript, recipe.stage, recipe.file_name)
         (summary,) = transcript.all("metadata")
         built = Built(
             stages={event["stage"]: event["text"] for event in transcript.all("stage")},
@@ -64,7 +64,7 @@ def built_of(transcript: Transcript, plan: Plan) -> Built:
             known_options=summary["known_options"],
             library_sources={event["path"]: event["text"] for event in transcript.all("library")},
             notices=[event["message"] for event in transcript.all("notice")],
-            warnings=[placed(event, plan.file_name, "warning") for event in transcript.all("warning")[:20]],
+            warnings=[placed(event, recipe.file_name, "warning") for event in transcript.all("warning")[:20]],
             log=readable_log(transcript.log),
         )
     except (ValidationError, LookupError, TypeError, ValueError):  # the user's Python can write anything
@@ -73,7 +73,7 @@ def built_of(transcript: Transcript, plan: Plan) -> Built:
 
 
 def build(
-    plan: Plan,
+    recipe: Recipe,
     prepared: Prepared,
     toolchain: Toolchain,
     cache: DerivedCache,
@@ -81,29 +81,29 @@ def build(
     progress: Progress,
 ) -> tuple[Prepared, Built]:
     """Also gives the text that was compiled in the end, which can differ in its PTX version."""
-    job = plan.job(prepared.compiled)
+    job = recipe.job(prepared.compiled)
     key = hashlib.sha256(json.dumps([toolchain.fingerprint(), job], sort_keys=True).encode()).hexdigest()
     if built := _BUILT.load(cache, key):
         progress.log("The same text was compiled before with these options, so that result was taken.")
         return prepared, built
     transcript = run_job(toolchain, job, settings, progress)
     try:
-        built = built_of(transcript, plan)
+        built = built_of(transcript, recipe)
     except CompileError as error:
-        if plan.stage == "ptx" and (newest := _PTX_TOO_NEW.search(str(error))):
+        if recipe.stage == "ptx" and (newest := _PTX_TOO_NEW.search(str(error))):
             older = texts.with_ptx_version(prepared.shown, int(newest[1] + newest[2]))
             if older != prepared.shown:
-                return build(plan, Prepared(older, older), toolchain, cache, settings, progress)
+                return build(recipe, Prepared(older, older), toolchain, cache, settings, progress)
         if error.over_limit:
             raise
-        raise _located(error, plan, prepared, toolchain, settings, progress) from None
+        raise _located(error, recipe, prepared, toolchain, settings, progress) from None
     _BUILT.save(cache, key, built)
     return prepared, built
 
 
 def _located(
     error: CompileError,
-    plan: Plan,
+    recipe: Recipe,
     prepared: Prepared,
     toolchain: Toolchain,
     settings: Settings,
@@ -111,17 +111,17 @@ def _located(
 ) -> CompileError:
     """MLIR reports an op's fault at its Python line. Without locations, it names the line of the IR."""
     if (
-        plan.stage in MLIR_STAGES
+        recipe.stage in MLIR_STAGES
         and not any(each.line for each in error.diagnostics)
         and "error" in error.log
     ):
         plain = texts.without_locations(prepared.compiled)
         if plain != prepared.compiled:
             try:
-                built_of(run_job(toolchain, plan.job(plain, until="llir"), settings, progress), plan)
+                built_of(run_job(toolchain, recipe.job(plain, until="llir"), settings, progress), recipe)
             except CompileError as placed_error:
                 error = placed_error
-    seen, compiled = plan.text.split("\n"), prepared.compiled.split("\n")
+    seen, compiled = recipe.text.split("\n"), prepared.compiled.split("\n")
     error.diagnostics = tuple(
         each.model_copy(update={"column": None})
         if each.line and seen[each.line - 1 : each.line] != compiled[each.line - 1 : each.line]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from app.compiling.process import Transcript
-from app.errors import BadInputError
+from app.core.errors import BadInputError
+from app.core.manifest import Diagnostic
 from app.ingest.diagnostics import Complaints
-from app.manifest import Diagnostic
 
 _MAX_DIAGNOSTICS = 20
 _LOG_CHARACTERS = 16_000

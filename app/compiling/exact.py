@@ -8,16 +8,16 @@ from itertools import zip_longest
 from app.compiling import texts
 from app.compiling.building import Built, built_of, run_job
 from app.compiling.diagnostics import CompileError
-from app.compiling.plan import Plan, default_target, inherited_options, prepare
+from app.compiling.recipe import Recipe, default_target, inherited_options, prepare
 from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains, matching
-from app.errors import BadInputError, UnavailableError
-from app.exact import EXACT_LINKS, ExactLinks
+from app.core.errors import BadInputError, UnavailableError
+from app.core.exact_links import EXACT_LINKS, ExactLinks
+from app.core.kernel import Kernel, parse_stage
+from app.core.manifest import Stage
+from app.core.progress import Progress
+from app.core.settings import Settings
 from app.ingest.facts import whole_number
-from app.kernel import Kernel, parse_stage
-from app.manifest import Stage
-from app.progress import Progress
-from app.settings import Settings
-from parsers.records import Document
+from parsers.documents import Document
 
 _NUMBER = re.compile(r"(?<![\w%.$])(?:0x[0-9a-f]+|\d+)\b")
 # What differs with locations alone: comments, and in LLVM IR the numbers of metadata and attributes.
@@ -65,8 +65,8 @@ def exact_links(kernel: Kernel, settings: Settings, progress: Progress) -> Exact
     if known := known_exact_links(kernel, toolchains):
         return known
     problems = []
-    for toolchain, plan in _attempts(kernel, toolchains):
-        outcome = _attempt(kernel, plan, toolchain, settings, progress)
+    for toolchain, recipe in _attempts(kernel, toolchains):
+        outcome = _attempt(kernel, recipe, toolchain, settings, progress)
         if outcome.problem is None:
             break
         problems.append(outcome.problem)
@@ -89,39 +89,39 @@ def _advice(kernel: Kernel) -> str:
     return ""
 
 
-def _attempts(kernel: Kernel, toolchains: list[Toolchain]) -> Iterator[tuple[Toolchain, Plan]]:
+def _attempts(kernel: Kernel, toolchains: list[Toolchain]) -> Iterator[tuple[Toolchain, Recipe]]:
     target = default_target(kernel)
     options = inherited_options(kernel, target)
     if kernel.has("ptx") and (version := texts.ptx_version(kernel.text("ptx"))):
         options["ptx_version"] = version  # the dump's assembler may not have been the wheel's
     text = texts.without_locations(kernel.text("ttgir"))
-    plan = Plan("ttgir", text, False, "exact_links", target, options)
-    yield from ((toolchain, plan) for toolchain in toolchains)
+    recipe = Recipe("ttgir", text, False, "exact_links", target, options)
+    yield from ((toolchain, recipe) for toolchain in toolchains)
     # Some releases, 3.2 among them, lower a layout conversion differently in a process's first compile.
     for rehearsals in (1, 2):
-        yield from ((toolchain, replace(plan, rehearsals=rehearsals)) for toolchain in toolchains)
+        yield from ((toolchain, replace(recipe, rehearsals=rehearsals)) for toolchain in toolchains)
     if "enable_fp_fusion" not in options:  # a dump folder does not say
-        unfused = replace(plan, options=options | {"enable_fp_fusion": False})
+        unfused = replace(recipe, options=options | {"enable_fp_fusion": False})
         yield from ((toolchain, unfused) for toolchain in toolchains)
 
 
 def _attempt(
-    kernel: Kernel, plan: Plan, toolchain: Toolchain, settings: Settings, progress: Progress
+    kernel: Kernel, recipe: Recipe, toolchain: Toolchain, settings: Settings, progress: Progress
 ) -> ExactLinks:
     final = final_stage(kernel) or "ptx"
     try:
-        job = plan.job(prepare(plan, toolchain).compiled, until=final)
-        built = built_of(run_job(toolchain, job, settings, progress), plan)
+        job = recipe.job(prepare(recipe, toolchain).compiled, until=final)
+        built = built_of(run_job(toolchain, job, settings, progress), recipe)
     except BadInputError as error:
         if isinstance(error, CompileError) and error.over_limit:
             raise  # says nothing about the kernel, so it is not kept
         problem = f"Triton {toolchain.version} could not recompile the TTGIR. {str(error).rstrip('.')}."
         return ExactLinks(toolchain=toolchain.name, problem=problem)
-    links = _links(kernel, final, built, plan.file_name)
+    links = _links(kernel, final, built, recipe.file_name)
     if isinstance(links, str):
         problem = f"Recompiling the TTGIR with Triton {toolchain.version} gives other instructions: {links}."
         return ExactLinks(toolchain=toolchain.name, problem=problem)
-    llir = _links(kernel, "llir", built, plan.file_name) if kernel.has("llir") else {}
+    llir = _links(kernel, "llir", built, recipe.file_name) if kernel.has("llir") else {}
     return ExactLinks(
         toolchain=toolchain.name,
         ptx_to_ttgir=links if final == "ptx" else {},

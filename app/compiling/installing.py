@@ -12,9 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from app.compiling.toolchains import RECORD_NAME, RELEASES, Toolchain, installed_toolchain, version_of
-from app.errors import BadInputError, NotFoundError, UnavailableError
-from app.progress import Progress
-from app.settings import Settings
+from app.core.errors import BadInputError, NotFoundError, UnavailableError
+from app.core.progress import Progress
+from app.core.settings import Settings
 
 _VERSION = re.compile(r"\d{1,3}\.\d{1,3}(\.\d{1,3}[\w.]{0,20})?")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from app.compiling.texts import outside_strings
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from parsers.mlir import Module, Op, Type
 from parsers.mlir.syntax import split_list, split_location, without_comment
 from parsers.release import Version

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from app.compiling.request import Constant
-from app.errors import BadInputError
-from app.kernel import Kernel
-from app.manifest import MLIR_STAGES, Record
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.core.manifest import MLIR_STAGES, Record
 from parsers.mlir import Module, Op, Value, integer_of
 
 _ELEMENTS = {"f16": "fp16", "f32": "fp32", "f64": "fp64", "f8E4M3FN": "fp8e4nv", "f8E5M2": "fp8e5"}

@@ -1,17 +1,17 @@
 """The IR after each compiler pass. A recompile is replayed to collect them when they are first asked for."""
 
-from app.blobs import Digest, digest_of
 from app.compiling.building import built_of, run_job
-from app.compiling.plan import Plan, default_target, prepare
+from app.compiling.recipe import Recipe, default_target, prepare
 from app.compiling.request import StartStage, options_in
 from app.compiling.toolchains import find_toolchain
-from app.derived import Derived
-from app.errors import NotFoundError
+from app.core.blobs import Digest, digest_of
+from app.core.cache import Derived
+from app.core.errors import NotFoundError
+from app.core.kernel import Kernel
+from app.core.manifest import PassSnapshot, Record
+from app.core.progress import Progress
+from app.core.settings import Settings
 from app.ingest.passlog import split_pass_log
-from app.kernel import Kernel
-from app.manifest import PassSnapshot, Record
-from app.progress import Progress
-from app.settings import Settings
 
 
 class _Collected(Record):
@@ -57,10 +57,10 @@ def collect_passes(kernel: Kernel, settings: Settings, progress: Progress) -> No
         return
     toolchain = find_toolchain(origin.toolchain, settings)
     options = options_in(origin.options)
-    plan = Plan(stage, kernel.text(stage), False, kernel.manifest.name, default_target(kernel), options)
-    job = plan.job(prepare(plan, toolchain).compiled, until="llir", dump_passes=True)
+    recipe = Recipe(stage, kernel.text(stage), False, kernel.manifest.name, default_target(kernel), options)
+    job = recipe.job(prepare(recipe, toolchain).compiled, until="llir", dump_passes=True)
     transcript = run_job(toolchain, job, settings, progress)
-    built_of(transcript, plan)
+    built_of(transcript, recipe)
     saved: set[Digest] = set()
 
     def put(content: bytes) -> Digest:

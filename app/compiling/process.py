@@ -23,9 +23,9 @@ from typing import Any
 
 from app.compiling.sandbox import SCRATCH, WORKER_FOLDER, sandbox_command
 from app.compiling.toolchains import Toolchain
-from app.errors import UnavailableError
-from app.progress import CancelledError, Progress
-from app.settings import Settings
+from app.core.errors import UnavailableError
+from app.core.progress import CancelledError, Progress
+from app.core.settings import Settings
 
 _IDLE_SECONDS = 900
 _MAX_SPARES = 3

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from app.errors import BadInputError, NotFoundError
+from app.core.errors import BadInputError, NotFoundError
+from app.core.kernel import Kernel
+from app.core.manifest import Record, Stage
 from app.ingest.passlog import is_lowered
-from app.kernel import Kernel
-from app.manifest import Record, Stage
+from parsers.documents import Stack
 from parsers.mlir import Module, Op, parse_mlir
-from parsers.records import Stack
 
 Identity: TypeAlias = tuple[str, Stack]
 _ALIAS = re.compile(r"#[\w$.-]+")

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from app.blobs import Digest, digest_of
 from app.compiling.building import Built
-from app.compiling.plan import Plan, Prepared, default_target, inherited_options
+from app.compiling.recipe import Prepared, Recipe, default_target, inherited_options
 from app.compiling.request import START_STAGES
 from app.compiling.toolchains import Toolchain
-from app.exact import EXACT_LINKS
+from app.core.blobs import Digest, digest_of
+from app.core.exact_links import EXACT_LINKS
+from app.core.kernel import Kernel
+from app.core.manifest import STAGES, Manifest, Origin, Source, Stage
 from app.ingest.facts import facts_of, tile_shapes, whole_number
 from app.ingest.sources import MISSING, Expected
-from app.kernel import Kernel
-from app.manifest import STAGES, Manifest, Origin, Source, Stage
 
 _AFTER_MLIR = ("llir", "ptx", "amdgcn")
 # These hold paths of the machine that compiled, or describe the parent's build.
@@ -34,11 +34,11 @@ class _Blobs:
 
 
 def kernel_of(
-    parent: Kernel, plan: Plan, prepared: Prepared, toolchain: Toolchain, built: Built, notices: list[str]
+    parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Toolchain, built: Built, notices: list[str]
 ) -> Kernel:
     blobs, before = _Blobs(parent), parent.manifest
-    made = dict(built.stages) if plan.stage == "python" else {plan.stage: prepared.shown, **built.stages}
-    kept = _earlier_stages(parent, plan, prepared, toolchain)
+    made = dict(built.stages) if recipe.stage == "python" else {recipe.stage: prepared.shown, **built.stages}
+    kept = _earlier_stages(parent, recipe, prepared, toolchain)
     held = kept | {stage: blobs.put(made[stage]) for stage in STAGES if stage in made}
     stages = {stage: held[stage] for stage in STAGES if stage in held}
 
@@ -47,103 +47,105 @@ def kernel_of(
 
     final: Stage = "amdgcn" if "amdgcn" in stages else "ptx"
     facts = facts_of(final, text(final))
-    name = facts.name or plan.name
-    metadata = _metadata(parent, plan, toolchain, built) | {"name": name}
+    name = facts.name or recipe.name
+    metadata = _metadata(parent, recipe, toolchain, built) | {"name": name}
     tiled: Stage | None = "ttgir" if "ttgir" in made else None
-    if plan.edited and kept:
-        notices = [*notices, f"The edit was made in {plan.stage}. The stages before it are the parent's."]
+    if recipe.edited and kept:
+        notices = [*notices, f"The edit was made in {recipe.stage}. The stages before it are the parent's."]
     binary = built.binary()
     manifest = Manifest(
         name=name,
         path=before.path,
-        target=facts.target or plan.target,
-        triton_version=before.triton_version if plan.stage in _AFTER_MLIR else toolchain.version,
+        target=facts.target or recipe.target,
+        triton_version=before.triton_version if recipe.stage in _AFTER_MLIR else toolchain.version,
         num_warps=facts.num_warps or whole_number(metadata.get("num_warps")),
         num_stages=whole_number(metadata.get("num_stages")),
         tile_shapes=tile_shapes(text("ttir" if "ttir" in made else tiled)) if tiled else before.tile_shapes,
         stages=stages,
         binary=blobs.put(binary) if binary else None,
         metadata=metadata,
-        sources=_sources(parent, plan, built, Expected.read(name, stages, text).files, blobs),
+        sources=_sources(parent, recipe, built, Expected.read(name, stages, text).files, blobs),
         # Other constexprs or other Python mean another grid.
-        launches=() if plan.python and (plan.edited or plan.python["changes"]) else before.launches,
+        launches=() if recipe.python and (recipe.edited or recipe.python["changes"]) else before.launches,
         diagnostics=tuple(built.warnings),
         origin=Origin(
-            stage=plan.stage,
+            stage=recipe.stage,
             toolchain=toolchain.name,
-            edited=plan.edited,
+            edited=recipe.edited,
             upgraded=prepared.upgraded,
-            options={name: value for name, value in plan.options.items() if name in built.known_options},
-            changes=tuple(_changes(parent, plan, prepared, toolchain)),
+            options={name: value for name, value in recipe.options.items() if name in built.known_options},
+            changes=tuple(_changes(parent, recipe, prepared, toolchain)),
         ),
         notices=(
             *notices,
             *built.notices,
-            *_unused_options(plan, toolchain, built),
-            *_assumed_stages(parent, plan, built),
+            *_unused_options(recipe, toolchain, built),
+            *_assumed_stages(parent, recipe, built),
         ),
     )
     return Kernel(manifest, blobs.read, parent.cache)
 
 
 def _earlier_stages(
-    parent: Kernel, plan: Plan, prepared: Prepared, toolchain: Toolchain
+    parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Toolchain
 ) -> dict[Stage, Digest]:
     """The parent's stages before the start, unless they would mix two releases in one kernel."""
     own_release = parent.release.oldest <= toolchain.release <= parent.release.newest
-    if plan.stage not in _AFTER_MLIR and (prepared.upgraded or not own_release):
+    if recipe.stage not in _AFTER_MLIR and (prepared.upgraded or not own_release):
         return {}
-    earlier = START_STAGES[: START_STAGES.index(plan.stage)]
+    earlier = START_STAGES[: START_STAGES.index(recipe.stage)]
     return {stage: digest for stage, digest in parent.manifest.stages.items() if stage in earlier}
 
 
-def _metadata(parent: Kernel, plan: Plan, toolchain: Toolchain, built: Built) -> dict[str, Any]:
+def _metadata(parent: Kernel, recipe: Recipe, toolchain: Toolchain, built: Built) -> dict[str, Any]:
     before = parent.manifest.metadata
-    if plan.stage in _AFTER_MLIR:  # too late to learn the shared memory, or the scratch space
+    if recipe.stage in _AFTER_MLIR:  # too late to learn the shared memory, or the scratch space
         exact = EXACT_LINKS.load(parent.cache, parent.key)
         shared = {"shared": exact.shared_bytes} if exact and exact.shared_bytes is not None else {}
         retargeted = {name: built.metadata[name] for name in ("target", "arch") if name in built.metadata}
         rest = {name: value for name, value in before.items() if name not in ("target", "arch")}
-        metadata = shared | rest | plan.changed_options | retargeted
+        metadata = shared | rest | recipe.changed_options | retargeted
     else:
         metadata = built.metadata | {"triton_version": toolchain.version}
-        if plan.stage == "ttgir" and "num_stages" not in plan.options:
+        if recipe.stage == "ttgir" and "num_stages" not in recipe.options:
             metadata.pop("num_stages", None)  # Triton's default, which played no part
-    if plan.python:
-        metadata["python"] = {name: plan.python[name] for name in ("function", "signature", "constexprs")}
+    if recipe.python:
+        metadata["python"] = {name: recipe.python[name] for name in ("function", "signature", "constexprs")}
     elif "python" in before:
         metadata["python"] = before["python"]
     return {name: value for name, value in metadata.items() if name not in _NOT_KEPT}
 
 
-def _sources(parent: Kernel, plan: Plan, built: Built, named: list[str], blobs: _Blobs) -> tuple[Source, ...]:
+def _sources(
+    parent: Kernel, recipe: Recipe, built: Built, named: list[str], blobs: _Blobs
+) -> tuple[Source, ...]:
     known = {source.path: source for source in parent.manifest.sources}
     texts = dict(built.library_sources)
-    if plan.python:
-        texts |= {plan.python["file"]: plan.python["text"], **plan.python["modules"]}
+    if recipe.python:
+        texts |= {recipe.python["file"]: recipe.python["text"], **recipe.python["modules"]}
         # A file stays attached though no op comes from it: the next compile imports it again.
-        named = list(dict.fromkeys([plan.python["file"], *named, *plan.python["modules"]]))
+        named = list(dict.fromkeys([recipe.python["file"], *named, *recipe.python["modules"]]))
     known |= {path: Source(path=path, digest=blobs.put(text)) for path, text in texts.items()}
     return tuple(known.get(path) or Source(path=path, problem=MISSING) for path in named)
 
 
-def _changes(parent: Kernel, plan: Plan, prepared: Prepared, toolchain: Toolchain) -> list[str]:
-    changes = [f"{plan.stage} edited"] if plan.edited and parent.stages else []
+def _changes(parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Toolchain) -> list[str]:
+    changes = [f"{recipe.stage} edited"] if recipe.edited and parent.stages else []
     if prepared.upgraded:
-        changes.append(f"{plan.stage} upgraded for Triton {toolchain.version}")
+        changes.append(f"{recipe.stage} upgraded for Triton {toolchain.version}")
     elif parent.stages and not parent.release.oldest <= toolchain.release <= parent.release.newest:
         changes.append(f"compiled with Triton {toolchain.version}")
-    if parent.manifest.target and plan.target != default_target(parent):
-        changes.append(f"target {parent.manifest.target} to {plan.target}")
-    before = inherited_options(parent, plan.target)
-    for name, value in plan.changed_options.items():
+    if parent.manifest.target and recipe.target != default_target(parent):
+        changes.append(f"target {parent.manifest.target} to {recipe.target}")
+    before = inherited_options(parent, recipe.target)
+    for name, value in recipe.changed_options.items():
         changes.append(f"{name} {before[name]} to {value}" if name in before else f"{name} {value}")
-    return changes + (plan.python["changes"] if plan.python else [])
+    return changes + (recipe.python["changes"] if recipe.python else [])
 
 
-def _assumed_stages(parent: Kernel, plan: Plan, built: Built) -> list[str]:
+def _assumed_stages(parent: Kernel, recipe: Recipe, built: Built) -> list[str]:
     """Otherwise what Triton's default changes would pass for the effect of an edit or a release."""
-    if "num_stages" in plan.options or START_STAGES.index(plan.stage) > START_STAGES.index("ttir"):
+    if "num_stages" in recipe.options or START_STAGES.index(recipe.stage) > START_STAGES.index("ttir"):
         return []
     if not parent.has("ttgir") or "scf.for" not in parent.text("ttgir") or "num_stages" not in built.metadata:
         return []
@@ -153,6 +155,6 @@ def _assumed_stages(parent: Kernel, plan: Plan, built: Built) -> list[str]:
     ]
 
 
-def _unused_options(plan: Plan, toolchain: Toolchain, built: Built) -> list[str]:
-    unused = ", ".join(name for name in plan.changed_options if name not in built.known_options)
-    return [f"Triton {toolchain.version} has no option {unused} for {plan.target}."] if unused else []
+def _unused_options(recipe: Recipe, toolchain: Toolchain, built: Built) -> list[str]:
+    unused = ", ".join(name for name in recipe.changed_options if name not in built.known_options)
+    return [f"Triton {toolchain.version} has no option {unused} for {recipe.target}."] if unused else []

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from app.compiling.toolchains import Toolchain
-from app.settings import Settings
+from app.core.settings import Settings
 
 WORKER_FOLDER = Path(__file__).with_name("worker")
 SCRATCH = "/tmp"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from parsers.mlir.syntax import STRING_PATTERN, outline, split_entries, unquote
 
 _LOCATION_START = re.compile(rf"{STRING_PATTERN}|//.*|(?P<space> ?)(?<![\w.$%@#])loc\(")

@@ -10,9 +10,9 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from app.errors import UnavailableError
-from app.manifest import Record
-from app.settings import Settings
+from app.core.errors import UnavailableError
+from app.core.manifest import Record
+from app.core.settings import Settings
 from parsers.release import OPEN_ENDED, Release, Version, stated_release
 
 RECORD_NAME = "toolchain.json"

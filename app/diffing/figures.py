@@ -4,9 +4,9 @@ from typing import Literal, TypeAlias
 
 from app.analysis.machine_code import assembly_stage
 from app.analysis.resources import resources
-from app.derived import Derived
-from app.kernel import Kernel
-from app.manifest import Record
+from app.core.cache import Derived
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 
 FigureName: TypeAlias = Literal[
     "registers", "spill_bytes", "shared_bytes", "occupancy_percent", "instructions"

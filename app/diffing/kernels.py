@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from app.analysis.records import SourceLine, source_at
-from app.derived import Derived
+from app.core.cache import Derived
+from app.core.errors import BadInputError, NotFoundError
+from app.core.kernel import Kernel
+from app.core.manifest import PassSnapshot, Stage
 from app.diffing.normalizing import normalize
 from app.diffing.options import DEFAULT_OPTIONS, DiffOptions, DiffStage
 from app.diffing.stage_diff import StageDiff, diff_documents
 from app.diffing.view import DiffView, Source, Text
-from app.errors import BadInputError, NotFoundError
-from app.kernel import Kernel
-from app.manifest import PassSnapshot, Stage
+from app.linking.places import SourceLine, source_at
+from parsers.documents import Document, Stack
 from parsers.mlir import parse_mlir
-from parsers.records import Document, Stack
 
 _FINGERPRINT = Derived("diff-fingerprint", str, revision=2)
 # From what runs back to the earliest IR. SASS is late in the list, as it may have to be disassembled.

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from app.analysis.costs import Assembly, Mix, mix_of
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 from app.diffing.kernels import diff_kernels, python_line
-from app.kernel import Kernel
-from app.manifest import Record
 
 _SHOWN = 8
 _SAME_TEXT, _SAME_SKELETON, _SAME_OFFSET = 1e9, 1e6, 0.5

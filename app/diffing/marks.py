@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from app.core.manifest import Record
 from app.diffing.alignment import exact_blocks
 from app.diffing.normalizing.mlir import without_layouts
 from app.diffing.stage_diff import Side
-from app.manifest import Record
 from parsers.mlir import Module
 from parsers.mlir.syntax import outline, split_list
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 
 Aspect: TypeAlias = Literal["values", "labels", "aliases", "locations", "comments", "debug", "dialects"]
 ASPECTS: tuple[Aspect, ...] = get_args(Aspect)

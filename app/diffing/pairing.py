@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from app.derived import Derived
+from app.core.cache import Derived
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest, Stage
+from app.core.wording import plural
 from app.diffing.code import per_distinct
 from app.diffing.kernels import fingerprint, telling_stage
 from app.diffing.normalizing import normalize
 from app.diffing.options import DiffOptions
-from app.kernel import Kernel
-from app.manifest import Manifest, Stage
-from app.wording import plural
 
 # "code": it is the same. "name": nothing else has the name. The others choose among several builds.
 PairedBy: TypeAlias = Literal["name", "code", "configuration", "similarity"]

@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from app.core.kernel import parse_stage
 from app.diffing.alignment import align, exact_blocks
 from app.diffing.code import Code, Integers
 from app.diffing.matching import common_names, numbered, opcode_of
 from app.diffing.normalizing import normalize
 from app.diffing.options import DEFAULT_OPTIONS, DiffOptions, DiffStage
-from app.kernel import parse_stage
-from parsers.records import Document
+from parsers.documents import Document
 
 RowKind: TypeAlias = Literal["same", "changed", "removed", "added"]
 

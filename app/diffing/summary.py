@@ -7,6 +7,8 @@ from typing import Any
 
 from app.analysis.costs import Assembly, instruction_mix
 from app.analysis.findings import Finding, findings
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest, Record
 from app.diffing.figures import TITLES, figures
 from app.diffing.kernels import (
     can_differ_in_sass,
@@ -18,8 +20,6 @@ from app.diffing.kernels import (
 )
 from app.diffing.line_costs import CostChange, cost_changes
 from app.diffing.options import DiffStage
-from app.kernel import Kernel
-from app.manifest import Manifest, Record
 from parsers.mlir import Module, kind_of
 
 _SHOWN_OPS = 10

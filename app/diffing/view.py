@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from app.analysis.records import SourceLine
+from app.core.manifest import Record
 from app.diffing.marks import (
     MARKED_CHARACTERS,
     LayoutChange,
@@ -17,9 +17,9 @@ from app.diffing.marks import (
 )
 from app.diffing.options import DiffOptions
 from app.diffing.stage_diff import RowKind, Side, diff_documents
-from app.manifest import Record
+from app.linking.places import SourceLine
+from parsers.documents import Document
 from parsers.mlir import Module
-from parsers.records import Document
 
 _ROWS_SEARCHED_FOR_LAYOUTS = 2000
 _LAYOUTS_SHOWN = 12

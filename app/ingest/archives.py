@@ -16,10 +16,10 @@ from typing import IO, Any
 
 import zstandard
 
-from app.blobs import Digest, Spool
-from app.errors import BadInputError, OverLimitError
-from app.received import IncomingFile, Skipped
-from app.settings import Settings
+from app.core.blobs import Digest, Spool
+from app.core.errors import BadInputError, OverLimitError
+from app.core.received import IncomingFile, Skipped
+from app.core.settings import Settings
 
 _DECOMPRESSORS: dict[re.Pattern[bytes], Callable[[IO[bytes]], Any]] = {
     re.compile(rb"\x1f\x8b"): lambda file: gzip.GzipFile(fileobj=file, mode="rb"),

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from app.core.manifest import STAGES, Diagnostic, Stage
 from app.ingest import names
-from app.manifest import STAGES, Diagnostic, Stage
 
 _LONGEST = 2000
 # add.py:7:23: error: message      loc("add.py":7:23): error: message

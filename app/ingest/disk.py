@@ -7,12 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from app.blobs import Spool
-from app.errors import BadInputError
+from app.core.blobs import Spool
+from app.core.errors import BadInputError
+from app.core.received import IncomingFile, Ingested
+from app.core.settings import Settings
 from app.ingest.names import shared_length
 from app.ingest.upload import ingest
-from app.received import IncomingFile, Ingested
-from app.settings import Settings
 
 _NEVER_DUMPS = {".git", "__pycache__", "node_modules"}
 _LARGEST_SOURCE = 16 << 20

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from app.manifest import MLIR_STAGES, Stage
+from app.core.manifest import MLIR_STAGES, Stage
 
 _NAME = r'(?:"([^"\n]{1,1000})"|([\w$.]{1,1000}))'
 # tt.func public @add(   func public @add(   func.func @add(   tt.func public add(

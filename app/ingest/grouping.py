@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import combinations, pairwise
 from typing import TypeVar
 
-from app.blobs import ReadBlob
+from app.core.blobs import ReadBlob
+from app.core.manifest import MLIR_STAGES
 from app.ingest import names
 from app.ingest.locations import positions
 from app.ingest.pieces import PIPELINE, Build, Piece
-from app.manifest import MLIR_STAGES
 
 T = TypeVar("T")
 

@@ -2,10 +2,10 @@
 
 import re
 
-from app.blobs import Digest, ReadBlob, digest_of
+from app.core.blobs import Digest, ReadBlob, digest_of
+from app.core.manifest import LaunchArgument, Manifest, RecordedLaunch
 from app.ingest import wrappers
 from app.ingest.wrappers import Call, Known, Tensor
-from app.manifest import LaunchArgument, Manifest, RecordedLaunch
 from parsers.mlir import parse_mlir
 
 _GRID_TYPE = re.compile(r"'grid_type': '(\w+)'")

@@ -4,8 +4,8 @@ import posixpath
 from collections import defaultdict
 from typing import Any
 
-from app.ingest.records import json_lines
-from app.manifest import Manifest, RecordedLaunch
+from app.core.manifest import Manifest, RecordedLaunch
+from app.ingest.json_files import json_lines
 
 CAPTURE_MARK = '{"tritonscope_capture"'
 _MOST_PER_BUILD = 16

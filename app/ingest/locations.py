@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple, TypeAlias
 
-from app.manifest import MLIR_STAGES, Stage
+from app.core.manifest import MLIR_STAGES, Stage
 from parsers.debug_info.directives import parse_file
 from parsers.escapes import unescape_ir
 from parsers.llvm.metadata import file_path

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterable
 from typing import TypeVar
 
-from app.blobs import Digest, ReadBlob
+from app.core.blobs import Digest, ReadBlob
+from app.core.manifest import STAGES, Diagnostic, Manifest, Stage
 from app.ingest import names
 from app.ingest.facts import pipeline_facts, tile_shapes, whole_number
 from app.ingest.pieces import Build, Kind, Piece
 from app.ingest.sources import MISSING, Expected, PythonFiles
-from app.manifest import STAGES, Diagnostic, Manifest, Stage
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-from app.manifest import STAGES
+from app.core.manifest import STAGES
 
 _WORDS = "|".join([*STAGES, "cubin", "hsaco", "mlir", "llvm", "ll", "asm", "ir", "json", "metadata"])
 _WRAPPER_SUFFIX = re.compile(r"(?:\.(?:txt|text|log|md|mlir|out|s))+$")

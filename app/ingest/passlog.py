@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from app.blobs import Digest
+from app.core.blobs import Digest
+from app.core.manifest import PassSnapshot
 from app.ingest.facts import facts_of, mlir_stage
 from app.ingest.pieces import Build, Piece
 from app.ingest.unwrap import Document, PassHeader, contents
-from app.manifest import PassSnapshot
 
 INPUT = "input"
 # The first passes that Triton runs after it has written the .ttgir file

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from app.blobs import Digest
+from app.core.blobs import Digest
+from app.core.manifest import STAGES, Diagnostic, PassSnapshot, RecordedLaunch, Stage
 from app.ingest.facts import Facts
-from app.manifest import STAGES, Diagnostic, PassSnapshot, RecordedLaunch, Stage
 
 Kind: TypeAlias = Stage | Literal["binary", "metadata"]
 PIPELINE: tuple[Kind, ...] = (*STAGES, "binary", "metadata")

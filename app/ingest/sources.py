@@ -8,13 +8,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import TypeAlias
 
-from app.blobs import Digest, Spool, digest_of
-from app.errors import BadInputError
+from app.core.blobs import Digest, Spool, digest_of
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.core.manifest import MLIR_STAGES, STAGES, Diagnostic, Source, Stage
 from app.ingest import names
 from app.ingest.decoding import decode
 from app.ingest.locations import Definition, Positions, definitions, positions
-from app.kernel import Kernel
-from app.manifest import MLIR_STAGES, STAGES, Diagnostic, Source, Stage
 
 FindSource: TypeAlias = Callable[[str], bytes | None]
 

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from app.blobs import Digest, Spool
+from app.core.blobs import Digest, Spool
 from app.ingest.facts import whole_number
+from app.ingest.json_files import is_metadata, json_lines, json_object, metadata_piece, part
 from app.ingest.launches import Launches, valid_launch
 from app.ingest.pieces import PIPELINE, Build, Piece
-from app.ingest.records import is_metadata, json_lines, json_object, metadata_piece, part
 from app.ingest.texts import read_text
 
 _EVENT = re.compile(r'\s*\{[^\n]*?"event_type" ?: ?"\w+"')

@@ -6,24 +6,24 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from app.blobs import Digest, Spool
-from app.errors import BadInputError
+from app.core.blobs import Digest, Spool
+from app.core.errors import BadInputError
+from app.core.manifest import STAGES, Manifest
+from app.core.received import IncomingFile, Ingested, Skipped
+from app.core.settings import Settings
 from app.ingest import names, passlog
 from app.ingest.archives import Member, Unpacker, clean_path, is_clutter
 from app.ingest.binaries import binary_piece
 from app.ingest.decoding import decode
 from app.ingest.grouping import group
 from app.ingest.inductor import Inductor
+from app.ingest.json_files import is_metadata, json_file, metadata_piece
 from app.ingest.launches import CAPTURE_MARK, Launches
 from app.ingest.manifests import manifest_of
 from app.ingest.pieces import Build, Piece
-from app.ingest.records import is_metadata, json_file, metadata_piece
 from app.ingest.sources import FindSource, PythonFiles
 from app.ingest.texts import read_text
 from app.ingest.traces import Traces, is_trace
-from app.manifest import STAGES, Manifest
-from app.received import IncomingFile, Ingested, Skipped
-from app.settings import Settings
 
 HOW_TO_GET_A_DUMP = (
     "To get a dump, run `tritonscope capture -- python your_program.py`. Or run the program with "

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from app.errors import BadInputError, UnavailableError
+from app.core.errors import BadInputError, UnavailableError
+from app.core.settings import Settings
 from app.jobs.queue import JobQueue
-from app.settings import Settings
 from app.storage.jobs import ActiveJob, Job, Lane
 from app.storage.store import Store
 from app.storage.workers import Worker

@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from app.progress import Progress
+from app.core.progress import Progress
 
 # The first argument is the workspace, which this package only passes along.
 Handler: TypeAlias = Callable[[Any, dict[str, Any], Progress], dict[str, Any]]

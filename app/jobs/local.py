@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
+from app.core.settings import Settings
 from app.jobs.queue import JobQueue
 from app.jobs.running import run_job
-from app.settings import Settings
 from app.storage.jobs import Job, Lane
 from app.storage.store import Store
 from app.storage.tables import new_id

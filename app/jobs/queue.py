@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from app.errors import BusyError
+from app.core.errors import BusyError
+from app.core.settings import Settings
 from app.jobs.handlers import Handler, name_of
-from app.settings import Settings
 from app.storage.jobs import HEARTBEAT_SECONDS, Job, Lane
 from app.storage.store import Store
 

@@ -6,9 +6,9 @@ import time
 
 from pydantic_core import to_jsonable_python
 
-from app.errors import JobFailedError, UserError
+from app.core.errors import JobFailedError, UserError
+from app.core.progress import CancelledError
 from app.jobs.handlers import handler_named
-from app.progress import CancelledError
 from app.storage.jobs import Claim, Jobs, State
 
 _log = logging.getLogger(__name__)

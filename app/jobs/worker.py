@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from celery import signals
 
+from app.core.settings import Settings
 from app.jobs.cluster import TASK, celery_app, queue_name
 from app.jobs.queue import repeat
 from app.jobs.running import run_job
-from app.settings import Settings
 from app.storage.jobs import HEARTBEAT_SECONDS, Lane
 from app.storage.store import Store
 from app.storage.tables import new_id

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from app.layouts.algebra import combine
 from app.layouts.engine import Layout
 

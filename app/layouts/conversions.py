@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from app.layouts.algebra import LinearLayout, Span, is_power_of_two
 from app.layouts.engine import Layout
 from app.layouts.scratch import scratch_elements

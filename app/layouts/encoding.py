@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from app.errors import BadInputError, OverLimitError
+from app.core.errors import BadInputError, OverLimitError
 from app.layouts.algebra import LinearLayout, Point, is_power_of_two, log2
 from parsers.mlir import Attribute, AttributeValue, MlirSyntaxError, parse_attribute
 

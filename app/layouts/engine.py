@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from app.errors import BadInputError, OverLimitError
+from app.core.errors import BadInputError, OverLimitError
 from app.layouts import distributed, shared, tensor_memory
 from app.layouts.algebra import LinearLayout, Point, is_power_of_two
 from app.layouts.encoding import MAX_INDEX_BITS, MAX_RANK, Encoding, parse_encoding

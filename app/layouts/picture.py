@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from app.layouts.algebra import Point
 from app.layouts.banks import BANK_BYTES, BANKS
 from app.layouts.engine import Layout

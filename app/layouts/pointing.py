@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from app.kernel import Kernel
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
 from app.layouts.usage import uses_by_encoding
 from app.layouts.values import has_layout, written_types
-from app.manifest import Stage
 from parsers.mlir import Op, Type, Value
 
 # %39#2    #blocked1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from app.layouts.encoding import Encoding
 from parsers.release import OLDEST, Release, Version
 

@@ -34,7 +34,7 @@ class _Side:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Swizzle:
     vector: list[int]
     passes: tuple[list[int], list[int]]  # the bits that vary within one pass of the store, and of the load
     kept_rounds: int = 0  # round bits that stay in the buffer, to fill the .x4 of both instructions
@@ -51,17 +51,17 @@ def scratch_elements(
     matrix = [_MATRIX] * (bits <= 32) + [_TRANSPOSING] * (bits == 16)
     stores = [_PLAIN, *matrix] if int(architecture[1]) >= 90 else [_PLAIN]
     loads = [_PLAIN, *matrix] if int(architecture[1]) >= 75 else [_PLAIN]
-    plans = [
-        plan
+    swizzles = [
+        swizzle
         for store, load in product(stores, loads)
-        if (plan := _wide_plan(writer, reader, store, load, bits))
+        if (swizzle := _wide_swizzle(writer, reader, store, load, bits))
     ]
     outcomes = []
-    for plan in plans or [_narrow_plan(writer, reader, bits)]:
-        lines = _line_bits(plan, log2(src.elements), bits)
-        conflicts = sum(1 << _shared_rank(lines, varying) for varying in plan.passes)
+    for swizzle in swizzles or [_narrow_swizzle(writer, reader, bits)]:
+        lines = _line_bits(swizzle, log2(src.elements), bits)
+        conflicts = sum(1 << _shared_rank(lines, varying) for varying in swizzle.passes)
         rounds = sum(line in writer.registers and line in reader.registers for line in lines)
-        kept = plan.kept_rounds if version >= (3, 6) else 0
+        kept = swizzle.kept_rounds if version >= (3, 6) else 0
         outcomes.append((conflicts, src.elements >> max(0, rounds - kept)))
     return min(outcomes)[1]
 
@@ -83,10 +83,10 @@ def _common(first: list[int], second: list[int]) -> list[int]:
     return [step for step in first if step and step in second]
 
 
-def _wide_plan(
+def _wide_swizzle(
     writer: _Side, reader: _Side, store: _Instruction, load: _Instruction, bits: int
-) -> _Plan | None:
-    """A plan in which both instructions move whole 16-byte rows, if the layouts allow it."""
+) -> _Swizzle | None:
+    """A swizzle in which both instructions move whole 16-byte rows, if the layouts allow it."""
     (wide, wide_op), (narrow, narrow_op) = sorted(
         [(writer, store), (reader, load)], key=lambda side: len(side[1].in_row)
     )
@@ -108,10 +108,10 @@ def _wide_plan(
         passes.append(spare + [side.lanes[bit] for bit in instruction.across_rows])
     if any(len(varying) < 3 for varying in passes):
         return None
-    return _Plan(vector, (passes[0], passes[1]), kept_rounds=0 if _PLAIN in (store, load) else 2)
+    return _Swizzle(vector, (passes[0], passes[1]), kept_rounds=0 if _PLAIN in (store, load) else 2)
 
 
-def _narrow_plan(writer: _Side, reader: _Side, bits: int) -> _Plan:
+def _narrow_swizzle(writer: _Side, reader: _Side, bits: int) -> _Swizzle:
     """Plain loads and stores of the registers that both sides have, filled up to a whole bank."""
     vector = _common(writer.registers, reader.registers)[: log2(128 // bits)]
     bank = log2(max(1, 32 // bits))
@@ -124,13 +124,13 @@ def _narrow_plan(writer: _Side, reader: _Side, bits: int) -> _Plan:
         vector += [side[bit] for bit in range(max(map(len, warps))) for side in warps if bit < len(side)]
         vector = list(dict.fromkeys(vector))[:bank]
     lanes = 5 - log2(max(1, (bits << len(vector)) // 32))
-    return _Plan(vector, (writer.lanes[:lanes], reader.lanes[:lanes]))
+    return _Swizzle(vector, (writer.lanes[:lanes], reader.lanes[:lanes]))
 
 
-def _line_bits(plan: _Plan, index_bits: int, bits: int) -> list[int]:
+def _line_bits(swizzle: _Swizzle, index_bits: int, bits: int) -> list[int]:
     """Lines take first the bits that vary in neither pass, then XORs of a bit from each pass."""
     wanted = max(0, index_bits - log2(1024 // bits))
-    stored, loaded = ({step for step in plan.vector + varying if step} for varying in plan.passes)
+    stored, loaded = ({step for step in swizzle.vector + varying if step} for varying in swizzle.passes)
     lines = [1 << bit for bit in range(index_bits) if 1 << bit not in stored | loaded]
     fewer, more = sorted([sorted(stored - loaded), sorted(loaded - stored)], key=len)
     unpaired = min(max(0, wanted - len(fewer) - len(lines)), len(fewer))

@@ -1,9 +1,9 @@
 """A layout in a sentence or two."""
 
+from app.core.wording import counted
 from app.layouts.algebra import Point, Span
 from app.layouts.banks import BANK_BYTES, BANKS
 from app.layouts.engine import Layout
-from app.wording import counted
 
 
 def summarize(layout: Layout) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from app.layouts.algebra import Point
 from app.layouts.encoding import MAX_INDEX_BITS, Encoding, parse_encoding, require_short
 from app.layouts.engine import Layout, derive

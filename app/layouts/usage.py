@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from app.kernel import Kernel
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
 from app.layouts.values import has_layout, written_types
-from app.manifest import Stage
 from parsers.mlir import Module, Type
 
 _LAYOUT_DEFINITION = re.compile(r"#[\w.]+\s*<.*[{=]|#\w+\.tensor_memory_\w+", re.DOTALL)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from app.errors import BadInputError, UserError
-from app.kernel import Kernel
+from app.core.errors import BadInputError, UserError
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
 from app.layouts.algebra import LinearLayout
 from app.layouts.conversions import Conversion, convert
 from app.layouts.encoding import MAX_NESTING
 from app.layouts.engine import Layout, derive
-from app.manifest import Stage
 from parsers.mlir import Op, Type, Value, parse_type
 
 # The last parameter of `!ttg.memdesc<64x16xf16, #shared, #smem, mutable, 3x64x32>`

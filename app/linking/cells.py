@@ -10,8 +10,8 @@ import numpy as np
 
 from app.linking.relation import Column, Partition, SingleLines, column
 from app.linking.roles import LLVM_NEEDS_LINE, Role, llvm_role, role_in
+from parsers.documents import Listing, Stack
 from parsers.mlir import Module, kind_of
-from parsers.records import Listing, Stack
 
 _ROLES = ("", *Role)
 _NUMBERS = {role: number for number, role in enumerate(_ROLES)}

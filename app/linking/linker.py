@@ -4,15 +4,15 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from app.exact import EXACT_LINKS, ExactLinks
-from app.kernel import Kernel
+from app.core.exact_links import EXACT_LINKS, ExactLinks
+from app.core.kernel import Kernel
+from app.core.manifest import MLIR_STAGES, STAGES, Stage
 from app.linking.by_location import link_by_location, names_stage, with_call_sites
 from app.linking.cells import Cell, Cells, listing_cells, module_cells
 from app.linking.inference import Alignment, align, match_ops
 from app.linking.relation import Basis, Partition, Relation, line_by_line, unlinked, weakest
 from app.linking.sass import SassBridge
-from app.manifest import MLIR_STAGES, STAGES, Stage
-from parsers.records import Frame
+from parsers.documents import Frame
 
 T = TypeVar("T")
 

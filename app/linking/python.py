@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from app.kernel import Kernel
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
 from app.linking.expressions import Expression, Expressions
 from app.linking.linker import Linker
 from app.linking.relation import Position
-from app.manifest import Stage
-from parsers.records import Stack
+from parsers.documents import Stack
 
 # In order of how cheap they are to read, and how many of the kernel's positions they hold.
 _REFERENCE_STAGES: tuple[Stage, ...] = ("ttir", "glir", "ttgir", "source", "ptx", "amdgcn", "llir", "sass")

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from app.errors import BadInputError, NotFoundError
-from app.kernel import Kernel
+from app.core.errors import BadInputError, NotFoundError
+from app.core.kernel import Kernel
+from app.core.manifest import MLIR_STAGES, Stage
 from app.linking.linker import Linker, linker_for
 from app.linking.python import PythonLinks, positions_of
 from app.linking.relation import Basis, LinkGroup, Position
-from app.manifest import MLIR_STAGES, Stage
-from parsers.records import Document, Frame, Stack
+from parsers.documents import Document, Frame, Stack
 
 AnyStage: TypeAlias = Stage | Literal["python"]
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from app.kernel import Kernel
+from app.core.kernel import Kernel
 from app.linking.relation import Column, Partition, Relation, SingleLines, column
 
 # Below this share of SASS pointing at PTX instructions, the cubin was made from some other PTX text.

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from app.analysis.plans import BufferOverride, BufferPlan
-from app.analysis.plans.dtypes import DTYPES, DType, is_float, is_foreign, item_bytes, numpy_dtype
-from app.errors import BadInputError
+from app.core.errors import BadInputError
+from app.launches import BufferOverride, BufferPlan
+from app.launches.dtypes import DTYPES, DType, is_float, is_foreign, item_bytes, numpy_dtype
 
 # A longer buffer repeats these values. A prime, so that no two rows of any usual width are equal.
 _PERIOD = 4_194_301

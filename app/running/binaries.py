@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from app import nvidia_tools
 from app.compiling import CompileRequest, compile_kernel
-from app.errors import UnavailableError, UserError
-from app.kernel import Kernel
-from app.progress import Progress
-from app.settings import Settings
+from app.core import nvidia_tools
+from app.core.errors import UnavailableError, UserError
+from app.core.kernel import Kernel
+from app.core.progress import Progress
+from app.core.settings import Settings
 from parsers.elf import ElfError, binary_kind, read_cubin
 
 _TARGET = re.compile(r"sm_(\d{2,3})([a-z]?)")

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import filelock
 
-from app.errors import UnavailableError
-from app.manifest import Record
-from app.progress import CancelledError, Progress
+from app.core.errors import UnavailableError
+from app.core.manifest import Record
+from app.core.progress import CancelledError, Progress
 
 # -P: never import from the working directory, where `app` may be somebody else's package.
 PYTHON = (sys.executable, "-P")

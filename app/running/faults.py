@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from app.analysis.plans import BufferPlan
-from app.analysis.records import Place, place_at
-from app.kernel import Kernel
-from app.manifest import MLIR_STAGES
-from app.running.records import Fault
+from app.core.kernel import Kernel
+from app.core.manifest import MLIR_STAGES
+from app.launches import BufferPlan
+from app.linking.places import Place, place_at
+from app.running.results import Fault
 from app.running.tasks import Failure
 
 # k.py:9: add: block: [0,0,0], thread: [3,0,0] Assertion `x must be positive` failed.

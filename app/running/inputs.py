@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from app.analysis.plans import LaunchPlan, PlanOverrides, kernel_arguments, launch_plan, plannable_stage
-from app.analysis.plans.signature import check_overrides
-from app.kernel import Kernel
+from app.core.kernel import Kernel
+from app.launches import LaunchPlan, PlanOverrides, kernel_arguments, launch_plan, plannable_stage
+from app.launches.signature import check_overrides
 from app.running.arrays import override_from_file
 
 ReadInput: TypeAlias = Callable[[str], bytes]  # by the `input` that a plan names

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.analysis.plans.dtypes import DType, epsilon, is_float
-from app.running.records import Discrepancy, Output, OutputDifference, Verdict
+from app.launches.dtypes import DType, epsilon, is_float
+from app.running.results import Discrepancy, Output, OutputDifference, Verdict
 
 _CHUNK = 1 << 20
 _PREVIEW_LENGTH = 16

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.progress import CancelledError, Progress
+from app.core.progress import CancelledError, Progress
 from app.running.devices import PYTHON
 from app.running.tasks import OUTCOME_FILE, STEP_FILE, TASK_FILE, Failure, Outcome, Task
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from app.analysis.addresses.windows import tile_type
-from app.analysis.plans import LaunchPlan
-from app.analysis.plans.dtypes import item_bytes, numpy_dtype
-from app.analysis.plans.records import Argument, full_grid
 from app.analysis.resources import shared_size
 from app.analysis.shared_memory import shared_memory
 from app.compiling import exact_links
-from app.errors import BadInputError, UserError
-from app.kernel import Kernel
-from app.progress import Progress
+from app.core.errors import BadInputError, UserError
+from app.core.kernel import Kernel
+from app.core.progress import Progress
+from app.core.settings import Settings
+from app.evaluation.addresses.windows import tile_type
+from app.launches import LaunchPlan
+from app.launches.dtypes import item_bytes, numpy_dtype
+from app.launches.plan import Argument, full_grid
 from app.running.binaries import MachineCode
 from app.running.tasks import Parameter, Program, TensorMap
-from app.settings import Settings
 from parsers.elf import read_cubin
 from parsers.mlir import integer_of
 

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from app.analysis.plans import BufferPlan, LaunchPlan, counterparts, matching_plan
-from app.errors import BadInputError, UnavailableError
-from app.kernel import Kernel
-from app.progress import Progress
+from app.core.errors import BadInputError, UnavailableError
+from app.core.kernel import Kernel
+from app.core.progress import Progress
+from app.core.settings import Settings
+from app.launches import BufferPlan, LaunchPlan, counterparts, matching_plan
 from app.running import devices, faults, programs
 from app.running.binaries import MachineCode, machine_code, unrunnable
 from app.running.devices import Gpu
 from app.running.inputs import ReadInput, plan_with_inputs
 from app.running.process import Finished, run_task
-from app.running.records import VERDICTS, Binary, Comparison, RunFailedError, RunOptions, RunResult
+from app.running.results import VERDICTS, Binary, Comparison, RunFailedError, RunOptions, RunResult
 from app.running.tasks import Outcome, Program, Task, input_file, output_file
 from app.running.timings import speedup_of, timing_of
-from app.settings import Settings
 
 
 @dataclass(frozen=True)

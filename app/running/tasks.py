@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.analysis.plans import BufferPlan
-from app.manifest import Record
-from app.running.records import FaultKind, Output, OutputDifference
+from app.core.manifest import Record
+from app.launches import BufferPlan
+from app.running.results import FaultKind, Output, OutputDifference
 
 TASK_FILE, OUTCOME_FILE, STEP_FILE = "task.json", "outcome.json", "step"
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.running.records import Timing
+from app.running.results import Timing
 
 _RESAMPLES = 1000
 _FEWEST_SAMPLES = 5

@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass, replace
 
-from app.blobs import Digest
+from app.core.blobs import Digest
 from app.services.workspace import Workspace
 from app.storage.tokens import SCOPES, Scope, hash_secret
 

@@ -4,16 +4,16 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from app import nvidia_tools
 from app.analysis.costs import Assembly, Costs, costs
 from app.analysis.report import Report, Summary, report, summary
-from app.blobs import digest_of
-from app.derived import Derived
-from app.errors import UserError
-from app.exact import EXACT_LINKS
-from app.kernel import Kernel
-from app.manifest import Manifest, Record
-from app.progress import CancelledError, Progress
+from app.core import nvidia_tools
+from app.core.blobs import digest_of
+from app.core.cache import Derived
+from app.core.errors import UserError
+from app.core.exact_links import EXACT_LINKS
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest, Record
+from app.core.progress import CancelledError, Progress
 from app.services.workspace import Workspace
 from app.storage.jobs import Job
 

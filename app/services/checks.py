@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from urllib.parse import urlencode
 
-from app.diffing.gate import CheckReport, KernelResult, check
-from app.diffing.history import Series, history
-from app.diffing.policy import Policy
-from app.errors import NotFoundError
-from app.kernel import Kernel
-from app.manifest import Record
+from app.core.errors import NotFoundError
+from app.core.kernel import Kernel
+from app.core.manifest import Record
+from app.gate.check import CheckReport, KernelResult, check
+from app.gate.history import Series, history
+from app.gate.policy import Policy
 from app.services.workspace import Workspace
 from app.storage.uploads import Upload
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from app.compiling import CompileError, CompileRequest, compile_kernel, exact_links
 from app.compiling.exact import exact_toolchains, known_exact_links
-from app.compiling.plan import (
+from app.compiling.process import keep_warm
+from app.compiling.recipe import (
     DEFAULT_TARGET,
     TARGETS,
     default_stage,
@@ -14,16 +15,15 @@ from app.compiling.plan import (
     inherited_options,
     toolchains_for,
 )
-from app.compiling.process import keep_warm
-from app.compiling.recompile import plan_compile
+from app.compiling.recompile import recipe_and_toolchains
 from app.compiling.request import LAST_EFFECT, START_STAGES, StartStage
 from app.compiling.sandbox import sandbox_command
 from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains
-from app.errors import ForbiddenError, JobFailedError, UnavailableError, UserError
-from app.exact import EXACT_LINKS
-from app.kernel import Kernel
-from app.manifest import Manifest, Record
-from app.progress import Progress
+from app.core.errors import ForbiddenError, JobFailedError, UnavailableError, UserError
+from app.core.exact_links import EXACT_LINKS
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest, Record
+from app.core.progress import Progress
 from app.services.workspace import Workspace
 from app.storage.jobs import Job
 
@@ -82,8 +82,8 @@ def start_compile(workspace: Workspace, kernel_id: str | None, request: CompileR
 
 def _check(workspace: Workspace, kernel: Kernel, request: CompileRequest) -> Toolchain:
     settings = workspace.settings
-    plan, (toolchain, *_) = plan_compile(kernel, request, settings)
-    needs_sandbox = plan.python and workspace.shared and not settings.allow_unsandboxed_python
+    recipe, (toolchain, *_) = recipe_and_toolchains(kernel, request, settings)
+    needs_sandbox = recipe.python and workspace.shared and not settings.allow_unsandboxed_python
     if needs_sandbox and not sandbox_command(toolchain, settings):
         raise ForbiddenError(
             "Compiling Python runs it, and this shared server has no working sandbox. Compile from TTIR, "

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from app.errors import NotFoundError, UnavailableError
+from app.core.errors import NotFoundError, UnavailableError
+from app.core.manifest import Diagnostic, Manifest, Origin, Record, Stage
 from app.ingest.sources import attach_source
 from app.linking import AnyStage
-from app.manifest import Diagnostic, Manifest, Origin, Record, Stage
 from app.services.workspace import Workspace
 from app.storage.kernels import StoredKernel
 from app.storage.uploads import UploadReport

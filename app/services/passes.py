@@ -5,11 +5,11 @@ from typing import Any
 
 from app.compiling.passes import collect_passes, with_passes
 from app.compiling.provenance import snapshot_text
+from app.core.errors import BusyError, UnavailableError
+from app.core.kernel import Kernel
+from app.core.manifest import Record
+from app.core.progress import Progress
 from app.diffing.stage_diff import diff_texts
-from app.errors import BusyError, UnavailableError
-from app.kernel import Kernel
-from app.manifest import Record
-from app.progress import Progress
 from app.services.workspace import Workspace
 from app.storage.jobs import ACTIVE
 

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from app.analysis.plans import LaunchPlan, PlanOverrides, plannable_stage
 from app.analysis.traffic import Traffic, traffic
-from app.errors import JobFailedError, NotFoundError, OverLimitError, UnavailableError
-from app.manifest import Record
-from app.progress import Progress
+from app.core.errors import JobFailedError, NotFoundError, OverLimitError, UnavailableError
+from app.core.manifest import Record
+from app.core.progress import Progress
+from app.launches import LaunchPlan, PlanOverrides, plannable_stage
 from app.running import arrays
 from app.running.binaries import unrunnable
 from app.running.devices import no_gpu_message
 from app.running.inputs import plan_with_inputs
-from app.running.records import RunFailedError, RunOptions, RunResult
+from app.running.results import RunFailedError, RunOptions, RunResult
 from app.running.runner import Runner, Subject, plan_run
 from app.services.workspace import Workspace
 from app.storage.jobs import Job

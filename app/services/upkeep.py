@@ -5,10 +5,10 @@ import threading
 import time
 from contextlib import suppress
 
-from app.errors import NotFoundError
+from app.core.errors import NotFoundError
 from app.jobs.queue import repeat
-from app.services.spool import clear_abandoned
 from app.services.workspace import Workspace
+from app.storage.spool import clear_abandoned
 from app.storage.uploads import Upload
 
 _log = logging.getLogger(__name__)

@@ -2,17 +2,15 @@
 
 import io
 import os
-import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
-from app.blobs import Digest, ReadBlob
+from app.core.received import IncomingFile, Ingested
 from app.ingest import ingest
 from app.ingest.disk import ingest_paths
-from app.received import IncomingFile, Ingested
-from app.services.offload import POOL
+from app.jobs.pool import POOL
 from app.services.workspace import Workspace
 from app.storage.uploads import Tags, Upload
 
@@ -66,27 +64,6 @@ def store_examples(workspace: Workspace) -> Upload:
     return workspace.store.uploads.add(ingest(files, workspace.settings), Tags(label="Examples"), once=True)
 
 
-def zipped(files: Sequence[tuple[str, Digest]], read_blob: ReadBlob) -> Iterator[bytes]:
-    """A zip archive of an upload's files, a member at a time."""
-    pipe = _Pipe()
-    taken: set[str] = set()
-    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for position, (path, digest) in enumerate(files):
-            name = member_name(path)
-            if name in taken:
-                name = f"duplicate-{position}/{name}"
-            taken.add(name)
-            archive.writestr(name, read_blob(digest))
-            yield pipe.drain()
-    yield pipe.drain()
-
-
-def member_name(path: str) -> str:
-    """An uploaded path that cannot lead out of the folder where somebody unpacks the download."""
-    parts = [part.replace(":", "_") for part in path.replace("\\", "/").split("/") if part.strip(".")]
-    return "/".join(parts)[-4000:].lstrip("/") or "upload.txt"
-
-
 def _label(ingested: Ingested, sent: Sequence[str]) -> str:
     """The folders and files that were sent, or for a bare body its kernels."""
     tops = [top for path in sent for top in PurePosixPath(path).parts[:1]]
@@ -136,16 +113,3 @@ class _Window(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
-
-
-class _Pipe(io.BytesIO):
-    """Cannot seek, which makes `zipfile` write strictly forwards."""
-
-    def tell(self) -> int:
-        raise OSError("not seekable")
-
-    def drain(self) -> bytes:
-        written = self.getvalue()
-        self.seek(0)
-        self.truncate()
-        return written

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import watchfiles
 
-from app.errors import BadInputError, NotFoundError, UserError
+from app.core.errors import BadInputError, NotFoundError, UserError
 from app.ingest.disk import ingest_paths
 from app.services.uploads import store_paths
 from app.services.workspace import Workspace

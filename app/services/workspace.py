@@ -7,12 +7,12 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from cachetools import LRUCache
 
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest
+from app.core.settings import Settings
 from app.jobs.local import LocalQueue
+from app.jobs.pool import POOL
 from app.jobs.queue import JobQueue
-from app.kernel import Kernel
-from app.manifest import Manifest
-from app.services.offload import POOL
-from app.settings import Settings
 from app.storage.store import Store
 
 P = ParamSpec("P")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 import zstandard
 
-from app.blobs import Digest, ReadBlob
-from app.errors import NotFoundError
+from app.core.blobs import Digest, ReadBlob
+from app.core.errors import NotFoundError
 from app.storage.database import Database, in_batches
 from app.storage.tables import blobs, upload_blobs
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from app.errors import BadInputError, DiskFullError, UnavailableError
+from app.core.errors import BadInputError, DiskFullError, UnavailableError
 
 T = TypeVar("T")
 _POSTGRES_DISK_FULL = "53100"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 import zstandard
 
-from app.errors import DiskFullError
+from app.core.errors import DiskFullError
 from app.storage.database import Database, in_batches
 from app.storage.tables import Text
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import sqlalchemy as sa
 
-from app.errors import NotFoundError
-from app.manifest import Record
+from app.core.errors import NotFoundError
+from app.core.manifest import Record
 from app.storage.database import Database
 from app.storage.paging import Page, read_page
 from app.storage.tables import jobs, new_id

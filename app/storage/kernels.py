@@ -7,9 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.errors import NotFoundError
-from app.kernel import Kernel
-from app.manifest import Manifest, Record
+from app.core.errors import NotFoundError
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest, Record
 from app.storage.blobs import Blobs
 from app.storage.database import Database
 from app.storage.paging import Page, read_page

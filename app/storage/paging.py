@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from app.storage.database import Database
 
 T = TypeVar("T")

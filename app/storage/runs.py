@@ -7,9 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.blobs import digest_of
-from app.errors import NotFoundError
-from app.manifest import Record
+from app.core.blobs import digest_of
+from app.core.errors import NotFoundError
+from app.core.manifest import Record
 from app.storage.blobs import Blobs
 from app.storage.database import Database
 from app.storage.kernels import Kernels, require_upload

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from filelock import FileLock
 
-from app.errors import UnavailableError
-from app.settings import Settings
+from app.core.errors import UnavailableError
+from app.core.settings import Settings
 from app.storage.blobs import Blobs
 from app.storage.database import Database
 from app.storage.derived import DerivedStore

@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias, get_args
 
 import sqlalchemy as sa
 
-from app.blobs import Digest, digest_of
-from app.errors import BadInputError, NotFoundError
-from app.manifest import Record
+from app.core.blobs import Digest, digest_of
+from app.core.errors import BadInputError, NotFoundError
+from app.core.manifest import Record
 from app.storage.database import Database
 from app.storage.tables import sign_ins, tokens
 

@@ -12,7 +12,7 @@ import msgpack
 import sqlalchemy as sa
 import zstandard
 
-from app.errors import BadInputError, UnavailableError
+from app.core.errors import BadInputError, UnavailableError
 from app.storage.database import Database
 from app.storage.migrations import refuse_newer
 from app.storage.tables import FORMAT_VERSION, LASTING, blobs, tokens, uploads

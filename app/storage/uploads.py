@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.blobs import Digest, digest_of
-from app.errors import BadInputError, NotFoundError
-from app.kernel import Kernel
-from app.manifest import Manifest, Record
-from app.received import Ingested, Skipped
+from app.core.blobs import Digest, digest_of
+from app.core.errors import BadInputError, NotFoundError
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest, Record
+from app.core.received import Ingested, Skipped
 from app.storage.blobs import Blobs
 from app.storage.database import Database, in_batches
 from app.storage.kernels import Kernels, StoredKernel, insert_kernels, require_upload

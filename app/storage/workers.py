@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from app.manifest import Record
+from app.core.manifest import Record
 from app.storage.database import Database
 from app.storage.jobs import DEAD_AFTER_SECONDS, Lane
 from app.storage.tables import workers

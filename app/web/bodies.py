@@ -6,7 +6,7 @@ from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from app.errors import BadInputError, OverLimitError
+from app.core.errors import BadInputError, OverLimitError
 from app.services.uploads import Part
 
 

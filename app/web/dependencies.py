@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 
-from app.errors import ForbiddenError
-from app.kernel import Kernel
+from app.core.errors import ForbiddenError
+from app.core.kernel import Kernel
 from app.services.workspace import Workspace
 from app.storage.tokens import Scope
 

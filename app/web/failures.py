@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.errors import DiskFullError, UserError
+from app.core.errors import DiskFullError, UserError
 from app.web.templating import render, url
 
 

@@ -5,9 +5,9 @@ import socket
 
 import uvicorn
 
-from app.errors import UnavailableError
+from app.core.errors import UnavailableError
+from app.core.settings import Settings
 from app.services.workspace import Workspace
-from app.settings import Settings
 from app.web.application import create_app
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from parsers.debug_info.line_table import LineTable
-from parsers.records import Function, Listing, ParseWarning, Stack
+from parsers.documents import Function, Listing, ParseWarning, Stack
 from parsers.scanning import capped
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from parsers.debug_info.directives import Loc, NamedPosition, Position, parse_file, parse_loc
 from parsers.debug_info.dwarf import DwarfError, InlinedCall, inlined_calls
 from parsers.debug_info.scopes import Chain, Mark, call_chains, settle_chains
-from parsers.records import Frame, ParseWarning, Stack, StackTable
+from parsers.documents import Frame, ParseWarning, Stack, StackTable
 from parsers.scanning import MAX_STACK_DEPTH, unreadable
 
 FUNCTION_START = ""

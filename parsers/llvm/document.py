@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from parsers.documents import Function, Instruction, Listing, Parameter, ParseWarning, Stack, StackTable
 from parsers.escapes import unescape_ir
 from parsers.llvm.metadata import Metadata
-from parsers.records import Function, Instruction, Listing, Parameter, ParseWarning, Stack, StackTable
 from parsers.scanning import capped, split_operands, unreadable
 
 _NAME = r'(?:[-\w$.]++|"[^"]*+")'

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from parsers.documents import Frame, Stack
 from parsers.escapes import unescape_ir
-from parsers.records import Frame, Stack
 from parsers.scanning import MAX_STACK_DEPTH, join_path
 
 # !DILocation(line: 233, column: 15, scope: !23, inlinedAt: !29)

@@ -1,9 +1,9 @@
 """MLIR, read by its general shape, so that an unknown op or dialect is still an op."""
 
 from parsers.mlir.attributes import Attribute, AttributeValue, parse_attribute
+from parsers.mlir.ir import UNKNOWN_TYPE, Block, Op, Region, Type, Value, integer_of
 from parsers.mlir.module import Module, parse_mlir
 from parsers.mlir.names import kind_of
-from parsers.mlir.records import UNKNOWN_TYPE, Block, Op, Region, Type, Value, integer_of
 from parsers.mlir.syntax import MlirSyntaxError
 from parsers.mlir.types import parse_type
 

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from parsers.mlir.ir import UNKNOWN_TYPE, Block, Op, Region, Type, Value
 from parsers.mlir.locations import Locations
 from parsers.mlir.names import FUNCTION_KINDS, SYMBOL, kind_of
-from parsers.mlir.records import UNKNOWN_TYPE, Block, Op, Region, Type, Value
 from parsers.mlir.results import result_types, type_list
 from parsers.mlir.scan import Body, Statement
 from parsers.mlir.syntax import (

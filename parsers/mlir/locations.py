@@ -7,8 +7,8 @@ right gives the stack. A fused location stands for the first of its parts that n
 import re
 from collections.abc import Mapping
 
+from parsers.documents import Frame, Stack
 from parsers.mlir.syntax import STRING_PATTERN, unquote
-from parsers.records import Frame, Stack
 
 MAX_FRAMES = 100
 

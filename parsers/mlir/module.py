@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from parsers.documents import Document, ParseWarning, Stack, StackTable
 from parsers.mlir.aliases import Aliases
 from parsers.mlir.build import Builder, function_name, take_apart
 from parsers.mlir.checks import check_module
+from parsers.mlir.ir import Op
 from parsers.mlir.locations import MAX_FRAMES, Locations
 from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND, kind_of
-from parsers.mlir.records import Op
 from parsers.mlir.scan import Scan, Statement, scan
-from parsers.records import Document, ParseWarning, Stack, StackTable
 
 _PRIVATE = re.compile(r'^\s*+(?:private|internal)\s|sym_visibility = "private"')
 _STRUCTURE_KINDS = FUNCTION_KINDS | {MODULE_KIND}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from parsers.mlir.records import UNKNOWN_TYPE, Op, Type
+from parsers.mlir.ir import UNKNOWN_TYPE, Op, Type
 from parsers.mlir.syntax import outline, split_list
 from parsers.mlir.types import parse_type, with_element
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from parsers.documents import ParseWarning
 from parsers.mlir.names import BARE_NAME_PATTERN
 from parsers.mlir.syntax import STRING, VALUE_PATTERN, imbalance, split_location, without_comment
-from parsers.records import ParseWarning
 
 MAX_NESTING = 64
 MAX_WARNINGS = 100

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from parsers.mlir.records import UNKNOWN_TYPE, Type, TypeKind
+from parsers.mlir.ir import UNKNOWN_TYPE, Type, TypeKind
 from parsers.mlir.syntax import split_list
 
 MAX_RANK = 16

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from parsers.debug_info.assembly import Assembly
+from parsers.documents import Instruction
 from parsers.ptx.header import PtxHeader, ptx_header
 from parsers.ptx.instructions import parse_instruction
 from parsers.ptx.scanner import PtxScan, blank_block_comments, scan_ptx
-from parsers.records import Instruction
 
 
 class Ptx(Assembly):

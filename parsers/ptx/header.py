@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from parsers.debug_info.directives import parse_file
-from parsers.records import Function, Parameter
+from parsers.documents import Function, Parameter
 
 # .visible .entry add(        .func (.param .b32 func_retval0) helper(
 _FUNCTION = re.compile(

@@ -2,7 +2,7 @@
 
 import re
 
-from parsers.records import Instruction
+from parsers.documents import Instruction
 from parsers.scanning import split_operands
 
 # Nearly every opcode has a modifier. Asking for one keeps a line of prose from counting as code.

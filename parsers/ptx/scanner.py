@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from parsers.debug_info.assembly import AssemblyScan
 from parsers.debug_info.line_table import FUNCTION_START, LineTable
+from parsers.documents import ParseWarning
 from parsers.ptx.header import parse_function
 from parsers.ptx.instructions import OPCODE, STATEMENT
-from parsers.records import ParseWarning
 from parsers.scanning import unreadable
 
 # Matches every line once: the opcode of a line that holds one whole instruction, or else the line.

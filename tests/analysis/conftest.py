@@ -3,8 +3,8 @@ import shutil
 import pytest
 from fastapi.testclient import TestClient
 
+from app.core.settings import Settings
 from app.services.workspace import Workspace
-from app.settings import Settings
 from app.web.application import create_app
 from tests.support import FIXTURES
 

@@ -2,7 +2,7 @@ import re
 
 import playwright.sync_api
 
-from tests.pages.views import held_back
+from tests.web.views import held_back
 
 expect = playwright.sync_api.Expect()
 expect.set_options(timeout=60_000)

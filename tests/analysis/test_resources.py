@@ -4,7 +4,7 @@ import pytest
 
 from app.analysis.hardware import architecture_of
 from app.analysis.occupancy import occupancy
-from app.exact import EXACT_LINKS, ExactLinks
+from app.core.exact_links import EXACT_LINKS, ExactLinks
 from tests.support import FIXTURES
 
 FACTS = json.loads((FIXTURES / "facts.json").read_text())

@@ -2,7 +2,7 @@
 
 import json
 
-from app.exact import EXACT_LINKS, ExactLinks
+from app.core.exact_links import EXACT_LINKS, ExactLinks
 from tests.support import FIXTURES
 
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from app.compiling.installing import add_toolchain, remove_toolchain
-from app.errors import BadInputError, NotFoundError
-from app.progress import Silent
+from app.core.errors import BadInputError, NotFoundError
+from app.core.progress import Silent
 from tests.compiling.support import COPY, DUMPS, INSTALLED, replaced
 from tests.support import FIXTURES
 

@@ -10,7 +10,7 @@ import pytest
 
 from app.compiling.sandbox import sandbox_command
 from app.compiling.texts import without_library_paths
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from tests.compiling.support import DUMPS, INSTALLED, python, replaced, running_first
 
 pytestmark = pytest.mark.triton

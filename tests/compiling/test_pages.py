@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.compiling.support import line_of, needs_triton_3_9
-from tests.pages.views import held_back
+from tests.web.views import held_back
 
 pytestmark = pytest.mark.triton
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from app.core.errors import OverLimitError
 from app.diffing.options import read_options
 from app.diffing.stage_diff import diff_texts
-from app.errors import OverLimitError
 from tests.support import FIXTURES
 
 DUMPS, GATE = FIXTURES / "dumps", FIXTURES / "gate"

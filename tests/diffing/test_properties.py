@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from app.core.kernel import parse_stage
 from app.diffing.options import read_options
 from app.diffing.stage_diff import diff_texts
-from app.kernel import parse_stage
 from tests.support import FIXTURES
 
 TEXTS = [

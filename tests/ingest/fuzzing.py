@@ -17,9 +17,9 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from app.errors import UserError
-from app.kernel import Kernel, parse_stage
-from app.manifest import MLIR_STAGES, Manifest
+from app.core.errors import UserError
+from app.core.kernel import Kernel, parse_stage
+from app.core.manifest import MLIR_STAGES, Manifest
 from parsers.mlir import parse_attribute
 from tests.ingest.inputs import DUMPS, LOSSLESS, hard_wrapped, read, stage_text
 from tests.support import FIXTURES, packed

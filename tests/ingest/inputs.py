@@ -8,9 +8,9 @@ import pprint
 import textwrap
 from functools import partial
 
+from app.core.received import IncomingFile
+from app.core.settings import Settings
 from app.ingest import ingest
-from app.received import IncomingFile
-from app.settings import Settings
 from tests.support import FIXTURES
 
 DUMPS = FIXTURES / "dumps"

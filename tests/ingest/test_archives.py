@@ -8,7 +8,7 @@ import zipfile
 import pytest
 import zstandard
 
-from app.errors import BadInputError, OverLimitError
+from app.core.errors import BadInputError, OverLimitError
 from tests.ingest.inputs import folder_files, read, stage_text, texts
 
 FILES = folder_files("3.9-sm_80-add", "cache/one")

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from app.blobs import Spool
+from app.core.blobs import Spool
 from app.ingest.passlog import split_pass_log
 from tests.ingest.inputs import LOSSLESS, interleaved, prefixed, read, stage_text, texts, warnings_of
 from tests.support import FIXTURES

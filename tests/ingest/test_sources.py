@@ -2,11 +2,11 @@ import textwrap
 
 import pytest
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.core.settings import Settings
 from app.ingest import attach_source
 from app.ingest.disk import ingest_paths
-from app.kernel import Kernel
-from app.settings import Settings
 from tests.ingest.inputs import DUMPS, folder_files, read, stage_text
 from tests.support import FIXTURES
 

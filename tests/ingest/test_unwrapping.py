@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from tests.ingest.inputs import (
     DUMPS,
     LOSSLESS,

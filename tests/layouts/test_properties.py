@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import UserError
+from app.core.errors import UserError
 from app.layouts.conversions import convert
 from app.layouts.engine import derive
 from app.layouts.picture import Picture

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from app import linking
-from app.exact import EXACT_LINKS, ExactLinks
+from app.core.exact_links import EXACT_LINKS, ExactLinks
 
 LAYER_NORMS = ["3.2-sm_80-layer_norm", "3.4-sm_90-layer_norm", "3.6-sm_90-layer_norm", "3.9-sm_80-layer_norm"]
 

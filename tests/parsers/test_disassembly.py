@@ -1,11 +1,11 @@
 import pytest
 
-from app import nvidia_tools
-from app.blobs import Spool
-from app.derived import MemoryCache
-from app.errors import NotFoundError, UnavailableError
-from app.kernel import Kernel
-from app.manifest import Manifest
+from app.core import nvidia_tools
+from app.core.blobs import Spool
+from app.core.cache import MemoryCache
+from app.core.errors import NotFoundError, UnavailableError
+from app.core.kernel import Kernel
+from app.core.manifest import Manifest
 from parsers.elf import read_cubin
 from parsers.release import stated_release
 from tests.support import FIXTURES

@@ -1,7 +1,7 @@
 import pytest
 
+from parsers.documents import Parameter
 from parsers.ptx import parse_ptx, ptx_header
-from parsers.records import Parameter
 from tests.support import FIXTURES
 
 

@@ -7,18 +7,18 @@ import sys
 import numpy as np
 import pytest
 
-from app.analysis.plans import BufferPlan, PlanOverrides, launch_plan, matching_plan
-from app.analysis.plans.dtypes import DTYPES, numpy_dtype
-from app.analysis.plans.records import BY_USER
-from app.kernel import Kernel
-from app.manifest import LaunchArgument, RecordedLaunch
-from app.progress import CancelledError, Silent
+from app.core.kernel import Kernel
+from app.core.manifest import LaunchArgument, RecordedLaunch
+from app.core.progress import CancelledError, Silent
+from app.ingest.local import load_kernels
+from app.launches import BufferPlan, PlanOverrides, launch_plan, matching_plan
+from app.launches.dtypes import DTYPES, numpy_dtype
+from app.launches.plan import BY_USER
 from app.running import arrays, devices
 from app.running.binaries import assembler_target, cubin_fits, machine_code
 from app.running.outputs import Captured, compare, summarize
 from app.running.programs import ample_shared_bytes
 from app.running.timings import speedup_of
-from app.services.local import load_kernels
 from parsers.elf import read_cubin
 from tests.support import FIXTURES
 
@@ -171,7 +171,7 @@ def test_a_gpu_is_reserved_across_processes(tmp_path):
     fields = {"index": 0, "name": "G", "arch": "sm_90", "memory_bytes": 1, "shared_bytes": 1}
     gpu = devices.Gpu(uuid=f"test-{tmp_path.parent.name}", peak_gb_per_second=None, **fields)
     holder = (
-        "import sys; from app.running.devices import *; from app.progress import Silent\n"
+        "import sys; from app.running.devices import *; from app.core.progress import Silent\n"
         "with reserved([Gpu.model_validate_json(sys.argv[1])], Silent()): print(flush=True); sys.stdin.read()"
     )
     command = [sys.executable, "-c", holder, gpu.model_dump_json()]

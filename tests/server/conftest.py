@@ -4,7 +4,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from app.settings import Settings
+from app.core.settings import Settings
 from tests.server.services import Background, postgres_server, redis_server, variables_for
 
 REPOSITORY = Path(__file__).parents[2]

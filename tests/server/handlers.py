@@ -4,8 +4,8 @@ import os
 import time
 from pathlib import Path
 
-from app.errors import JobFailedError
-from app.progress import CancelledError
+from app.core.errors import JobFailedError
+from app.core.progress import CancelledError
 
 
 def name_kernel(workspace, payload, progress):

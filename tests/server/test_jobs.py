@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from app.errors import BusyError
+from app.core.errors import BusyError
 from app.services.workspace import Workspace
 from app.storage.workers import Worker
 from tests.server import handlers

@@ -8,8 +8,8 @@ from app.analysis.resources import resources, shared_size
 from app.analysis.rules.finding import Finding, Severity, finding, listed
 from app.analysis.shared_memory import Buffer, shared_memory
 from app.analysis.spills import spill_sites, spilled_bytes
-from app.kernel import Kernel
-from app.wording import counted
+from app.core.kernel import Kernel
+from app.core.wording import counted
 
 _SLIGHT_SPILL_BYTES = 32  # outside any loop, this much is lost in the noise
 _MOST_REGISTERS = 255

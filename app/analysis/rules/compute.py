@@ -10,8 +10,8 @@ from app.analysis.ir import is_unfinished, ops_of, trip_count
 from app.analysis.loops import loops
 from app.analysis.numerics import NumericKind, numerics
 from app.analysis.rules.finding import Finding, Severity, finding, listed
-from app.kernel import Kernel
-from app.wording import counted
+from app.core.kernel import Kernel
+from app.core.wording import counted
 
 _SMALL_CONVERSION_BYTES = 2048  # a vector of row maxima or indices, not a tile
 

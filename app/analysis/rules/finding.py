@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from app.analysis.records import Place, SourceLine
-from app.manifest import Record, Stage
+from app.core.manifest import Record, Stage
+from app.linking.places import Place, SourceLine
 
 Severity: TypeAlias = Literal["error", "warning", "info"]
 

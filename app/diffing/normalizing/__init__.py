@@ -8,10 +8,10 @@ from app.diffing.normalizing.ptx import normalize_ptx
 from app.diffing.normalizing.text import normalize_python
 from app.diffing.options import DiffOptions
 from parsers.amdgcn import Amdgcn
+from parsers.documents import Document
 from parsers.llvm import Llvm
 from parsers.mlir import Module
 from parsers.ptx import Ptx
-from parsers.records import Document
 from parsers.sass import Sass
 
 

@@ -8,7 +8,7 @@ from app.diffing.normalizing.registers import Ending, MachineLine, Role, Use, nu
 from app.diffing.normalizing.text import ENTRY, shielded, tightened, unseen_pattern
 from app.diffing.options import DiffOptions
 from parsers.amdgcn import Amdgcn
-from parsers.records import Listing
+from parsers.documents import Listing
 from parsers.sass import Sass
 
 _SASS_SYMBOL = re.compile(r"(\b(?:U?[RP]\d{1,3}|LBB\d++)\b|\.L_x_\d++)")

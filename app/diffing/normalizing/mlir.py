@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import groupby
 
+from app.core.errors import OverLimitError
 from app.diffing.code import HOLE, Code, Symbols, reshaped
 from app.diffing.normalizing.dialects import respell_mlir_line, respell_mlir_token
 from app.diffing.normalizing.text import ENTRY, rewrites, rewritten, shielded, tightened, unseen_pattern
 from app.diffing.options import DiffOptions
-from app.errors import OverLimitError
 from parsers.mlir import Module, kind_of
 from parsers.mlir.aliases import ALIAS_PATTERN, Aliases
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from app.diffing.code import HOLE, NOTHING, Code, Symbols
 from app.diffing.options import Aspect, DiffOptions
-from parsers.records import Document
+from parsers.documents import Document
 
 Rewrites: TypeAlias = Sequence[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
 

@@ -1,1 +1,1 @@
-"""What `tritonscope capture` copies into the user's Python. These files import nothing of the product."""
+"""`tritonscope capture`. `hook` and `startup` run in the user's Python, and import nothing of the product."""

@@ -15,8 +15,8 @@ from app.linking.inference.ops import Shares, sites_of
 from app.linking.inference.runs import Run, form_runs
 from app.linking.relation import Partition, Relation, SingleLines, unlinked
 from app.linking.roles import Role
+from parsers.documents import Listing, Stack
 from parsers.mlir import Module
-from parsers.records import Listing, Stack
 
 _LEAST_CHANCE_FOR_STACK = 0.5
 # LLVM interleaves the code of neighbouring ops. Longer reaches make fewer runs, for larger kernels.

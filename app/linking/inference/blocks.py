@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from app.linking.roles import Role, role_in
-from parsers.records import Listing
+from parsers.documents import Listing
 
 # $L__BB0_4    .LBB0_4    // %bb.4:
 _NUMBERED = re.compile(r"(?:(?:\$L__|\.?L)BB\d++_|(?://|;) %bb\.)(\d{1,9})\b")

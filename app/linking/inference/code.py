@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from app.linking.inference.blocks import Blocks
 from app.linking.roles import Role, inline_assembly, main_opcode, role_in
-from parsers.records import Instruction, Listing
+from parsers.documents import Instruction, Listing
 
 # ld.global.v4.b32    cp.async.cg.shared.global [ %r1 + 0 ], [ %rd2 + 0 ], 0x10, %r3
 _PTX_ACCESS = re.compile(r"(?:\.v(\d))?\.(?:[busf]|bf)(\d{1,3})(x2)?$")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.errors import UserError
+from app.core.errors import UserError
 from app.layouts.algebra import Span
 from app.layouts.engine import derive
 from app.linking.emission import is_silent

@@ -5,7 +5,7 @@ import sys
 import threading
 from pathlib import Path
 
-from app.running.records import FaultKind
+from app.running.results import FaultKind
 from app.running.tasks import OUTCOME_FILE, TASK_FILE, Failure, Outcome, Task
 from app.running.worker.driver import DriverError
 from app.running.worker.session import Session, StoppedError, flush_prints

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from app.analysis.plans.dtypes import DType, item_bytes
+from app.launches.dtypes import DType, item_bytes
 from app.running.tasks import Parameter, Program, Task, TensorMap
 from app.running.worker.driver import call, cuda
 from app.running.worker.memory import GuardedBuffer, allocate

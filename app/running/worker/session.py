@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.analysis.plans.dtypes import numpy_dtype
+from app.launches.dtypes import numpy_dtype
 from app.running import arrays, outputs
 from app.running.outputs import Captured, bits
-from app.running.records import Output
+from app.running.results import Output
 from app.running.tasks import STEP_FILE, Failure, Outcome, Task, input_file, output_file
 from app.running.worker.driver import DriverError, call, cuda
 from app.running.worker.flush import FLUSH_BYTES

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from app.errors import UnavailableError
+from app.core.errors import UnavailableError
 from app.storage.database import Database
 from app.storage.tables import FORMAT_VERSION
 

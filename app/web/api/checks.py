@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.diffing.gate import CheckReport
-from app.diffing.policy import read_policy
-from app.diffing.reports import MEDIA_TYPES, ReportFormat, render_report
-from app.errors import BadInputError
+from app.core.errors import BadInputError
+from app.gate.check import CheckReport
+from app.gate.policy import read_policy
+from app.gate.reports import MEDIA_TYPES, ReportFormat, render_report
 from app.services.checks import ProjectHistory, check_uploads, latest_of_ref, project_history
 from app.services.workspace import Workspace
 from app.web.dependencies import WorkspaceDep, needs

@@ -6,14 +6,14 @@ from fastapi import APIRouter, Body, Query, Request
 from pydantic import BaseModel, Field
 
 from app.compiling import CompileRequest
-from app.compiling.python_plan import PythonForm, python_form
+from app.compiling.python_recipe import PythonForm, python_form
 from app.compiling.request import StartStage, Text
-from app.errors import BadInputError
+from app.core.errors import BadInputError
 from app.services import compiling
-from app.services.colouring import Token, colour_line
 from app.services.compiling import CompileDefaults, ExactStatus, ToolchainInfo
 from app.storage.jobs import Job
 from app.web.dependencies import KernelDep, WorkspaceDep, needs
+from app.web.views.colouring import Token, colour_line
 
 router = APIRouter(tags=["compiling"])
 

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel
 
+from app.core.errors import NotFoundError
 from app.diffing.options import ASPECTS, DiffStage, read_options
 from app.diffing.pairing import configuration
 from app.diffing.summary import Summary, summarize
 from app.diffing.view import Cell, ChangedLayout, DiffRow
-from app.errors import NotFoundError
-from app.services.diffs import DiffRequest, MarkedToken, counterparts, marked_tokens, open_diff
 from app.storage.uploads import Upload
 from app.web.dependencies import Limit, WorkspaceDep
+from app.web.views.diffs import DiffRequest, MarkedToken, counterparts, marked_tokens, open_diff
 
 router = APIRouter(tags=["diffs"])
 KernelId = Annotated[str, Query(max_length=100, description="A kernel's id")]

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request
 from starlette.concurrency import run_in_threadpool
 
-from app.errors import OverLimitError
+from app.core.errors import OverLimitError
 from app.services import kernels
 from app.services.kernels import KernelDetail, KernelSummary, UploadTable
 from app.web.dependencies import WorkspaceDep, needs

@@ -10,10 +10,10 @@ from app.layouts.engine import Layout
 from app.layouts.picture import Colouring, Picture
 from app.layouts.svg import to_svg
 from app.layouts.typed import typed_layout
-from app.services import layouts
-from app.services.layouts import ConflictsReply, ConversionReply, LayoutMap, ListedLayout, PlaceLayout
 from app.web.dependencies import KernelDep, needs
 from app.web.templating import attachment
+from app.web.views import layouts
+from app.web.views.layouts import ConflictsReply, ConversionReply, LayoutMap, ListedLayout, PlaceLayout
 
 router = APIRouter(tags=["layouts"])
 

@@ -7,9 +7,9 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from app.compiling.provenance import Introduction, first_with, introductions, snapshot_text
-from app.errors import BadInputError
-from app.kernel import Kernel
-from app.manifest import Stage
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
 from app.services.passes import PassChanges, changes_of, kernel_with_passes
 from app.web.dependencies import WorkspaceDep
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.analysis.plans import PlanOverrides
+from app.launches import PlanOverrides
 from app.services import runs
 from app.services.runs import PlanReply, RunReply, RunRequest, UploadedInput
 from app.storage.jobs import Job

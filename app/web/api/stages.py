@@ -9,18 +9,18 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from app import linking
-from app.kernel import Kernel
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
 from app.linking import AnyStage
-from app.manifest import Stage
-from app.services import reading, selecting
-from app.services.colouring import Token
-from app.services.explanations import explain
-from app.services.reading import Outline, Text
-from app.services.selecting import Description, LinkedLines
-from app.services.symbols import Symbol, symbol_at
 from app.services.workspace import Workspace
 from app.web.dependencies import KernelDep, WorkspaceDep
 from app.web.templating import attachment
+from app.web.views import reading, selecting
+from app.web.views.colouring import Token
+from app.web.views.explanations import explain
+from app.web.views.reading import Outline, Text
+from app.web.views.selecting import Description, LinkedLines
+from app.web.views.symbols import Symbol, symbol_at
 
 router = APIRouter(prefix="/kernels/{kernel_id}/stages/{stage}", tags=["stages"])
 

@@ -8,12 +8,13 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, StringConstraints
 from starlette.concurrency import run_in_threadpool
 
-from app.manifest import STAGES, Stage
-from app.services.spool import spooled_body
-from app.services.uploads import member_name, store_body, store_examples, zipped
+from app.core.manifest import STAGES, Stage
+from app.ingest.zipping import member_name, zipped
+from app.services.uploads import store_body, store_examples
 from app.services.workspace import Workspace
 from app.storage.kernels import StoredKernel
 from app.storage.paging import Page
+from app.storage.spool import spooled_body
 from app.storage.uploads import Tags, Upload, UploadReport
 from app.web.bodies import receive_parts
 from app.web.dependencies import Cursor, Limit, WorkspaceDep, needs

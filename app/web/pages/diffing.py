@@ -6,14 +6,14 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
+from app.core.errors import BadInputError
+from app.core.manifest import PassSnapshot
 from app.diffing.figures import TITLES
 from app.diffing.kernels import require_common_stages, require_pass
 from app.diffing.pairing import configuration
-from app.diffing.plots import PLOTTED, plot
-from app.diffing.policy import Policy
-from app.diffing.reports import change_in, configuration_of, headline
-from app.errors import BadInputError
-from app.manifest import PassSnapshot
+from app.gate.plots import PLOTTED, plot
+from app.gate.policy import Policy
+from app.gate.reports import change_in, configuration_of, headline
 from app.services.checks import check_uploads, project_history
 from app.services.passes import kernel_with_passes
 from app.services.workspace import Workspace

@@ -5,12 +5,12 @@ from functools import cache
 from fastapi import APIRouter, BackgroundTasks, Request
 from fastapi.responses import HTMLResponse
 
-from app.services.colouring import prepare_lexers
-from app.services.first_screen import first_screen, prepare_panes
 from app.services.kernels import summary
 from app.web.assets import STATIC_FOLDER
 from app.web.dependencies import WorkspaceDep
 from app.web.templating import render, templates
+from app.web.views.colouring import prepare_lexers
+from app.web.views.first_screen import first_screen, prepare_panes
 
 router = APIRouter()
 

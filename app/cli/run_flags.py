@@ -1,0 +1,120 @@
+"""A run straight from paths and flags, for `tritonscope run`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.core.settings import Settings
+from app.ingest.local import load_kernels
+from app.running import arrays
+from app.running.results import RunOptions
+from app.running.runner import Run, Subject
+
+_MOST_LISTED = 12
+
+
+def subject_at(path: Path, wanted: str | None, settings: Settings) -> Subject:
+    """The one kernel at a path. Of several builds of one kernel, the autotuner's choice."""
+    kernels = load_kernels([path], settings)
+    named = [each for each in kernels if each.manifest.name == wanted]
+    matches = named or [
+        each for each in kernels if (wanted or "") in f"{each.manifest.name} {each.manifest.path}"
+    ]
+    if len({each.manifest.name for each in matches}) == 1:
+        matches = [each for each in matches if each.manifest.autotune_winner] or matches
+    if len(matches) == 1:
+        return Subject(matches[0], matches[0])
+    if not matches:
+        raise BadInputError(f"No kernel in {path} matches {wanted!r}. It holds:\n{_listing(kernels)}")
+    raise BadInputError(
+        f"{path} holds {len(matches)} such kernels. Give --kernel a part of a name or folder:\n"
+        f"{_listing(matches)}"
+    )
+
+
+def _listing(kernels: Sequence[Kernel]) -> str:
+    lines = [f"  {each.manifest.name}  {each.manifest.path}" for each in kernels[:_MOST_LISTED]]
+    more = [f"  and {len(kernels) - _MOST_LISTED} more"] if len(kernels) > _MOST_LISTED else []
+    return "\n".join(lines + more)
+
+
+def _pairs(flag: str, assignments: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not (name and equals and value):
+            raise BadInputError(f"{flag} takes NAME=VALUE, not {assignment!r}.")
+        yield name, value
+
+
+def _number(flag: str, text: str) -> int | float:
+    if text.lower() in ("true", "false"):
+        return int(text.lower() == "true")
+    try:
+        return int(text, 0) if re.fullmatch(r"[+-]?(0x[0-9a-fA-F]+|[1-9][\d_]*|0)", text) else float(text)
+    except ValueError:
+        raise BadInputError(f"{flag} takes a number, not {text!r}.") from None
+
+
+def parse_grid(flag: str, text: str | None) -> list[int | float] | None:
+    return (
+        None
+        if text is None
+        else [_number(flag, part) for part in re.split(r"\s*[,x]\s*", text.strip("(), "))]
+    )
+
+
+def options_from_flags(
+    scalars: Sequence[str],
+    sizes: Sequence[str],
+    ranges: Sequence[str],
+    inputs: Sequence[str],
+    dtypes: Sequence[str],
+    **fields: Any,
+) -> RunOptions:
+    buffers: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for name, size in _pairs("--bytes", sizes):
+        buffers[name]["bytes"] = _number("--bytes", size)
+    for name, ends in _pairs("--range", ranges):
+        low, _, high = ends.partition(":")
+        buffers[name] |= {"low": _number("--range", low), "high": _number("--range", high or low)}
+    for name, file in _pairs("--input", inputs):
+        buffers[name]["input"] = file
+    for name, dtype in _pairs("--dtype", dtypes):
+        buffers[name]["dtype"] = dtype
+    given = {name: _number("--arg", value) for name, value in _pairs("--arg", scalars)}
+    try:
+        return RunOptions.model_validate({"scalars": given, "buffers": buffers, **fields})
+    except ValidationError as error:
+        cause = error.errors()[0]
+        raise BadInputError(f"{' '.join(map(str, cause['loc'][:2]))}: {cause['msg']}.") from None
+
+
+def read_input_file(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise BadInputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def save_buffers(run: Run, folder: Path) -> None:
+    """NAME.in.npy for each buffer that the kernel reads, and NAME.out.npy for each that it writes."""
+    plan = run.result.plan
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, buffer in plan.buffers.items():
+            stem = re.sub(r"[^\w.-]", "_", name)
+            if buffer.role in ("input", "in-place"):
+                given = read_input_file(buffer.input) if buffer.input else None
+                contents = arrays.initial_contents(name, buffer, plan.seed, given)
+                with (folder / f"{stem}.in.npy").open("wb") as file:
+                    arrays.write_npy(file, arrays.shaped(contents, buffer))
+            if name in run.files:
+                (folder / f"{stem}.out.npy").write_bytes(run.files[name])
+    except OSError as error:
+        raise BadInputError(f"The buffers cannot be saved in {folder}: {error.strerror}.") from None

@@ -1,0 +1,170 @@
+"""A report as plain text, for a terminal."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from app.analysis.accesses import Access
+from app.analysis.conversions import Anchor, Conversion
+from app.analysis.dots import Dot
+from app.analysis.loops import Loop
+from app.analysis.report import LinkedFinding, Report
+from app.analysis.resources import Resources
+from app.analysis.shared_memory import SharedMemory
+from app.analysis.spills import SpillSite
+from app.core.manifest import Manifest
+from app.core.wording import counted, printable
+from app.linking.places import Place
+
+
+def report_text(manifest: Manifest, report: Report, *, details: bool, width: int) -> str:
+    warps = counted(report.resources.warps, "warp") if report.resources.warps else None
+    title = "  ".join(filter(None, [manifest.name, manifest.target, warps, manifest.path]))
+    paragraphs = [*_resources(report.resources, details), *_findings(report)]
+    paragraphs += _details(report) if details else []
+    wrapped = (
+        textwrap.fill(
+            printable(text),
+            width,
+            initial_indent="  " * depth,
+            subsequent_indent="  " * (depth + 1),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for depth, text in paragraphs
+    )
+    return "\n".join([printable(title), *wrapped])
+
+
+def _resources(used: Resources, details: bool) -> Iterator[tuple[int, str]]:
+    def figure(value: int | None, unit: str = "") -> str:
+        return "unknown" if value is None else f"{value:,}{unit}"
+
+    parts = [f"registers {figure(used.registers)}"]
+    if used.sgprs is not None:
+        parts = [
+            f"VGPRs {figure(used.vgprs)}",
+            f"AGPRs {figure(used.agprs or 0)}",
+            f"SGPRs {figure(used.sgprs)}",
+        ]
+    parts += [f"stack {figure(used.stack_bytes, ' B')}", f"spills {figure(used.spill_store_bytes, ' B')}"]
+    parts += [f"{'shared' if used.sgprs is None else 'LDS'} {figure(used.shared_bytes, ' B')}"]
+    parts += [f"tensor memory {used.tensor_memory_columns} columns"] * bool(used.tensor_memory_columns)
+    if used.occupancy:
+        limit = f" (limited by {' and '.join(used.occupancy.limited_by)})" * (used.occupancy.percent < 100)
+        parts.append(f"occupancy {used.occupancy.percent:.4g}%{limit}")
+    else:
+        parts.append("occupancy unknown")
+    yield 1, ", ".join(parts)
+    reasons = [used.unknown.get(field) for field in ("registers", "spill_store_bytes", "shared_bytes")]
+    yield from ((2, reason) for reason in dict.fromkeys(reasons) if reason)
+    if (basis := used.basis.get("registers")) and (details or "own" not in basis):
+        yield 2, f"Registers are from {basis}."
+    if details and used.architectures:
+        yield (
+            2,
+            "Occupancy: "
+            + ", ".join(f"{each.architecture} {each.percent:.4g}%" for each in used.architectures),
+        )
+
+
+def _findings(report: Report) -> Iterator[tuple[int, str]]:
+    for finding in report.findings:
+        yield 1, f"{finding.severity} [{finding.rule}]{_where(finding)}"
+        yield 2, finding.message
+        if finding.advice and finding.severity != "info":
+            yield 2, f"Try: {finding.advice}"
+    if report.unchecked:
+        yield 1, report.unchecked
+    elif all(finding.severity == "info" for finding in report.findings):
+        yield 1, "No warnings."
+
+
+def _where(finding: LinkedFinding) -> str:
+    sources = list(dict.fromkeys(str(place.source) for place in finding.places if place.source))
+    stages = [f"{stage}:{lines[0]}" for stage, lines in finding.lines.items() if finding.severity != "info"]
+    return "".join(f" {each}" for each in (*sources[:3], *stages))
+
+
+def _at(place: Place) -> str:
+    return f"{place.stage}:{place.line}" + f" {place.source}" * bool(place.source)
+
+
+def _section(title: str, rows: Sequence[str]) -> Iterator[tuple[int, str]]:
+    if rows:
+        yield 1, f"{title}:"
+        yield from ((2, row) for row in rows)
+
+
+def _details(report: Report) -> Iterator[tuple[int, str]]:
+    yield from _section("Global accesses", [_access(each) for each in report.accesses.items])
+    yield from _shared_memory(report.shared_memory)
+    yield from _section("Spills", [_spill(each) for each in report.spills.items])
+    yield from _section("Layout conversions", [_conversion(each) for each in report.conversions.items])
+    yield from _section("Dots", [_dot(each) for each in report.dots.items])
+    yield from _section("Loops", [_loop(each) for each in report.loops.items])
+
+
+def _row(place: Place, *words: str | None) -> str:
+    return " ".join(filter(None, [f"{_at(place)}:", *words]))
+
+
+def _access(access: Access) -> str:
+    width = "a whole tile (TMA)" if access.basis == "descriptor" else f"{access.width_bits or 'unknown'} bits"
+    causes = (limit.message for limit in access.limits)
+    return _row(access.place, access.direction, access.buffer, f"{width}.", *causes, access.unknown)
+
+
+def _spill(site: SpillSite) -> str:
+    moved = f"{site.store_bytes:,} B stored, {site.load_bytes:,} B loaded"
+    return _row(site.place, moved, "in a loop" * site.in_loop)
+
+
+def _conversion(conversion: Conversion) -> str:
+    def side(layout: str, anchor: Anchor | None) -> str:
+        return layout + (f" ({anchor.op}, ttgir:{anchor.place.line})" if anchor else "")
+
+    return _row(
+        conversion.place,
+        f"{conversion.tensor} from {side(conversion.from_layout, conversion.producer)}",
+        f"to {side(conversion.to_layout, conversion.consumer)}, kind: {conversion.kind or 'unknown'}.",
+        "In a loop." * conversion.in_loop,
+        conversion.unknown,
+    )
+
+
+def _dot(dot: Dot) -> str:
+    shape = "x".join(map(str, dot.shape or ()))
+    return _row(dot.place, shape, dot.dtype, f"{dot.instruction or 'unknown instruction'}.", dot.reason)
+
+
+def _loop(loop: Loop) -> str:
+    counts = {
+        "async copies": loop.async_copies,
+        "buffers": loop.buffers,
+        "waits": loop.waits,
+        "barriers": loop.barriers,
+        "mbarrier ops": loop.mbarrier_ops or None,
+    }
+    figures = ", ".join(f"{name} {count}" for name, count in counts.items() if count is not None)
+    return _row(loop.place, f"pipelined ({loop.method});" if loop.method else "not pipelined;", figures)
+
+
+def _shared_memory(shared: SharedMemory) -> Iterator[tuple[int, str]]:
+    if not shared.buffers and not shared.total_bytes:
+        return
+    yield 1, "Shared memory (* is alive at the peak):" if shared.buffers else "Shared memory:"
+    for each in shared.buffers:
+        size = (
+            "unknown size" if each.bytes is None else f"{'about ' * (each.kind == 'scratch')}{each.bytes:,} B"
+        )
+        holds = f"{each.copies} x " * (each.copies > 1) + each.holds
+        yield (
+            2,
+            f"{'*' if each.at_peak else '-'} {_at(each.place)}: {size}, {each.op} {holds}. {each.note or ''}",
+        )
+    if shared.peak_bytes is None:
+        yield 2, shared.unknown or ""
+    elif shared.unaccounted_bytes is not None:
+        yield 2, f"{shared.peak_bytes:,} B at the peak; {shared.unaccounted_bytes:,} B are not accounted for."
+    if tight := [f"{each.architecture} ({each.bytes:,} B)" for each in shared.limits if each.fits is False]:
+        yield 2, f"Too much for {', '.join(tight)}."

@@ -1,0 +1,104 @@
+"""The recipe for a compile that starts from Python."""
+
+from dataclasses import replace
+from typing import Any
+
+from app.compiling.diagnostics import CompileError
+from app.compiling.parameters import (
+    Function,
+    describe_function,
+    entry_function,
+    jitted_functions,
+    known_parameters,
+    parse_python,
+)
+from app.compiling.recipe import Recipe, recipe_for
+from app.compiling.request import CompileRequest
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.core.manifest import Diagnostic, Record
+
+NEW_FILE = "kernel.py"
+
+
+class PythonForm(Record):
+    """The jitted functions of a text, and which of them is taken as the kernel."""
+
+    functions: list[Function]
+    function: str | None
+
+
+def python_form(kernel: Kernel, text: str) -> PythonForm:
+    try:
+        functions = jitted_functions(parse_python(text))
+    except SyntaxError as error:
+        raise _syntax_error(error) from None
+    entry = entry_function(functions, kernel.manifest.name)
+    known = known_parameters(kernel)
+    try:
+        described = [describe_function(each, known if each is entry else {}) for each in functions]
+    except RecursionError:
+        raise BadInputError("A parameter's default is nested too deeply.") from None
+    return PythonForm(functions=described, function=entry.name if entry else None)
+
+
+def python_recipe(kernel: Kernel, request: CompileRequest) -> Recipe:
+    sources = kernel.manifest.sources
+    edited_index = request.file or 0
+    if edited_index >= max(len(sources), 1):
+        raise BadInputError(f"This kernel has no source {edited_index}.")
+    labels = [source.path for source in sources] or [NEW_FILE]
+    own = {source.path: kernel.source_text(index) for index, source in enumerate(sources)}
+    edited = request.text is not None and request.text != own.get(labels[edited_index])
+    texts = own | ({labels[edited_index]: request.text} if edited else {})
+    main = texts.get(labels[0])
+    if main is None:
+        raise BadInputError("This kernel's Python file is missing. Attach it, or send it as `text`.")
+    form = python_form(kernel, main)
+    function = next(
+        (each for each in form.functions if each.name == (request.function or form.function)), None
+    )
+    if function is None:
+        named = f" named {request.function}" if request.function else ""
+        raise BadInputError(f"The text has no @triton.jit function{named}.")
+    modules = {
+        path: text for path, text in texts.items() if text and path != labels[0] and not _is_tritons(path)
+    }
+    if edited and edited_index and labels[edited_index] not in modules:
+        raise BadInputError(
+            f"{labels[edited_index]} is part of Triton, so an edit to it would have no effect."
+        )
+    python = {"file": labels[0], "text": main, "modules": modules, **_arguments(function, request)}
+    return replace(recipe_for(kernel, request, "python", main, edited), name=function.name, python=python)
+
+
+def _is_tritons(path: str) -> bool:
+    return "/triton/language/" in path or "/triton/experimental/" in path
+
+
+def _arguments(function: Function, request: CompileRequest) -> dict[str, Any]:
+    types, values = request.signature or {}, request.constexprs or {}
+    if unknown := sorted({*types, *values} - {each.name for each in function.parameters}):
+        raise BadInputError(f"{function.name} has no parameter {', '.join(unknown)}.")
+    signature, constexprs, changes, missing = {}, {}, [], []
+    for each in function.parameters:
+        before = each.type or each.value
+        now: object
+        if each.name in values or (each.name not in types and each.value is not None):
+            now = constexprs[each.name] = values.get(each.name, each.value)
+        elif not each.is_constexpr and (kind := types.get(each.name, each.type)):
+            now = signature[each.name] = kind
+        else:
+            missing.append(f"{each.name} needs a {'value' if each.is_constexpr else 'type'}")
+            continue
+        if before is not None and str(now) != before:
+            changes.append(f"{each.name} {before} to {now}")
+    if missing:
+        raise BadInputError(f"{function.name} cannot be compiled yet: {', '.join(missing)}.")
+    return {"function": function.name, "signature": signature, "constexprs": constexprs, "changes": changes}
+
+
+def _syntax_error(error: SyntaxError) -> CompileError:
+    message = f"{type(error).__name__}: {error.msg}"
+    diagnostic = Diagnostic(message=message, stage="python", line=error.lineno, column=error.offset)
+    return CompileError(f"Line {error.lineno}: {message}", (diagnostic,))

@@ -1,0 +1,249 @@
+"""From a request and a kernel to all that a worker needs: stage, text, target, options and toolchain."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from app.compiling import texts
+from app.compiling.old_ops import is_for_volta
+from app.compiling.request import LAST_EFFECT, START_STAGES, CompileRequest, StartStage, options_in, target_of
+from app.compiling.toolchains import Toolchain, command_to_get, find_toolchain, list_toolchains, matching
+from app.compiling.upgrade import upgrade
+from app.core.errors import BadInputError, UnavailableError
+from app.core.exact_links import EXACT_LINKS
+from app.core.kernel import Kernel
+from app.core.manifest import MLIR_STAGES, Stage
+from app.core.settings import Settings
+from app.ingest.facts import facts_of, mlir_stage
+from parsers.detect import detect_language
+from parsers.release import Release, Version, tell_release
+
+DEFAULT_TARGET = "sm_90"
+TARGETS = (
+    *("sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_103", "sm_120"),
+    *("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"),
+)
+_DEFAULT_STARTS: tuple[StartStage, ...] = ("ttir", "glir", "ttgir", "source", "llir", "ptx", "amdgcn")
+_PORTABLE_OPTIONS = ("num_warps", "num_stages", "enable_fp_fusion", "debug", "sanitize_overflow")
+_REGISTER_CAPS: dict[str, tuple[Stage, re.Pattern[str]]] = {
+    "maxnreg": ("ptx", re.compile(r"^\.maxnreg (\d{1,3})\b", re.MULTILINE)),
+    "waves_per_eu": ("llir", re.compile(r'"amdgpu-waves-per-eu"="([1-9]\d?)\b')),
+}
+_MODULE_NUMBER = r'\.{}"? *= *(\d{{1,4}})'
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A compile, but for the toolchain."""
+
+    stage: StartStage
+    text: str  # as the user sees it
+    edited: bool
+    name: str
+    target: str
+    options: dict[str, Any]
+    changed_options: dict[str, Any] = field(default_factory=dict)
+    python: dict[str, Any] | None = None
+    rehearsals: int = 0  # how often the process compiles the text before the time that counts
+
+    @property
+    def file_name(self) -> str:
+        """The name by which the compiler knows the text."""
+        if self.python:
+            return str(self.python["file"])
+        return f"{re.sub(r'[^A-Za-z0-9_]', '_', self.name)[:100]}.{self.stage}"
+
+    def job(self, text: str, *, until: str | None = None, dump_passes: bool = False) -> dict[str, Any]:
+        return {
+            "stage": self.stage,
+            "text": text,
+            "file_name": self.file_name,
+            "gluon": _is_gluon(self.stage, text),
+            "target": self.target,
+            "options": self.options,
+            "python": self.python,
+            "rehearsals": self.rehearsals,
+            "until": until,
+            "dump_passes": dump_passes,
+        }
+
+
+def _is_gluon(stage: StartStage, text: str) -> bool:
+    return stage == "glir" or (stage == "source" and '.num-warps"' in text)
+
+
+def first_release_for(target: str) -> Version:
+    if target.startswith("gfx"):
+        return (3, 3) if target == "gfx950" or target.startswith("gfx12") else (3, 0)
+    capability = int(target[3:])
+    if capability in (103, 110, 121):
+        return (3, 6)
+    return (3, 3) if capability >= 100 else (2, 0)
+
+
+def default_stage(kernel: Kernel) -> StartStage:
+    """The earliest IR, but not one from before an edit, which would undo it."""
+    origin = kernel.manifest.origin
+    starts = sorted(_DEFAULT_STARTS, key=lambda stage: not origin or stage != origin.stage)
+    for stage in starts:
+        if stage in kernel.manifest.stages:
+            return stage
+    raise BadInputError(
+        "This kernel has no stage that can be compiled: it needs TTIR, TTGIR, LLVM IR or PTX."
+    )
+
+
+def default_target(kernel: Kernel) -> str:
+    for_volta = kernel.has("ttgir") and not kernel.manifest.target and is_for_volta(kernel.text("ttgir"))
+    return target_of(kernel.manifest.target) or ("sm_70" if for_volta else DEFAULT_TARGET)
+
+
+def inherited_options(kernel: Kernel, target: str) -> dict[str, Any]:
+    manifest = kernel.manifest
+    options = options_in({"num_warps": manifest.num_warps, **(manifest.metadata or _register_caps(kernel))})
+    if kernel.has("ttgir"):  # the metadata counts the warps that specialization adds too
+        options |= _module_options(kernel.text("ttgir"))
+    own = default_target(kernel)
+    if target != own:
+        options.pop("ptx_version", None)
+    if target[0] != own[0]:
+        options = {name: value for name, value in options.items() if name in _PORTABLE_OPTIONS}
+    return options
+
+
+def _register_caps(kernel: Kernel) -> dict[str, int]:
+    """What the code shows of the options that a dump folder does not state."""
+    found = {
+        name: pattern.search(kernel.text(stage))
+        for name, (stage, pattern) in _REGISTER_CAPS.items()
+        # Warp specialization sets a cap of its own.
+        if kernel.has(stage) and "setmaxnreg" not in kernel.text(stage)
+    }
+    return {name: int(match[1]) for name, match in found.items() if match}
+
+
+def _module_options(ttgir: str) -> dict[str, Any]:
+    found = {
+        name: re.search(_MODULE_NUMBER.format(name.replace("_", "-")), ttgir)
+        for name in ("num_warps", "num_ctas")
+    }
+    return options_in({name: int(match[1]) for name, match in found.items() if match})
+
+
+def stage_for(kernel: Kernel, request: CompileRequest) -> StartStage:
+    if request.stage or request.text is None:
+        return request.stage or default_stage(kernel)
+    language = detect_language(request.text)
+    told = mlir_stage(request.text) if language == "mlir" else language
+    # Python is run, so it has to be asked for by name.
+    for stage in _DEFAULT_STARTS:
+        if stage == told:
+            return stage
+    raise BadInputError(f"Say which stage the text is, with `stage`: one of {', '.join(START_STAGES)}.")
+
+
+def recipe_for(kernel: Kernel, request: CompileRequest, stage: StartStage, text: str, edited: bool) -> Recipe:
+    if not text.strip():
+        raise BadInputError("The text is empty, so there is nothing to compile.")
+    written = facts_of(stage, text) if stage != "python" else None
+    target = request.target or (edited and written and target_of(written.target)) or default_target(kernel)
+    level = "glir" if _is_gluon(stage, text) else stage  # Gluon has its layouts from the start
+    _check_vendor(level, target, (written and target_of(written.target)) or target_of(kernel.manifest.target))
+    options = inherited_options(kernel, target)
+    if level in ("ttgir", "glir"):
+        options |= _module_options(text)
+    asked = request.options.stated() if request.options else {}
+    changed = {name: value for name, value in asked.items() if options.get(name) != value}
+    for name in changed:
+        last = LAST_EFFECT.get(name, "ttir")
+        if START_STAGES.index(level) > START_STAGES.index(last):
+            start = "python" if level == "glir" else last
+            raise BadInputError(f"{name} is settled before {stage}. To change it, compile from {start}.")
+    name = (written and written.name) or kernel.manifest.name
+    return Recipe(stage, text, edited, name, target, options | changed, changed)
+
+
+def _check_vendor(stage: StartStage, target: str, own: str | None) -> None:
+    vendor = {"ptx": "s", "amdgcn": "g"}.get(stage, own[0] if own else target[0])
+    if stage in ("python", "source", "ttir"):
+        return
+    if vendor != target[0] or (own and own.startswith("gfx9") != target.startswith("gfx9")):
+        raise BadInputError(
+            f"This {stage} was made for {own or 'another kind of GPU'} and cannot be compiled for {target}. "
+            "Compile from TTIR or Python."
+        )
+
+
+def release_of(kernel: Kernel, recipe: Recipe) -> Release:
+    """Who wrote the text. An edit may have brought it into another dialect than the kernel's."""
+    release = kernel.release
+    if recipe.edited and recipe.stage in MLIR_STAGES:
+        told = tell_release({recipe.stage: recipe.text})
+        if told.oldest > release.newest or told.newest < release.oldest:
+            return told
+    return release
+
+
+def toolchains_for(kernel: Kernel, release: Release, target: str, settings: Settings) -> list[Toolchain]:
+    """Those of the dump's own release, the likeliest first; failing that, the default."""
+    every = list_toolchains(settings)
+    able = [each for each in every if each.release >= first_release_for(target)]
+    if not able:
+        reason = f"No toolchain here can compile for {target}" if every else "Triton is not installed here"
+        raise UnavailableError(f"{reason}. Run: {command_to_get(release if not every else Release())}")
+    own = matching(release, kernel.manifest.triton_version, able)
+    exact = EXACT_LINKS.load(kernel.cache, kernel.key) if len(own) > 1 else None
+    proven = exact.toolchain if exact and not exact.problem else None
+    made_with = kernel.manifest.origin.toolchain if kernel.manifest.origin else proven
+    return sorted(own, key=lambda each: each.name != made_with) or able[:1]
+
+
+def named_toolchain(name: str, target: str, settings: Settings) -> Toolchain:
+    toolchain = find_toolchain(name, settings)
+    major, minor = first_release_for(target)
+    if toolchain.release < (major, minor):
+        raise BadInputError(f"{target} needs Triton {major}.{minor} or later, not {toolchain.version}.")
+    return toolchain
+
+
+@dataclass(frozen=True)
+class Prepared:
+    shown: str  # becomes the new kernel's stage
+    compiled: str  # the same lines, with no path of the uploader's choosing
+    upgraded: bool = False
+
+
+def prepare(recipe: Recipe, toolchain: Toolchain) -> Prepared:
+    text = recipe.text
+    if recipe.stage == "python":
+        return Prepared(text, text)
+    if recipe.target.startswith("gfx"):
+        texts.refuse_file_directives(text)
+    if recipe.stage == "ptx":
+        text = texts.retarget_ptx(text, int(recipe.target[3:]))
+    if recipe.stage not in MLIR_STAGES:
+        return Prepared(text, text)
+    current = upgrade(text, toolchain.release)
+    shown = texts.edit_module_attributes(current, lambda written: _retargeted(written, recipe, toolchain))
+    compiled = shown
+    if toolchain.release < (3, 0):
+        libdevice = Path(toolchain.package, "third_party/cuda/lib/libdevice.10.bc")
+        compiled = texts.without_library_paths(shown, str(libdevice))
+    if toolchain.release == (2, 1):  # its parser rejects what its printer writes
+        compiled = compiled.replace(" attributes {noinline = false}", "")
+    return Prepared(shown, compiled, upgraded=current != text)
+
+
+def _retargeted(attributes: dict[str, str], recipe: Recipe, toolchain: Toolchain) -> dict[str, str]:
+    prefix = "ttg." if toolchain.release >= (3, 3) else "triton_gpu."
+    if f"{prefix}num-warps" not in attributes:
+        return attributes
+    if toolchain.release >= (3, 0):
+        for_amd = recipe.target.startswith("gfx")
+        attributes[f"{prefix}target"] = f'"hip:{recipe.target}"' if for_amd else f'"cuda:{recipe.target[3:]}"'
+    elif f"{prefix}compute-capability" in attributes:
+        attributes[f"{prefix}compute-capability"] = f"{recipe.target[3:]} : i32"
+    if "maxnreg" in recipe.changed_options and toolchain.release >= (3, 4):
+        attributes["ttg.maxnreg"] = f"{recipe.options['maxnreg']} : i32"
+    return attributes

@@ -1,0 +1,1 @@
+"""What every package shares: a kernel and its manifest, blobs, the cache, errors and settings."""

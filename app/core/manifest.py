@@ -1,0 +1,108 @@
+"""What is stored about a kernel. Released manifests must always load: add fields with defaults only."""
+
+import hashlib
+from typing import Any, Literal, TypeAlias, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+from app.core.blobs import Digest
+
+Stage: TypeAlias = Literal["source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn", "sass"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+MLIR_STAGES: tuple[Stage, ...] = ("source", "ttir", "glir", "ttgir")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Source(Record):
+    """A Python file that the kernel's locations name. Its id is its index in `Manifest.sources`."""
+
+    path: str  # as the locations spell it; a label, never opened
+    digest: Digest | None = None  # None: missing, or not the file that was compiled
+    problem: str | None = None
+
+
+class LaunchArgument(Record):
+    """A scalar with its value, or a tensor with its type and extent. Never a tensor's contents."""
+
+    name: str | None = None
+    value: bool | int | float | None = None
+    dtype: str | None = None  # NumPy's or PyTorch's name without a prefix: "float32", "bfloat16"
+    shape: tuple[int, ...] | None = None
+    strides: tuple[int, ...] | None = None
+
+
+class RecordedLaunch(Record):
+    """A real launch. Arguments are in Python's order, and may include ones that were specialized away."""
+
+    origin: Literal["inductor", "capture", "tritonparse"]
+    grid: tuple[int, ...] | None = None
+    arguments: tuple[LaunchArgument, ...] = ()
+
+
+class PassSnapshot(Record):
+    """The IR as the named pass left it. The first snapshot is the input to the pipeline."""
+
+    name: str
+    digest: Digest
+    changed: bool
+    options: str | None = None  # as the log's header gives them
+    within: str | None = None  # the pass that ran this one; the change may be the work of either
+
+
+class Diagnostic(Record):
+    """A compiler's complaint. `line` counts in the text of `stage`, which may be "python"."""
+
+    message: str
+    severity: Literal["error", "warning", "note"] = "error"
+    stage: str | None = None
+    line: int | None = None
+    column: int | None = None
+    file: str | None = None  # the Python file, where `stage` is "python"
+    failing_pass: str | None = None
+    options: str | None = None
+
+
+class Origin(Record):
+    """How a recompile made this kernel. The store knows which kernel is its parent."""
+
+    stage: str
+    toolchain: str
+    edited: bool = False
+    upgraded: bool = False
+    options: dict[str, Any] = {}
+    changes: tuple[str, ...] = ()  # for people: "target sm_80 to sm_90"
+
+
+class Manifest(Record):
+    name: str
+    path: str
+    file_names: tuple[str, ...] = ()  # of the uploaded files that it came from, without their folders
+    target: str | None = None
+    triton_version: str | None = None  # only where the upload states it
+    num_warps: int | None = None
+    num_stages: int | None = None
+    tile_shapes: tuple[str, ...] = ()  # tells builds of one kernel apart: "128x64"
+    autotune_winner: bool = False
+    stages: dict[Stage, Digest] = {}  # UTF-8 with "\n" line ends, free of any wrapper
+    binary: Digest | None = None  # the cubin or hsaco
+    metadata: dict[str, Any] = {}  # Triton's own .json; empty for a dump folder
+    sources: tuple[Source, ...] = ()
+    launches: tuple[RecordedLaunch, ...] = ()
+    passes: tuple[PassSnapshot, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    origin: Origin | None = None
+    warnings: tuple[str, ...] = ()  # something missing, invalid or guessed
+    notices: tuple[str, ...] = ()
+
+    def digests(self) -> set[Digest]:
+        """Every blob that this kernel needs."""
+        held = [self.binary, *self.stages.values(), *(part.digest for part in self.sources)]
+        return {digest for digest in held if digest} | {snapshot.digest for snapshot in self.passes}
+
+    def content_key(self) -> str:
+        """Equal for the same build, whichever upload or folder it came in."""
+        content = self.model_dump_json(include={"name", "stages", "binary", "metadata", "target", "launches"})
+        return hashlib.sha256(content.encode()).hexdigest()

@@ -1,0 +1,173 @@
+"""Evaluates the part of a kernel that decides its addresses, for many programs at once."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.errors import BadInputError
+from app.evaluation.addresses.execution import Execution, Scope
+from app.evaluation.addresses.flow import Flow, control_values
+from app.evaluation.addresses.launch import Launch
+from app.evaluation.addresses.sites import AccessKind, Site
+from app.evaluation.addresses.spans import Array, Span, both, pad
+from app.evaluation.addresses.state import Held
+from parsers.mlir import Module
+from parsers.mlir.ir import Block, Op, Value
+
+
+@dataclass(frozen=True)
+class Access:
+    """One execution of a load, store or atomic by each of the chosen programs."""
+
+    site: Site
+    address: Span  # bytes from the start of the buffer
+    live: Span  # the mask, and whether the program gets here at all
+    iteration: tuple[int, ...]  # the pass through each enclosing loop, outermost first
+    weight: NDArray[np.float64]  # per program: how many executions this one stands for
+
+    @property
+    def op(self) -> Op:
+        return self.site.op
+
+    @property
+    def kind(self) -> AccessKind:
+        return self.site.kind
+
+    @property
+    def element_bytes(self) -> int:
+        return self.site.element_bytes
+
+    @property
+    def buffer(self) -> int | None:
+        """The position of the pointer argument, if there is just one that it can be."""
+        return next(iter(self.address.buffers)) if len(self.address.buffers) == 1 else None
+
+    @property
+    def offsets(self) -> NDArray[np.int64] | None:
+        """Shaped (programs, *tile)."""
+        known = self.address.is_exact and self.buffer is not None
+        return self._spread(self.address.low.astype(np.int64, copy=False)) if known else None
+
+    @property
+    def mask(self) -> NDArray[np.bool_] | None:
+        return self._spread(self.live.low.astype(bool, copy=False)) if self.live.is_exact else None
+
+    @property
+    def unknown(self) -> str | None:
+        """Why `offsets` or `mask` is None."""
+        several = "does not come from a single pointer argument" if self.buffer is None else None
+        return self.address.doubt or self.live.doubt or several
+
+    def _spread(self, values: Array) -> Array:
+        shape = (len(self.weight), *self.site.shape)
+        return np.broadcast_to(pad(values, len(shape)), shape)
+
+
+@dataclass(frozen=True)
+class Assertion:
+    op: Op
+    may_fail: bool
+
+
+class Evaluator:
+    def __init__(self, module: Module) -> None:
+        if module.entry is None:
+            raise BadInputError("This IR holds no function, so its addresses cannot be worked out.")
+        self.entry: Op = module.entry
+        self.flow = Flow(self.entry, module.functions)
+        self.sites = list(self.flow.sites.values())
+        self.asserts = [op for op in self.flow.ops if op.kind == "tt.assert" and op.operands]
+        self._controls = self.flow.ops  # those whose loop bounds and conditions are evaluated
+        self._fixed: defaultdict[tuple[bool, bool], dict[Value, Held]] = defaultdict(dict)
+
+    def only(self, sites: Iterable[Site]) -> "Evaluator":
+        """A faster evaluator that leaves out asserts, and all sites and loops that these do not depend on."""
+        narrowed = copy.copy(self)
+        narrowed.sites, narrowed.asserts, narrowed._controls = list(sites), [], []
+        while True:
+            for derived in ("needed", "_relevant", "_to_run"):
+                vars(narrowed).pop(derived, None)
+            feeding = [site for site in self.sites if site.op.result in narrowed.needed]
+            missing = [site for site in feeding if site not in narrowed.sites]
+            controls = [
+                op
+                for op in self.flow.ops
+                if control_values(op)
+                and (op.parent if op.kind == "scf.condition" else op) in narrowed._relevant
+            ]
+            if not missing and controls == narrowed._controls:
+                return narrowed
+            narrowed.sites += missing
+            narrowed._controls = controls
+
+    @cached_property
+    def needed(self) -> set[Value]:
+        """The values that an address, a mask, a branch or an assert depends on."""
+        roots = [value for site in self.sites for value in site.inputs]
+        roots += [value for op in self._controls for value in control_values(op)]
+        return self.flow.ancestry(roots + [op.operands[0] for op in self.asserts])
+
+    @cached_property
+    def _relevant(self) -> set[Op]:
+        found: set[Op] = set()
+        observed = {*self.asserts, *(site.op for site in self.sites)}
+        for op in self.flow.ops:
+            if (
+                op in observed
+                or self.flow.callee(op)
+                or op.successors
+                or not self.needed.isdisjoint(op.results)
+            ):
+                found.update((op, *op.ancestors()))
+        return found
+
+    @cached_property
+    def _to_run(self) -> dict[Block, list[Op]]:
+        regions = (region for op in (self.entry, *self.flow.ops) for region in op.regions)
+        return {
+            block: [op for op in block.ops if op in self._relevant or op.kind == "tt.return"]
+            for region in regions
+            for block in region.blocks
+        }
+
+    def accesses(self, launch: Launch, programs: Array, max_iterations: int = 16) -> Iterator[Access]:
+        """Each access by `programs`, which has one (x, y, z) row for each."""
+        return (event for event in self.events(launch, programs, max_iterations) if isinstance(event, Access))
+
+    def events(
+        self,
+        launch: Launch,
+        programs: Array,
+        max_iterations: int = 16,
+        *,
+        corners_only: bool = False,
+        overflow: bool = True,
+    ) -> Iterator[Access | Assertion]:
+        """Accesses and asserts in program order. The middle of a longer loop is skipped, and weighted.
+
+        With `corners_only`, each range has just its two ends, which makes a survey of a whole grid
+        cheap; read only `address` and `live` then. Without `overflow`, integers never wrap around.
+        """
+        programs = np.asarray(programs, dtype=np.int64).reshape(-1, 3)
+        fixed = self._fixed[corners_only, overflow]
+        run = Execution(self.flow, self._to_run, self.needed, launch, programs, corners_only, overflow, fixed)
+        steps = run.start(self.entry, max(max_iterations, 4))
+        while True:
+            with np.errstate(all="ignore"):  # not held across a yield, where it would reach the caller
+                step = next(steps, None)
+                event = step and self._observe(run, *step)
+            if event is None:
+                return
+            yield event
+
+    def _observe(self, run: Execution, op: Op, scope: Scope) -> Access | Assertion:
+        if site := self.flow.sites.get(op):
+            address, live = run.locate(site)
+            weight = np.full(len(run.programs), scope.weight)
+            return Access(site, address, both(live, scope.active), scope.iteration, weight)
+        return Assertion(op, run.may_be_false(op.operands[0], scope))

@@ -1,0 +1,1 @@
+"""The CI gate: its rules, its reports, and a project's history."""

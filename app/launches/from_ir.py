@@ -1,0 +1,218 @@
+"""A launch plan from TTIR or TTGIR."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
+from app.evaluation.addresses import Evaluator, Launch
+from app.evaluation.addresses.windows import window_parts
+from app.launches import fills
+from app.launches.contents import Contents
+from app.launches.dtypes import is_float, item_bytes
+from app.launches.plan import (
+    BY_USER,
+    UNUSED,
+    BufferOverride,
+    BufferPlan,
+    BufferUse,
+    LaunchPlan,
+    PlanOverrides,
+    Reason,
+    short_grid,
+)
+from app.launches.recorded import real_launch
+from app.launches.roles import Roles
+from app.launches.signature import check_overrides, given_scalars, ir_arguments
+from app.launches.sizing import Sizing
+from app.launches.survey import Reach, Survey, rough_survey, survey
+from app.linking.places import place_at
+
+_MEMORY_BUDGET = 512 << 20  # for all the buffers of a proposal
+_UNBOUNDED_BYTES = 64 << 20
+_POINTER_ALIGNMENT = 256
+_MOST_USES = 64
+_DOTS = ("tt.dot", "tt.dot_scaled", "ttng.warp_group_dot", "ttng.tc_gen5_mma", "ttng.dot_async")
+
+
+def roles_of(kernel: Kernel, stage: Stage) -> Roles:
+    return kernel.memo(("argument roles", stage), lambda: Roles(Evaluator(kernel.mlir(stage))))
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    launch: Launch
+    grid_reason: Reason | None
+    reasons: dict[int, Reason]
+    content_reasons: dict[int, Reason]
+    survey: Survey
+
+
+class IrPlanner:
+    def __init__(self, kernel: Kernel, stage: Stage, overrides: PlanOverrides) -> None:
+        self._kernel, self._stage, self._overrides = kernel, stage, overrides
+        self.roles = roles_of(kernel, stage)
+        self._arguments = ir_arguments(kernel, self.roles.evaluator.entry)
+        check_overrides(self._arguments, overrides)
+        self._given = given_scalars(self._arguments, overrides)
+        self._buffers = {
+            position: overrides.buffers.get(argument.name, BufferOverride())
+            for position, argument in enumerate(self._arguments)
+            if argument.kind != "scalar"
+        }
+        self._dtypes = {
+            at: fills.given_dtype(self._arguments[at].name, self._arguments[at].dtype, given)
+            for at, given in self._buffers.items()
+        }
+        self._fills = {
+            at: fills.given_fill(self._arguments[at].name, self._dtypes[at], given)
+            for at, given in self._buffers.items()
+        }
+        self._real = real_launch(kernel, self._arguments, overrides.recorded_launch)
+        if self._departs_from_real_launch():
+            self._real = replace(self._real, grid=None, sizes={}, shapes={})
+        given_sizes = {at: given.bytes for at, given in self._buffers.items() if given.bytes is not None}
+        self._contents = Contents(self.roles, self._arguments, self._real.sizes | given_sizes)
+
+    def sizing(self, programs: int = 1) -> Sizing:
+        known = {at: held for at in self._buffers if (held := self._given_contents(at))}
+        return Sizing(self.roles, self._arguments, self._real.scalars | self._given, programs, known)
+
+    def plan(self) -> LaunchPlan:
+        attempt, shrunk = self._within_budget()
+        names = [argument.name for argument in self._arguments]
+        reasons = dict.fromkeys(self._real.scalars, self._real.reason) | attempt.reasons
+        reasons |= dict.fromkeys(self._given, BY_USER)
+        buffers = {}
+        for position in self._buffers:
+            buffers[names[position]], reasons[position] = self._buffer(position, attempt)
+        notes = list(self._notes(attempt, buffers))
+        if shrunk:
+            notes.append(
+                f"The launch was made smaller to keep its buffers within {_MEMORY_BUDGET >> 20} MiB."
+            )
+        return LaunchPlan(
+            grid=self._overrides.grid or short_grid(attempt.launch.grid),
+            scalars={names[at]: value for at, value in sorted(attempt.launch.scalars.items())},
+            buffers=buffers,
+            seed=self._overrides.seed,
+            arguments=self._arguments,
+            grid_origin=attempt.grid_reason or (BY_USER if self._overrides.grid else self._real.reason),
+            origins={names[at]: reason for at, reason in sorted(reasons.items())},
+            stage=self._stage,
+            recorded_launch=self._real.index,
+            needs=tuple(self._needs(attempt.survey)),
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    def _departs_from_real_launch(self) -> bool:
+        """Whether the user has changed a size, after which the recorded grid and buffers mean nothing."""
+        changed = [at for at, value in self._given.items() if self._real.scalars.get(at, value) != value]
+        return any(self.roles.role(at) or self._arguments[at].name.endswith("numel") for at in changed)
+
+    def _within_budget(self) -> tuple[_Attempt, bool]:
+        if self.roles.has("tt.print", "tt.atomic_cas"):  # their cost explodes with the number of programs
+            programs = 128
+        else:
+            programs = 1024 if self.roles.has(*_DOTS) else 8192
+        first = attempt = self._attempt(programs)
+        while programs > 1 and (total := attempt.survey.total_bytes) > _MEMORY_BUDGET:
+            programs = max(programs >> (total // _MEMORY_BUDGET).bit_length(), 1)
+            smaller = self._attempt(programs)
+            if smaller.launch == attempt.launch:
+                break
+            attempt = smaller
+        return replace(attempt, survey=survey(self.roles.evaluator, attempt.launch)), attempt is not first
+
+    def _attempt(self, programs: int) -> _Attempt:
+        sizing = self.sizing(programs)
+        launch, grid_reason = sizing.settle(self._overrides.grid or self._real.grid)
+        launch, content_reasons = self._contents.settle(replace(launch, contents=sizing.contents))
+        found = rough_survey(self.roles.evaluator, launch)
+        return _Attempt(launch, grid_reason, sizing.reasons, content_reasons, found)
+
+    def _given_contents(self, position: int) -> tuple[int, int] | None:
+        fill = self._fills[position]
+        if not fill or is_float(self._dtypes[position]):
+            return None
+        return int(fill["low"] or 0), int(fill["high"] or 0)
+
+    def _buffer(self, position: int, attempt: _Attempt) -> tuple[BufferPlan, Reason]:
+        sites = [site for site in self.roles.evaluator.sites if position in self.roles.buffers_of(site)]
+        kinds: set[str] = {site.kind for site in sites}
+        is_used = bool(self.roles.evaluator.entry.arguments[position].uses)
+        dtype, role = self._dtypes[position], fills.role_of(kinds, is_used)
+        fill: dict[str, Any] = fills.usual_fill(dtype, role)
+        if position in attempt.content_reasons:
+            fill = fills.ranged_fill(*attempt.launch.contents[position], attempt.content_reasons[position])
+        if "atomic" in kinds:
+            fill = {"fill": "zeros", "fill_origin": fills.ZEROS_FOR_ATOMICS}
+        reach = attempt.survey.buffers[position]
+        if is_used and not sites:
+            reach = Reach(doubt="may be formed in inline assembly or a library")
+        size, reason = self._size(position, reach, attempt.survey.exhaustive)
+        extent = reach.end - reach.start
+        buffer = BufferPlan(
+            bytes=size + -size % item_bytes(dtype),
+            bytes_before=-reach.start + reach.start % _POINTER_ALIGNMENT,
+            dtype=dtype,
+            role=role,
+            reach=None if reach.doubt else reach.end,
+            moved_bytes=None if reach.doubt else round(min(reach.read, extent) + min(reach.written, extent)),
+            uses=tuple(
+                BufferUse(kind=site.kind, place=place_at(self._kernel, self._stage, site.op.line))
+                for site in sites[:_MOST_USES]
+            ),
+            **fill | self._fills[position],
+        )
+        shape = self._buffers[position].shape or self._real.shapes.get(position)
+        return fills.with_shape(buffer, shape), UNUSED if reason.basis == "derived" and not sites else reason
+
+    def _size(self, position: int, reach: Reach, exhaustive: bool) -> tuple[int, Reason]:
+        if (given := self._buffers[position].bytes) is not None:
+            return given, BY_USER
+        if self._real.sizes.get(position, -1) >= reach.end:
+            return self._real.sizes[position], self._real.reason
+        if reach.doubt:
+            text = f"A guess, because an address {reach.doubt}."
+            return max(reach.end, _UNBOUNDED_BYTES), Reason(basis="proposed", text=text)
+        over = "" if exhaustive else ", by sampling"
+        return reach.end, Reason(basis="derived", text=f"Up to the highest address used{over}.")
+
+    def _needs(self, found: Survey) -> Iterator[str]:
+        for site, doubt in [each for each in found.stray.items() if each[0].form != "descriptor"][:1]:
+            place = place_at(self._kernel, self._stage, site.op.line)
+            yield (
+                f"The {site.kind} at {place} needs memory that no plan can provide: "
+                f"its address starts from no pointer argument, and {doubt}."
+            )
+        for site in self.roles.evaluator.sites:
+            made_from = (
+                self.roles.evaluator.flow.ancestry([site.pointer]) if site.form == "descriptor" else ()
+            )
+            if made_from and not any(map(window_parts, made_from)):
+                place = place_at(self._kernel, self._stage, site.op.line)
+                yield f"The {site.kind} at {place} needs a tensor map whose shape the IR does not give."
+                break
+        for argument in self._arguments:
+            if argument.kind != "pointer" and argument.dtype is None:
+                yield f"{argument.name} has a type that cannot be passed from here."
+
+    def _notes(self, attempt: _Attempt, buffers: dict[str, BufferPlan]) -> Iterator[str]:
+        if self._kernel.manifest.launches and self._real.index is None:
+            yield "No recorded launch fits this build's arguments, so these values are proposed."
+        for name, buffer in buffers.items():
+            if buffer.reach is not None and buffer.bytes is not None and buffer.reach > buffer.bytes:
+                yield f"{name} has {buffer.bytes:,} bytes, but the kernel can reach {buffer.reach:,}."
+            if buffer.bytes_before >= 1 << 30:
+                yield f"An offset into {name} overflows 32 bits with these sizes, and turns negative."
+            elif buffer.bytes_before:
+                yield f"The kernel reaches below the start of {name}, so room is left there."
+        for position in sorted(self._contents.steering & attempt.content_reasons.keys()):
+            name = self._arguments[position].name
+            yield f"How much work is done depends on what {name} holds. Give real data to time it."
+        for op in sorted(attempt.survey.failing, key=lambda each: each.line):
+            if all(self._fills[at] for at in self.roles.of(op.operands[:1]).loaded_from):
+                place = place_at(self._kernel, self._stage, op.line)
+                yield f"The assert at {place} may fail with these values."

@@ -1,0 +1,1 @@
+"""What bare PTX tells about an entry's parameters."""

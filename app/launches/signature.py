@@ -1,0 +1,123 @@
+"""A kernel's arguments, and the check of what a user gives for them."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.evaluation.addresses.windows import tile_type, window_parts
+from app.launches.dtypes import dtype_of, integer_limits, is_float, item_bytes
+from app.launches.plan import MAX_GRID, MAX_PROGRAMS, Argument, PlanOverrides
+from parsers.mlir import Op, Value, integer_of
+
+_UNNAMED = re.compile(r"(arg|param_?)?\d+")
+# 2.x ends an entry's name with how each argument was specialized: _0d1d2de
+_SPECIALIZATION = re.compile(r"_(\d+[cde]*)+$")
+
+
+def is_unnamed(name: str) -> bool:
+    return bool(_UNNAMED.fullmatch(name))
+
+
+def argument_names(kernel: Kernel, entry: Op) -> list[str]:
+    """The IR's own names; else Python's, if none was specialized away; else arg0, arg1 and so on."""
+    names = [each.name.lstrip("%") for each in entry.arguments]
+    if all(map(is_unnamed, names)):
+        located = [each.source_name or "" for each in entry.arguments]
+        names = located if all(located) else python_parameters(kernel, len(names))
+    if len(set(names)) != len(entry.arguments):
+        names = [f"arg{position}" for position in range(len(entry.arguments))]
+    for descriptor in entry.arguments:  # as 3.9 names the parts; earlier releases only number them
+        if parts := window_parts(descriptor):
+            for kind, values in (("shape", parts.shape), ("stride", parts.strides)):
+                for axis, value in enumerate(values):
+                    names[value.index] = f"{names[descriptor.index]}.{kind}.{axis}"
+    return names
+
+
+def python_parameters(kernel: Kernel, count: int) -> list[str]:
+    """The parameters in the kernel's source that are not constexpr, if there are just `count`."""
+    name = kernel.manifest.name
+    for function in _python_functions(kernel):
+        if function.name in (name, _SPECIALIZATION.sub("", name[:200])):
+            annotated = [(each.arg, each.annotation) for each in function.args.args]
+            names = [arg for arg, kind in annotated if not kind or "constexpr" not in ast.unparse(kind)]
+            return names if len(names) == count else []
+    return []
+
+
+def _python_functions(kernel: Kernel) -> Iterator[ast.FunctionDef]:
+    for index in range(len(kernel.manifest.sources)):
+        try:
+            tree = ast.parse(kernel.source_text(index) or "")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue
+        yield from (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+
+
+def ir_arguments(kernel: Kernel, entry: Op) -> tuple[Argument, ...]:
+    arguments = map(_argument, argument_names(kernel, entry), entry.arguments)
+    if (kernel.manifest.target or "").startswith("gfx") or kernel.has("amdgcn"):
+        return tuple(arguments)
+    # Triton 3.0 writes NVIDIA's e4m3 as f8E4M3FNUZ, which has another bias and which NVIDIA's GPUs lack.
+    nvidias = {"dtype": "float8_e4m3fn"}
+    return tuple(
+        each.model_copy(update=nvidias) if each.dtype == "float8_e4m3fnuz" else each for each in arguments
+    )
+
+
+def _argument(name: str, value: Value) -> Argument:
+    divisibility = max(integer_of(value.attributes.get("tt.divisibility")) or 1, 1)
+    if value.type.kind == "tensordesc":
+        tile = tile_type(value.type)
+        return Argument(name=name, kind="descriptor", dtype=dtype_of(tile.scalar.text), tile=tile.shape)
+    if value.type.kind == "pointer":
+        dtype = dtype_of(tile_type(value.type).scalar.text)
+        return Argument(name=name, kind="pointer", dtype=dtype, divisibility=divisibility)
+    return Argument(name=name, kind="scalar", dtype=dtype_of(value.type.text), divisibility=divisibility)
+
+
+def check_overrides(arguments: Sequence[Argument], overrides: PlanOverrides) -> None:
+    for axis, length, limit in zip("xyz", overrides.grid or (), MAX_GRID, strict=False):
+        if length > limit:
+            raise BadInputError(f"The grid's {axis} axis is {length:,}, and CUDA allows at most {limit:,}.")
+    if math.prod(overrides.grid or ()) > MAX_PROGRAMS:
+        raise BadInputError(f"The grid has more than {MAX_PROGRAMS:,} programs.")
+    scalars = [each.name for each in arguments if each.kind == "scalar"]
+    buffers = [each.name for each in arguments if each.kind != "scalar"]
+    for what, known, given in (
+        ("scalar", scalars, overrides.scalars),
+        ("buffer", buffers, overrides.buffers),
+    ):
+        if (stray := next((name for name in given if name not in known), None)) is not None:
+            hint = " A constexpr, or an integer that was 1, is compiled in." if what == "scalar" else ""
+            listed = ", ".join(known) or "none"
+            raise BadInputError(f"This kernel has no {what} named {stray!r}. It has: {listed}.{hint}")
+
+
+def given_scalars(arguments: Sequence[Argument], overrides: PlanOverrides) -> dict[int, int | float]:
+    """The user's scalars by position, each as its argument's type holds it."""
+    given = {position: overrides.scalars.get(each.name) for position, each in enumerate(arguments)}
+    return {key: typed_scalar(arguments[key], value) for key, value in given.items() if value is not None}
+
+
+def typed_scalar(argument: Argument, value: int | float) -> int | float:
+    name, dtype = argument.name, argument.dtype or "int64"
+    if is_float(dtype):
+        return float(value)
+    if value != int(value):
+        raise BadInputError(f"{name} is an integer, and {value} is not.")
+    low, high = integer_limits(dtype)
+    whole, modulus = int(value), 1 << 8 * item_bytes(dtype)
+    if low < 0 and high < whole < modulus:  # the IR does not tell signed from unsigned
+        whole -= modulus
+    if not low <= whole <= high:
+        raise BadInputError(f"{name} is an {dtype}, which cannot hold {value}.")
+    if whole % argument.divisibility:
+        raise BadInputError(
+            f"{name} is {value}, but this build takes it to be a multiple of {argument.divisibility}. "
+            "Choose such a value, or use a build that was compiled for this one."
+        )
+    return whole

@@ -1,0 +1,162 @@
+"""Proposes scalars and a grid that fit each other: first sizes, then the grid, then strides."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from app.evaluation.addresses import Launch
+from app.launches.dtypes import integer_limits, is_float
+from app.launches.grids import axis_limits, block_length
+from app.launches.plan import MAX_GRID, UNUSED, Argument, Reason, full_grid
+from app.launches.roles import Roles
+from app.launches.strides import least_stride
+
+_LOOP_LENGTH = 2048
+_INDUCTOR_SIZES = ("xnumel", "ynumel", "znumel")
+_FLOATS_BY_NAME = ((re.compile("eps", re.IGNORECASE), 1e-5), (re.compile("^p$|drop", re.IGNORECASE), 0.1))
+
+
+def _proposed(text: str) -> Reason:
+    return Reason(basis="proposed", text=text)
+
+
+@dataclass
+class Sizing:
+    roles: Roles
+    arguments: Sequence[Argument]
+    scalars: dict[int, int | float]  # starts with those that are given
+    programs: int  # how many to aim for
+    contents: Mapping[int, tuple[int, int]] = field(default_factory=dict)  # the ranges that are given
+
+    def __post_init__(self) -> None:
+        self.reasons: dict[int, Reason] = {}
+        self._free = [at for at, each in enumerate(self.arguments) if each.kind == "scalar"]
+        self._free = [at for at in self._free if at not in self.scalars]
+        self._strides = [at for at in self._free if self._integer(at) and self.roles.role(at) == "address"]
+
+    def settle(self, grid: Sequence[int] | None) -> tuple[Launch, Reason | None]:
+        """The launch, and where its grid came from unless it was given."""
+        for position in self._free:
+            if position not in self._strides:
+                self._set(position, *self._first_value(position))
+        self._scale_sizes(grid)
+        reason = None
+        if grid is None:
+            grid, reason = self._grid()
+        self._fit_strides(full_grid(grid))
+        return Launch(full_grid(grid), self.scalars), reason
+
+    def limits(self) -> list[int | None]:
+        # Until strides are settled, they are far apart and unrelated, so that no two rows overlap.
+        apart = {at: (1 << 27) + 7919 * (at + 1) ** 3 for at in self._strides if at not in self.scalars}
+        limits = axis_limits(self.roles, self.scalars | apart)
+        for axis, length in self._inductor_grid().items():
+            limits[axis] = length
+        return limits
+
+    def _integer(self, position: int) -> bool:
+        return not is_float(self.arguments[position].dtype or "int64")
+
+    def _set(self, position: int, value: int | float, reason: Reason) -> None:
+        argument = self.arguments[position]
+        if self._integer(position):
+            multiple, (_, largest) = argument.divisibility, integer_limits(argument.dtype or "int64")
+            value = min(-(-int(value) // multiple), largest // multiple) * multiple
+        self.scalars[position], self.reasons[position] = value, reason
+
+    def _first_value(self, position: int) -> tuple[int | float, Reason]:
+        name, role, lanes = (
+            self.arguments[position].name,
+            self.roles.role(position),
+            self.roles.lanes[position],
+        )
+        if role is None and not self.roles.evaluator.entry.arguments[position].uses:
+            return 0 if self._integer(position) else 0.0, UNUSED
+        if not self._integer(position):
+            usual = next((value for pattern, value in _FLOATS_BY_NAME if pattern.search(name)), 0.5)
+            return usual, _proposed("Used in arithmetic; any value will run.")
+        if role == "loop":
+            return max(_LOOP_LENGTH, 4 * lanes), _proposed("Bounds a loop: long enough for several passes.")
+        if role == "tile":
+            return lanes, Reason(basis="derived", text=f"Masks a tile of {lanes:,}, and fills it.")
+        if role == "grid":
+            return 4096, _proposed("Bounds the programs' indices: sized to fill the GPU.")
+        if role == "divisor":
+            return 1024 if lanes else 16, _proposed("Splits an index into parts.")
+        return 16, _proposed("No size or address depends on it.")
+
+    def _scale_sizes(self, grid: Sequence[int] | None) -> None:
+        """Make the sizes that bound the grid match the one given, or else the programs aimed for."""
+        sizes = [at for at in self._free if self._integer(at) and self.roles.role(at) == "grid"]
+        if len(sizes) == 1 and self.roles.lanes[sizes[0]]:
+            self._set(sizes[0], self.programs * self.roles.lanes[sizes[0]], self.reasons[sizes[0]])
+        if not sizes or self.roles.strides_over_work:
+            return
+        limits = self.limits()
+        bounded = [axis for axis, limit in enumerate(limits) if limit]
+        if grid is not None:
+            wanted = float(math.prod(full_grid(grid)[axis] for axis in bounded))
+        else:
+            wanted = self.programs if len(bounded) == 3 else math.sqrt(self.programs)
+        growth = (wanted / math.prod(filter(None, limits))) ** (1 / len(sizes))
+        factors = dict.fromkeys(sizes, 2.0 ** round(math.log2(growth)))
+        if grid is not None:
+            factors |= self._factors_for(sizes, limits, full_grid(grid))
+        for position, factor in factors.items():
+            size = max(self.scalars[position] * factor, self.roles.lanes[position], 1)
+            reason = self.reasons[position] if grid is None else _proposed("Sized to match the grid.")
+            self._set(position, round(min(size, 1 << 30)), reason)
+
+    def _factors_for(
+        self, sizes: list[int], limits: list[int | None], grid: Sequence[int]
+    ) -> dict[int, float]:
+        """For each size that alone bounds an axis, what makes that axis as long as the grid's."""
+        moved: dict[int, list[int]] = {}
+        for position in sizes:
+            self.scalars[position] *= 2
+            moved[position] = [axis for axis, limit in enumerate(self.limits()) if limit != limits[axis]]
+            self.scalars[position] = int(self.scalars[position]) // 2
+        alone = {at: axes[0] for at, axes in moved.items() if axes and list(moved.values()).count(axes) == 1}
+        for position in (at for at, axes in moved.items() if not axes):  # it bounds only loads
+            if shared := self.roles.axes[position] & set(alone.values()):
+                alone[position] = min(shared)
+        return {at: grid[axis] / (limits[axis] or grid[axis]) for at, axis in alone.items()}
+
+    def _inductor_grid(self) -> dict[int, int]:
+        """Inductor compiles static sizes in, and then reads `xnumel` only to make the grid."""
+        reduces = any(re.fullmatch(r"r\d*_?numel", each.name) for each in self.arguments)
+        lengths = {}
+        for position, argument in enumerate(self.arguments):
+            size = int(self.scalars.get(position, 0)) if argument.name in _INDUCTOR_SIZES else 0
+            if size > 0 and self.roles.role(position) is None:
+                axis = _INDUCTOR_SIZES.index(argument.name)
+                lengths[axis] = min(-(-size // block_length(self.roles, axis, reduces)), MAX_GRID[axis])
+        return lengths
+
+    def _grid(self) -> tuple[list[int], Reason]:
+        limits = self.limits()
+        open_axes = [axis for axis, limit in enumerate(limits) if limit is None]
+        grid = [limit or 1 for limit in limits]
+        if not open_axes:
+            return grid, Reason(basis="derived", text="As many programs as have work to do with these sizes.")
+        doublings = max(self.programs // math.prod(grid), 1).bit_length() - 1
+        for turn in range(doublings):
+            grid[open_axes[turn % len(open_axes)]] *= 2
+        named = " or ".join("xyz"[axis] for axis in open_axes)
+        return grid, _proposed(f"No mask bounds the {named} axis: sized to fill the GPU.")
+
+    def _fit_strides(self, grid: tuple[int, int, int]) -> None:
+        """By convention later strides are inner ones. Each steps just over all that lies inside it."""
+        for position in reversed(self._strides):
+            unsettled = [at for at in self._strides if at not in self.scalars]
+            # A stride that is only ever multiplied by another shows no effect while that one is 0.
+            launches = (
+                Launch(grid, self.scalars | dict.fromkeys(unsettled, n), self.contents) for n in (0, 1)
+            )
+            trials = (least_stride(self.roles, launch, position) for launch in launches)
+            least = next((each for each in trials if each is not None), 0)
+            if least:
+                self._set(position, least, Reason(basis="derived", text="The least stride with no overlap."))
+            else:
+                self._set(position, 0, _proposed("An offset: the work starts at the buffer's start."))

@@ -1,0 +1,123 @@
+"""What a run is asked for, and what it found. Runs are stored: add fields with defaults only."""
+
+from typing import Annotated, Literal, TypeAlias, get_args
+
+from pydantic import Field
+
+from app.core.errors import UserError
+from app.core.manifest import Record
+from app.launches import LaunchPlan, PlanOverrides
+from app.launches.dtypes import DType
+from app.launches.plan import Grid
+from app.linking.places import Place
+
+FaultKind: TypeAlias = Literal["out-of-bounds", "illegal-address", "assert", "timeout", "memory", "driver"]
+Verdict: TypeAlias = Literal["identical", "close", "unstable", "different"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from best to worst
+
+
+class RunOptions(PlanOverrides):
+    gpu: Annotated[str, Field(max_length=200)] | None = None  # by name; any, by default
+    against_grid: Grid | None = None
+    shared_bytes: Annotated[int, Field(ge=0, le=1 << 20)] | None = None
+    time_limit_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None  # for one launch
+    tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # relative
+
+
+class Binary(Record):
+    """Which machine code ran, and how it was launched."""
+
+    source: Literal["cubin", "ptx", "recompiled"]
+    description: str
+    threads: int
+    shared_bytes: int
+    shared_bytes_known: bool
+
+
+class Timing(Record):
+    median_us: float
+    p20_us: float
+    p80_us: float
+    min_us: float
+    count: int
+    samples_us: tuple[float, ...]  # in the order taken
+
+
+class Output(Record):
+    dtype: DType
+    shape: tuple[int, ...]
+    nan: int
+    infinite: int
+    unwritten: int | None  # None where the kernel also reads the buffer
+    minimum: float | None  # of the finite elements that were written
+    maximum: float | None
+    preview: tuple[str, ...]  # elements from `preview_start` on, as text, because JSON has no NaN
+    preview_start: int = 0
+    stable: bool = True  # two launches gave the same bits
+    kept: bool = False  # whether it can be downloaded
+
+
+class Discrepancy(Record):
+    error: float | None  # None: one side is NaN or infinite, or only one side wrote the element
+    index: tuple[int, ...]
+    value: str
+    other_value: str
+
+
+class OutputDifference(Record):
+    verdict: Verdict
+    differing: int  # elements that are not equal
+    beyond_tolerance: int
+    tolerance: float
+    largest_absolute: Discrepancy | None = None
+    largest_relative: Discrepancy | None = None
+
+
+class Comparison(Record):
+    name: str
+    kernel_id: str | None = None
+    grid: tuple[int, ...]
+    binary: Binary
+    timing: Timing
+    speedup: float  # the other kernel's median over this one's: above 1, this one is faster
+    speedup_low: float  # a 99% interval
+    speedup_high: float
+    exceeds_noise: bool
+    verdict: Verdict
+    outputs: dict[str, OutputDifference]
+
+
+class RunResult(Record):
+    name: str
+    gpu: str
+    median_us: float
+    timing: Timing
+    bytes_moved: int | None
+    gb_per_second: float | None
+    peak_gb_per_second: float | None
+    binary: Binary
+    plan: LaunchPlan
+    outputs: dict[str, Output]
+    printed: str = ""
+    notes: tuple[str, ...] = ()
+    comparison: Comparison | None = None
+
+
+class Fault(Record):
+    kind: FaultKind
+    message: str
+    in_other_kernel: bool = False
+    places: tuple[Place, ...] = ()
+    printed: str = ""
+
+
+class RunFailedError(UserError):
+    """The kernel was launched, or was about to be, and did not come through."""
+
+    exit_status = 1
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault = fault
+        if fault.kind in ("memory", "driver"):
+            self.exit_status = 3
