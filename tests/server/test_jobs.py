@@ -1,9 +1,14 @@
 import signal
+import threading
 
 import pytest
 
 from app.core.errors import BusyError
+from app.jobs.handlers import handler_named
+from app.jobs.running import run_job
+from app.running.devices import no_gpu_message
 from app.services.workspace import Workspace
+from app.storage import tables
 from app.storage.workers import Worker
 from tests.server import handlers
 from tests.server.services import eventually
@@ -88,6 +93,32 @@ def test_a_job_that_the_server_died_under_is_failed_at_the_next_start(settings, 
         "failed",
         "The server stopped before this job ended. Start it again.",
     )
+
+
+@pytest.mark.triton
+def test_jobs_that_the_first_release_queued_still_run(workspace, client, upload):
+    def run(handler, **payload):
+        job = workspace.store.jobs.add(f"app.services.{handler}", payload, lane="compile")
+        run_job(workspace.store.jobs, job.id, "upgraded", workspace, threading.Event())
+        return workspace.store.jobs.get(job.id)
+
+    posted = upload(ADD)
+    kernel_id = posted["kernels"][0]["id"]
+    assert run("analysis:analyse_upload", upload_id=posted["id"]).result == {"kernels": 1}
+    assert run("compiling:exact_links_job", kernel_id=kernel_id).result["state"] == "exact"
+    child = run("compiling:compile_job", kernel_id=kernel_id, request={"target": "sm_90"}).result["kernel_id"]
+    assert client.get(f"/api/v1/kernels/{child}").json()["target"].startswith("sm_90")
+    assert run("passes:passes_job", kernel_id=child).state == "done"
+    assert len(client.get(f"/api/v1/kernels/{child}/passes").json()) > 10
+    assert len(client.get("/api/v1/jobs").json()["items"]) == 4  # so that request did not collect them
+    ran = run("runs:run_job", kernel_id=child, request={})
+    assert ran.result["median_us"] > 0 if ran.state == "done" else ran.error == no_gpu_message()
+
+
+@pytest.mark.parametrize("name", ["analyse-upload", "compile", "exact-links", "passes", "run"])
+def test_a_job_is_stored_under_a_name_that_outlives_a_move(workspace, name):
+    workspace.jobs.submit(handler_named(name), {}, lane="compile")
+    assert workspace.store.database.row(tables.jobs.select()).handler == name
 
 
 @on_cluster
