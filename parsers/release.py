@@ -1,13 +1,101 @@
-"""Which Triton release wrote a text, as far as its dialect tells."""
+"""Triton's releases: which there are, how they differ, and which of them wrote a text."""
 
 import re
 from collections.abc import Mapping
+from enum import Enum
 from typing import NamedTuple, TypeAlias
 
 Version: TypeAlias = tuple[int, int]
 
-OLDEST: Version = (2, 0)
+
+class Published(NamedTuple):
+    last_patch: int
+    pythons: tuple[int, int]  # the first and last Python 3.x that it has wheels for
+
+
+RELEASES: Mapping[Version, Published] = {
+    (2, 0): Published(0, (8, 11)),
+    (2, 1): Published(0, (8, 11)),
+    (2, 2): Published(0, (8, 12)),
+    (2, 3): Published(1, (8, 12)),
+    (3, 0): Published(0, (8, 12)),
+    (3, 1): Published(0, (8, 12)),
+    (3, 2): Published(0, (9, 13)),
+    (3, 3): Published(1, (9, 13)),
+    (3, 4): Published(0, (9, 13)),
+    (3, 5): Published(1, (10, 14)),
+    (3, 6): Published(0, (10, 14)),
+    (3, 7): Published(1, (10, 14)),
+    (3, 8): Published(0, (10, 14)),
+    (3, 9): Published(0, (10, 14)),
+}
+OLDEST, NEWEST = min(RELEASES), max(RELEASES)
 OPEN_ENDED: Version = (99, 0)
+
+
+class Quirk(Enum):
+    """The last release with an older behaviour, what it does, and what later releases do."""
+
+    # Text
+    TRITON_2_SYNTAX = (2, 3), "writes ops and the target in its own way", "write them as 3.0 does"
+    DROPS_LOCATIONS = (2, 3), "discards locations when it reads IR", "keep them"
+    LINKS_NAMED_LIBRARIES = (2, 3), "links any file that an op names", "link only their own libraries"
+    REJECTS_NOINLINE = (2, 1), "cannot read the `noinline = false` that it prints", "read it", (2, 1)
+    OLD_ASSERT_AND_PRINT = (3, 1), "gives tt.assert its place, and tt.print no signs", "do the opposite"
+    LONG_DIALECT_NAMES = (3, 2), "calls a dialect triton_gpu", "call it ttg"
+    NO_MAXNREG_ATTRIBUTE = (3, 3), "takes maxnreg only as an option", "keep it in the module"
+    CACHE_HINT_KEYWORDS = (3, 8), "writes cacheModifier and evictionPolicy", "write one cachePolicy"
+    # Machine code
+    NO_GLOBAL_SCRATCH = (3, 2), "appends no pointer to global scratch to the parameters", "append one"
+    NO_PROFILE_SCRATCH = (3, 4), "appends no pointer for the profiler to the parameters", "append one"
+    DEFAULT_REGISTER_ALLOCATION = (3, 6), "leaves --regAllocOptLevel to ptxas", "pass 2"
+    REDUCE_SLOT_PER_THREAD = (2, 1), "gives a reduction a slot for every thread", "give one for every warp"
+    # Conversions between layouts
+    OPERAND_OWN_BUFFER = (3, 1), "converts to a dot operand in a buffer of its own", "use scratch"
+    NO_REGISTER_MOVES = (3, 1), "reorders a thread's registers through shared memory", "move them"
+    NO_SHUFFLES = (3, 2), "converts within a warp through shared memory", "shuffle"
+    NO_SHUFFLES_OF_COPIES = (3, 4), "does not shuffle a layout with copies inside a warp", "do"
+    UNSWIZZLED_SCRATCH = (3, 4), "converts one tile at a time", "swizzle the buffer, on NVIDIA"
+    PADS_SCRATCH_ROWS = (3, 5), "pads each row of an unswizzled buffer by a vector", "do not"
+    SCRATCH_KEEPS_NO_ROUNDS = (3, 5), "keeps one round in the buffer", "keep enough to fill an .x4"
+    NO_SHUFFLES_BY_WARP = (3, 8), "cannot pick a shuffle's source lane by the warp's number", "can"
+    # Layouts
+    MMA_WARPS_ALONG_M = (2, 0), "numbers the warps of MMA v2 along M first", "number them along N first"
+    SLICE_KEEPS_SLICED_REGISTERS = (2, 0), "keeps the sliced dimension's registers as copies", "drop them"
+    MFMA_WARPS_ALONG_M = (
+        (3, 1),
+        "numbers the warps of a transposed MFMA along M first",
+        "number them along N first",
+    )
+    OPERAND_A_K_FIRST = (
+        (3, 1),
+        "orders the registers of an MMA v2 operand along K first",
+        "order them otherwise",
+    )
+    WIDE_SWIZZLE_UNDEFINED = (3, 1), "does not define a swizzle wider than a row", "wrap it"
+    OPERAND_B_IN_PAIRS = (3, 2), "pairs the registers of two tiles of operand B", "go tile by tile"
+    SLICE_KEEPS_OVERHANG = (3, 2), "keeps a slice's registers that overhang the tensor", "drop them"
+    NVMMA_WITHOUT_BOXES = (3, 3), "stores each NVMMA column tile whole", "split it every 256 rows"
+    UNSWIZZLED_NVMMA_BY_ROWS = (3, 7), "ignores `transposed` where there is no swizzle", "transpose it"
+    OPERAND_OF_16_ROWS = (3, 7), "gives every MMA v2 operand the tile of m16n8", "follow instrShape"
+    WMMA_OPERAND_SPLITS_K = (3, 7), "runs a WMMA operand's registers and CTAs along all of K", "do not"
+    BLOCKED_KEEPS_OVERHANG = (3, 8), "keeps registers that overhang the tensor as copies", "drop them"
+
+    def __init__(self, last: Version, older: str, newer: str, first: Version = (0, 0)) -> None:
+        self.first, self.last, self.older, self.newer = first, last, older, newer
+
+    def holds(self, version: Version) -> bool:
+        """Ask a range's `newest` whether it surely holds, and its `oldest` whether it may."""
+        return self.first <= version <= self.last
+
+    @property
+    def gone_in(self) -> Version:
+        return min(version for version in RELEASES if version > self.last)
+
+
+def dotted(version: Version) -> str:
+    return "{}.{}".format(*version)
+
 
 _SAMPLE = 1 << 16
 # What a text holds, and the first and last release that write it.
@@ -46,8 +134,14 @@ class Release(NamedTuple):
     newest: Version = OPEN_ENDED
     stated: bool = False
 
+    def includes(self, version: Version) -> bool:
+        return self.oldest <= version <= self.newest
+
+    def overlaps(self, other: "Release") -> bool:
+        return self.oldest <= other.newest and other.oldest <= self.newest
+
     def __str__(self) -> str:
-        oldest, newest = (f"{major}.{minor}" for major, minor in (self.oldest, self.newest))
+        oldest, newest = dotted(self.oldest), dotted(self.newest)
         if self.newest == OPEN_ENDED:
             return "unknown" if self.oldest == OLDEST else f"{oldest} or later"
         return oldest if oldest == newest else f"{oldest} to {newest}"

@@ -2,8 +2,8 @@
 
 from typing import Literal, TypeAlias
 
-from app.analysis.hardware import CDNA_FULL_SGPRS, TENSOR_MEMORY_COLUMNS, Architecture
 from app.core.manifest import Record
+from parsers.targets import Architecture
 
 Limiter: TypeAlias = Literal["warps", "blocks", "registers", "SGPRs", "shared memory", "tensor memory"]
 
@@ -31,14 +31,16 @@ def occupancy(
         per_warp = _round_up(registers * architecture.warp_size, architecture.register_unit)
         per_partition = architecture.registers // architecture.partitions // per_warp
         limits["registers"] = per_partition * architecture.partitions // warps
-    if sgprs > CDNA_FULL_SGPRS and architecture.warp_size == 64:
-        limits["SGPRs"] = (architecture.warps - architecture.partitions) // warps
+    if architecture.barriers and warps > 1:
+        limits["blocks"] = architecture.barriers
+    if sgprs and architecture.sgprs:
+        limits["SGPRs"] = architecture.sgprs // sgprs * architecture.partitions // warps
     if taken := _round_up(shared_bytes + architecture.reserved_shared_bytes, architecture.shared_unit):
         limits["shared memory"] = architecture.shared_bytes // taken
     if shared_bytes > architecture.shared_bytes_per_block:
         limits["shared memory"] = 0
     if tensor_columns:
-        limits["tensor memory"] = TENSOR_MEMORY_COLUMNS // tensor_columns
+        limits["tensor memory"] = architecture.tensor_memory_columns // tensor_columns
     blocks = min(limits.values())
     full = blocks == limits["warps"]
     return Occupancy(

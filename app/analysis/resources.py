@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from app.analysis.hardware import Architecture, architecture_of, same_family
 from app.analysis.occupancy import Occupancy, occupancy
 from app.analysis.registers import allotment
 from app.analysis.spills import spill_sites, spilled_bytes
@@ -15,6 +14,7 @@ from app.core.kernel import Kernel
 from app.core.manifest import Record
 from parsers.mlir import integer_of
 from parsers.ptx import ptx_header
+from parsers.targets import Architecture, Target
 
 _TENSOR_MEMORY = re.compile(r"tcgen05\.alloc\.\S+\s+\[[^\]]*\],\s*(\d{1,4})\b")
 _BYTES_IN_A_COLUMN = 128 * 4
@@ -78,7 +78,7 @@ def resources(kernel: Kernel) -> Resources:
         basis={name: figure.note for name, figure in figures.items() if figure.value is not None},
         unknown={name: figure.note for name, figure in figures.items() if figure.value is None},
     )
-    return _with_occupancy(known, kernel.manifest.target, allotted.amd)
+    return _with_occupancy(known, kernel.target, allotted.amd)
 
 
 def shared_size(kernel: Kernel) -> Figure:
@@ -113,7 +113,7 @@ def _tensor_memory(kernel: Kernel) -> Figure:
 
 
 def _warps(kernel: Kernel) -> Figure:
-    architecture = architecture_of(kernel.manifest.target)
+    architecture = kernel.target.architecture
     threads = allotment(kernel).threads or (kernel.has("ptx") and ptx_header(kernel.text("ptx")).threads)
     if threads and architecture:
         lanes = allotment(kernel).amd.get("wavefront_size") or architecture.warp_size
@@ -123,16 +123,17 @@ def _warps(kernel: Kernel) -> Figure:
     return Figure(None, "Nothing states the kernel's thread count.")
 
 
-def _with_occupancy(known: Resources, target: str | None, amd_note: Mapping[str, int]) -> Resources:
-    own, warps, registers, shared = architecture_of(target), known.warps, known.registers, known.shared_bytes
+def _with_occupancy(known: Resources, target: Target, amd_note: Mapping[str, int]) -> Resources:
+    own, warps, registers, shared = target.architecture, known.warps, known.registers, known.shared_bytes
+    named = str(target)
     if own and (wave := amd_note.get("wavefront_size", own.warp_size)) != own.warp_size:
-        own, target = None, f"{target} with waves of {wave}"
+        own, named = None, f"{target} with waves of {wave}"
     lacking = {"registers": registers, "shared-memory size": shared, "warps": warps}
     missing = " and ".join(name for name, value in lacking.items() if value is None)
     update: dict[str, Any] = {}
     if missing or own is None:
         no_limits = (
-            f"The limits of {target} are not in the hardware table." if target else "The target is unknown."
+            f"The limits of {named} are not in the hardware table." if named else "The target is unknown."
         )
         reason = f"It depends on the kernel's {missing}." if missing else no_limits
         update["unknown"] = known.unknown | {"occupancy_percent": reason}
@@ -140,7 +141,7 @@ def _with_occupancy(known: Resources, target: str | None, amd_note: Mapping[str,
         return known.model_copy(update=update)
 
     def on(architecture: Architecture, shared_bytes: int) -> Occupancy:
-        if architecture.most_shared_bytes and amd_note.get("workgroup_processor_mode") == 0:
+        if architecture.has_cu_mode and amd_note.get("workgroup_processor_mode") == 0:
             architecture = architecture.halved()
         columns = known.tensor_memory_columns or 0
         return occupancy(architecture, warps, registers, shared_bytes, columns, known.sgprs or 0)
@@ -148,6 +149,6 @@ def _with_occupancy(known: Resources, target: str | None, amd_note: Mapping[str,
     if own:
         update["occupancy_ceiling_percent"] = on(own, 0).percent
     if own and shared is not None:
-        update["architectures"] = tuple(on(each, shared) for each in same_family(target))
+        update["architectures"] = tuple(on(each, shared) for each in target.comparable())
         update |= {"occupancy": on(own, shared), "occupancy_percent": on(own, shared).percent}
     return known.model_copy(update=update)

@@ -19,6 +19,7 @@ from parsers.mlir import Module, parse_mlir
 from parsers.ptx import Ptx, parse_ptx
 from parsers.release import Release, release_of_metadata, stated_release, tell_release
 from parsers.sass import Sass, parse_sass
+from parsers.targets import Target, parse_target
 
 T = TypeVar("T")
 
@@ -134,12 +135,17 @@ class Kernel:
         telling: tuple[Stage, ...] = ("ttgir", "ttir", "source", "ptx")
         told = tell_release({stage: self.text(stage) for stage in telling if self.has(stage)})
         narrower = release_of_metadata(self.manifest.metadata)
-        return narrower if narrower and told.oldest <= narrower.oldest <= told.newest else told
+        return narrower if narrower and told.overlaps(narrower) else told
+
+    @cached_property
+    def target(self) -> Target:
+        """AMDGCN tells the vendor even where nothing names the GPU."""
+        unnamed = Target(vendor="amd" if "amdgcn" in self.manifest.stages else None)
+        return parse_target(self.manifest.target) if self.manifest.target else unnamed
 
     @property
     def _has_cubin(self) -> bool:
-        for_amd = (self.manifest.target or "").startswith("gfx") or "amdgcn" in self.manifest.stages
-        return self.manifest.binary is not None and not for_amd
+        return self.manifest.binary is not None and not self.target.is_amd
 
     @property
     def _can_disassemble(self) -> bool:

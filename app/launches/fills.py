@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from app.core.errors import BadInputError
-from app.launches.dtypes import DType, integer_limits, is_float, item_bytes
 from app.launches.plan import BY_USER, BufferOverride, BufferPlan, Reason, Role
+from parsers.dtypes import DType, integer_limits, is_float, item_bytes
 
 SMALL_INTEGERS = 99
 ZEROS_FOR_ATOMICS = Reason(basis="derived", text="Counters, sums and locks start at zero.")

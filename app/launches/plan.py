@@ -7,8 +7,8 @@ from pydantic import Field
 
 from app.core.manifest import Record, Stage
 from app.evaluation.addresses import Launch
-from app.launches.dtypes import DType
 from app.linking.places import Place
+from parsers.dtypes import DType
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_PROGRAMS = 1 << 40

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import LaunchArgument, RecordedLaunch
-from app.launches.dtypes import item_bytes
 from app.launches.plan import MAX_BUFFER_BYTES, MAX_GRID, Argument, Reason
 from app.launches.signature import is_unnamed, typed_scalar
+from parsers.dtypes import item_bytes
 
 _SOURCES = {
     "inductor": "From the call in Inductor's wrapper.",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from app.core.errors import BadInputError
 from app.launches import BufferOverride, BufferPlan
-from app.launches.dtypes import DTYPES, DType, is_float, is_foreign, item_bytes, numpy_dtype
+from parsers.dtypes import DTYPES, DType, is_float, item_bytes, numpy_dtype
 
 # A longer buffer repeats these values. A prime, so that no two rows of any usual width are equal.
 _PERIOD = 4_194_301
@@ -103,7 +103,7 @@ def override_from_file(
 
 def write_npy(into: BinaryIO, array: NDArray[Any]) -> None:
     """Types that NumPy lacks are widened to float32, which loses nothing and loads anywhere."""
-    foreign = is_foreign(array.dtype.name)
+    foreign = array.dtype.isbuiltin == 2  # one of ml_dtypes
     np.save(into, array.astype(np.float32) if foreign else array, allow_pickle=False)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.launches.dtypes import DType, epsilon, is_float
 from app.running.results import Discrepancy, Output, OutputDifference, Verdict
+from parsers.dtypes import DType, epsilon, is_float
 
 _CHUNK = 1 << 20
 _PREVIEW_LENGTH = 16

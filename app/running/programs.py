@@ -16,10 +16,10 @@ from app.core.progress import Progress
 from app.core.settings import Settings
 from app.evaluation.addresses.windows import tile_type
 from app.launches import LaunchPlan
-from app.launches.dtypes import item_bytes, numpy_dtype
 from app.launches.plan import Argument, full_grid
 from app.running.binaries import MachineCode
 from app.running.tasks import Parameter, Program, TensorMap
+from parsers.dtypes import item_bytes, numpy_dtype
 from parsers.elf import read_cubin
 from parsers.mlir import integer_of
 

@@ -7,9 +7,9 @@ from pydantic import Field
 from app.core.errors import UserError
 from app.core.manifest import Record
 from app.launches import LaunchPlan, PlanOverrides
-from app.launches.dtypes import DType
 from app.launches.plan import Grid
 from app.linking.places import Place
+from parsers.dtypes import DType
 
 FaultKind: TypeAlias = Literal["out-of-bounds", "illegal-address", "assert", "timeout", "memory", "driver"]
 Verdict: TypeAlias = Literal["identical", "close", "unstable", "different"]

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from app.analysis.hardware import architecture_of
 from app.analysis.occupancy import occupancy
 from app.core.exact_links import EXACT_LINKS, ExactLinks
+from parsers.targets import parse_target
 from tests.support import FIXTURES
 
 FACTS = json.loads((FIXTURES / "facts.json").read_text())
@@ -33,12 +33,12 @@ def test_registers_and_stack_are_those_of_the_cubin(client, kernel_at, name):
     ],
 )
 def test_occupancy_agrees_with_nvidias_calculator(target, warps, registers, shared, blocks, limit):
-    found = occupancy(architecture_of(target), warps, registers, shared)
+    found = occupancy(parse_target(target).architecture, warps, registers, shared)
     assert (found.blocks, found.limited_by) == (blocks, (limit,))
 
 
 def test_tensor_memory_limits_occupancy():
-    found = occupancy(architecture_of("sm_100a"), 4, 32, 0, tensor_columns=256)
+    found = occupancy(parse_target("sm_100a").architecture, 4, 32, 0, tensor_columns=256)
     assert (found.blocks, found.limited_by) == (2, ("tensor memory",))
 
 

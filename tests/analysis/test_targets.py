@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from app.analysis.hardware import architecture_of
 from app.analysis.occupancy import occupancy
+from parsers.targets import parse_target
 from tests.support import FIXTURES
 
 
@@ -55,12 +55,12 @@ def test_rdna_occupancy_is_unknown_for_waves_of_64(analysis):
     ],
 )
 def test_waves_per_simd_are_those_that_llvm_printed(target, vgprs, waves):
-    assert occupancy(architecture_of(target), 1, vgprs, 0).warps == 4 * waves
+    assert occupancy(parse_target(target).architecture, 1, vgprs, 0).warps == 4 * waves
 
 
 def test_cdna_is_limited_by_its_lds_unit_and_by_sgprs():
-    assert occupancy(architecture_of("gfx950"), 4, 32, 32768).blocks == 4  # 26 units of 1,280 each
-    assert occupancy(architecture_of("gfx942"), 4, 32, 0, sgprs=102).limited_by == ("SGPRs",)
+    assert occupancy(parse_target("gfx950").architecture, 4, 32, 32768).blocks == 4  # 26 units of 1,280 each
+    assert occupancy(parse_target("gfx942").architecture, 4, 32, 0, sgprs=102).limited_by == ("SGPRs",)
 
 
 def test_buffer_loads_to_lds_are_asynchronous_copies(analysis, client, kernel_at):

@@ -12,13 +12,13 @@ from app.core.manifest import LaunchArgument, RecordedLaunch
 from app.core.progress import CancelledError, Silent
 from app.ingest.local import load_kernels
 from app.launches import BufferPlan, PlanOverrides, launch_plan, matching_plan
-from app.launches.dtypes import DTYPES, numpy_dtype
 from app.launches.plan import BY_USER
 from app.running import arrays, devices
 from app.running.binaries import assembler_target, cubin_fits, machine_code
 from app.running.outputs import Captured, compare, summarize
 from app.running.programs import ample_shared_bytes
 from app.running.timings import speedup_of
+from parsers.dtypes import DTYPES, numpy_dtype
 from parsers.elf import read_cubin
 from tests.support import FIXTURES
 

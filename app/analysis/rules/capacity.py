@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from app.analysis.hardware import architecture_of
 from app.analysis.registers import allotment
 from app.analysis.resources import resources, shared_size
 from app.analysis.rules.finding import Finding, Severity, finding, listed
@@ -54,7 +53,7 @@ def _spill_advice(kernel: Kernel) -> str:
 
 
 def shared_memory_findings(kernel: Kernel) -> Iterator[Finding]:
-    architecture = architecture_of(kernel.manifest.target)
+    architecture = kernel.target.architecture
     if architecture is None:
         return
     total, limit = shared_size(kernel).value, architecture.shared_bytes_per_block

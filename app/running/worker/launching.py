@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from app.launches.dtypes import DType, item_bytes
 from app.running.tasks import Parameter, Program, Task, TensorMap
 from app.running.worker.driver import call, cuda
 from app.running.worker.memory import GuardedBuffer, allocate
+from parsers.dtypes import DType, item_bytes
 
 _SLOT_BYTES = 128  # holds any parameter, at the alignment that a tensor map needs
 _STATIC_SHARED_LIMIT = 48 << 10

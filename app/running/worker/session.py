@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.launches.dtypes import numpy_dtype
 from app.running import arrays, outputs
 from app.running.outputs import Captured, bits
 from app.running.results import Output
@@ -19,6 +18,7 @@ from app.running.worker.flush import FLUSH_BYTES
 from app.running.worker.launching import LoadedProgram
 from app.running.worker.memory import GuardedBuffer
 from app.running.worker.stopwatch import Stopwatch
+from parsers.dtypes import numpy_dtype
 
 _UNWRITTEN_BYTE = 0xA5
 
