@@ -8,6 +8,8 @@ from functools import cached_property
 from parsers.debug_info.assembly import Assembly, AssemblyScan
 from parsers.debug_info.line_table import FUNCTION_START, LineTable
 from parsers.documents import Function, Instruction, Parameter
+from parsers.opcodes import Opcode, look_up
+from parsers.opcodes.registers import Operand, amd_operands
 from parsers.scanning import split_operands, unreadable
 
 # Matches every line once, with the opcode of an instruction or else the line.
@@ -24,14 +26,7 @@ _TARGET = re.compile(r'(?:\.amdgcn_target|amdhsa\.target:)[ \t"\']++[\w.-]{0,60}
 _NOTE_FIGURE = re.compile(r"^  [- ] \.(\w++):[ \t]++(\d{1,12})[ \t\r]*+$", re.MULTILINE)
 # .size: 8 / .value_kind: global_buffer
 _NOTE_ARGUMENT = re.compile(r"\.size:\s++(\d{1,9})\s++\.value_kind:\s++(\w++)")
-# v12    s[12:15]    a[0:3]    vcc
-_REGISTER = re.compile(
-    r"\b(?:([vsa])(?:(\d{1,4})\b|\[(\d{1,4}):(\d{1,4})\])|(vcc|exec|m0|scc)(?:_lo|_hi)?\b)"
-)
-_WRITES_NOTHING = re.compile(
-    r"s_(?:wait|cmp|bitcmp|c?branch|setp|barrier|nop|endpgm|delay|sendmsg)|\w*?_(?:store|write)(?!lane)"
-)
-_MAX_REGISTER_SPAN = 64
+_TO_LDS = re.compile(r"[^;]*\slds\b")
 _NOISE = (".cfi_", ".Ltmp", ".Lfunc_", "; %bb.", ";;#ASM", "; -- End function", ".p2align")
 
 
@@ -101,6 +96,7 @@ class _Scanner:
 
 class Amdgcn(Assembly):
     language = "amdgcn"
+    ambiguous = ("buffer_load_", "s_setpc", "s_set_pc")
 
     @cached_property
     def scan(self) -> AssemblyScan:
@@ -149,19 +145,22 @@ class Amdgcn(Assembly):
         if not opcode:
             return ()
         operands = split_operands(self.lines[line - 1].partition(";")[0].strip().removeprefix(opcode))
-        written = 0 if _WRITES_NOTHING.match(opcode) else 1
-        results, reads = _registers(operands[:written]), _registers(operands[written:])
-        return [Instruction(line, opcode, operands, None, line, results, reads)]
+        return [self._instruction(line, operands, None)]
 
+    def opcode_at(self, line: int) -> Opcode:
+        name = self.op_names[line] or ""
+        if name.startswith("buffer_load_") and _TO_LDS.match(self.lines[line - 1]):
+            name = name.replace("load_", "load_lds_")
+        elif name.startswith(("s_setpc", "s_set_pc")) and "s[30:31]" in self.lines[line - 1]:
+            name = "s_return"
+        return look_up("amdgcn", name)
 
-def _registers(operands: Sequence[str]) -> tuple[str, ...]:
-    names = []
-    for file, single, first, last, special in _REGISTER.findall(",".join(operands)):
-        if first:
-            names += [f"{file}{number}" for number in range(int(first), int(last) + 1)[:_MAX_REGISTER_SPAN]]
-        else:
-            names.append(special or file + single)
-    return tuple(names)
+    def operands_at(self, line: int) -> Sequence[Operand]:
+        text = self.lines[line - 1].partition(";")[0] if self.op_at(line) else ""
+        return list(amd_operands(self.opcode_at(line).name, text)) if text else ()
+
+    def is_guarded(self, line: int) -> bool:
+        return False
 
 
 def parse_amdgcn(text: str) -> Amdgcn:

@@ -4,12 +4,20 @@ A document is columnar: `op_names` and `stack_ids` hold one cheap entry per line
 line number, so entry 0 is padding. Richer objects are built when they are first asked for.
 """
 
+import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, count
 from typing import NamedTuple, TypeAlias
+
+from parsers.flow import Flow
+from parsers.opcodes import Opcode, Role, look_up
+from parsers.opcodes.registers import Operand
+
+_WORD = re.compile(r"[\w$.]++")
 
 
 class Frame(NamedTuple):
@@ -132,6 +140,8 @@ class Function:
 class Listing(Document):
     """A flat list of instructions: LLVM IR, PTX, SASS or AMDGCN."""
 
+    ambiguous: tuple[str, ...] = ()  # the starts of the opcodes whose role only the whole line tells
+
     @cached_property
     def target(self) -> str | None:
         """As in "sm_90a" or "gfx942", where the text states it."""
@@ -151,6 +161,15 @@ class Listing(Document):
     def labels(self) -> Mapping[str, int]:
         """Each label's line; the first, where a name is used again in another scope."""
         return {}
+
+    @property
+    def jump_labels(self) -> Mapping[str, int]:
+        """The labels that count for control flow."""
+        return self.labels
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self)
 
     @cached_property
     def entry(self) -> Function | None:
@@ -172,6 +191,44 @@ class Listing(Document):
     def coded_lines(self) -> Iterator[tuple[int, str]]:
         """Each line on which an instruction starts, with its opcode."""
         return ((line, name) for line, name in enumerate(self.op_names) if name)
+
+    def lines_where(self, wanted: Callable[[str], object]) -> list[tuple[int, str]]:
+        """Each line, with its opcode as written, whose opcode passes the test."""
+        opcodes, names = {name for name in self.counts if wanted(name)}, self.op_names
+        lines = compress(count(), map(opcodes.__contains__, names)) if opcodes else ()
+        return [(line, names[line] or "") for line in lines]
+
+    def lines_with(self, *roles: Role) -> list[int]:
+        found = self.lines_where(
+            lambda name: name.startswith(self.ambiguous) or look_up(self.language, name).role in roles
+        )
+        return [line for line, _ in found if self.opcode_at(line).role in roles]
+
+    def opcode_at(self, line: int) -> Opcode:
+        """What the instruction on a line is."""
+        return look_up(self.language, self.op_names[line] or "")
+
+    def operands_at(self, line: int) -> Sequence[Operand]:
+        """Those that are physical registers."""
+        return ()
+
+    def branch_targets(self, line: int) -> Sequence[int]:
+        """The lines that a branch or a call can go to, as far as the text tells."""
+        words = _WORD.findall(self.lines[line - 1].partition(";")[0])
+        return list(filter(None, map(self.jump_labels.get, words)))
+
+    def is_guarded(self, line: int) -> bool:
+        """Whether a predicate decides if this line's jump is taken."""
+        return any(each.predicate for each in self.instructions_at(line))
+
+    def _instruction(self, line: int, operands: tuple[str, ...], predicate: str | None) -> Instruction:
+        results: list[str] = []
+        reads: list[str] = []
+        for each in self.operands_at(line):
+            registers = each.registers if each.is_exact else each.registers[:1]
+            results += registers * each.is_written
+            reads += registers * each.is_read
+        return Instruction(line, self.op_names[line] or "", operands, predicate, line, (*results,), (*reads,))
 
     def function_at(self, line: int) -> Function | None:
         index = bisect_right(self.functions, line, key=lambda function: function.line) - 1

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from parsers.documents import Frame, Function, Instruction, Listing, ParseWarning, Stack, StackTable
+from parsers.opcodes import Opcode, look_up
+from parsers.opcodes.registers import Operand, sass_operands
 from parsers.scanning import MAX_STACK_DEPTH, capped, split_operands, unreadable
 
 PTX_FILE = ".nv_debug_ptx_txt"
@@ -43,21 +45,7 @@ _HARMLESS = (
     "compile_size",
     "}",
 )
-_REGISTER = re.compile(r"\b(U?[RP])(\d{1,3})\b(\.64)?")
-_ONLY_A_PREDICATE = re.compile(r"U?P[\dT]")
-_WRITES_NOTHING = (
-    "BRA",
-    "BRX",
-    "RET",
-    "CALL",
-    "EXIT",
-    "BAR",
-    "WARPSYNC",
-    "NANOSLEEP",
-    "BSSY",
-    "BSYNC",
-    "UTC",
-)
+_JUMP_ADDRESS = re.compile(r"(?:BRA|JMP|CALL)[^;]*[\s,](0x[0-9a-f]{1,16})\s*+;")
 
 
 @dataclass
@@ -113,6 +101,7 @@ def _read_place(text: str) -> int | Stack | None:
 
 class Sass(Listing):
     language = "sass"
+    ambiguous = ("LDS",)
 
     @cached_property
     def _scan(self) -> _Scan:
@@ -208,17 +197,19 @@ class Sass(Listing):
             for (line, name), end in zip(starts, ends, strict=False)
         ]
 
-    def branch_target(self, line: int) -> int | None:
-        """The line that a branch or call goes to, whether it is named by a label or by an address."""
-        is_jump = (self.op_at(line) or "").startswith(("BRA", "JMP", "CALL"))
-        operands = self.instructions_at(line)[0].operands if is_jump else ()
-        if not operands:
-            return None
-        name = operands[-1].strip("`()")
-        function = self.function_at(line)
-        return self.labels.get(name) or self._lines_by_address.get(
-            (function.line if function else None, name)
-        )
+    def opcode_at(self, line: int) -> Opcode:
+        name = self.op_names[line] or ""
+        # ptxas pads asynchronous copies and fences with loads whose predicate is never true.
+        return look_up("sass", "NOP" if name == "LDS" and "@!PT " in self.lines[line - 1] else name)
+
+    def branch_targets(self, line: int) -> Sequence[int]:
+        address, function = _JUMP_ADDRESS.search(self.lines[line - 1], 0, 400), self.function_at(line)
+        target = address and self._lines_by_address.get((function.line if function else None, address[1]))
+        return [target] if target else super().branch_targets(line)
+
+    def is_guarded(self, line: int) -> bool:
+        """`BRA.U UP0, ...` has its predicate as an operand."""
+        return any("P" in each.text for each in self.operands_at(line))
 
     @cached_property
     def _lines_by_address(self) -> Mapping[tuple[int | None, str], int]:
@@ -233,27 +224,13 @@ class Sass(Listing):
         match = _INSTRUCTION.match(self.lines[line - 1]) if self.op_at(line) else None
         if not match:
             return ()
-        predicate, opcode, rest = match.groups()
+        predicate, _, rest = match.groups()
         operands = split_operands(rest.partition('(*"')[0])  # without a note such as (*"SpillRefill"*)
-        written = _count_written(opcode, operands)
-        reads = _registers((predicate or "", *operands[written:]))
-        return [Instruction(line, opcode, operands, predicate, line, _registers(operands[:written]), reads)]
+        return [self._instruction(line, operands, predicate)]
 
-
-def _count_written(opcode: str, operands: Sequence[str]) -> int:
-    """The first operand, and a second where either of the two is a predicate: `IADD3 R4, P1, ...`."""
-    if not operands or "[" in operands[0] or opcode.startswith(_WRITES_NOTHING):
-        return 0
-    has_predicate = any(_ONLY_A_PREDICATE.fullmatch(operand) for operand in operands[:2])
-    return 2 if has_predicate and len(operands) > 2 and not opcode.startswith("FCHK") else 1
-
-
-def _registers(operands: Sequence[str]) -> tuple[str, ...]:
-    """The registers that are named. A wide operand names only its first, unless it says `.64`."""
-    found = _REGISTER.findall(",".join(operands))
-    return tuple(
-        f"{file}{int(number) + extra}" for file, number, wide in found for extra in range(2 if wide else 1)
-    )
+    def operands_at(self, line: int) -> Sequence[Operand]:
+        name = self.op_at(line)
+        return list(sass_operands(name, self.lines[line - 1].partition(";")[0])) if name else ()
 
 
 def parse_sass(text: str) -> Sass:

@@ -7,12 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias
 
-from app.analysis.instructions import instruction_class, is_async_copy
-from app.analysis.machine_code import full_opcode, opcode_counts
 from app.core.kernel import Kernel
 from app.core.manifest import Record
 from app.linking import Basis, links, stack_at
-from parsers.documents import Stack
+from parsers.documents import Listing, Stack
+from parsers.opcodes import look_up
 
 Assembly: TypeAlias = Literal["ptx", "sass", "amdgcn"]
 ASSEMBLIES: tuple[Assembly, ...] = ("ptx", "amdgcn", "sass")
@@ -51,14 +50,24 @@ class Costs(Record):
 
 def mix_of(stage: str, opcodes: Mapping[str, int]) -> Mix:
     counts: Counter[str] = Counter()
-    for opcode, count in opcodes.items():
-        counts[instruction_class(stage, opcode)] += count
-        counts["async_copies"] += count * is_async_copy(opcode)
+    for name, count in opcodes.items():
+        opcode = look_up(stage, name)
+        counts[opcode.category] += count
+        counts["async_copies"] += count * opcode.is_async_copy
     return Mix(**counts)
 
 
 def instruction_mix(kernel: Kernel, stage: Assembly) -> Mix:
-    return mix_of(stage, opcode_counts(kernel.listing(stage)))
+    listing = kernel.listing(stage)
+    counts = Counter(listing.counts)
+    for line, name in listing.lines_where(lambda name: name.startswith(listing.ambiguous)):
+        counts[name] -= 1
+        counts[listing.opcode_at(line).name] += 1
+    return mix_of(stage, counts)
+
+
+def _name(listing: Listing, line: int, written: str) -> str:
+    return listing.opcode_at(line).name if written.startswith(listing.ambiguous) else written
 
 
 def source_costs(kernel: Kernel, stage: Assembly) -> dict[tuple[str, int], Mix]:
@@ -68,7 +77,7 @@ def source_costs(kernel: Kernel, stage: Assembly) -> dict[tuple[str, int], Mix]:
         by_stack: dict[Stack, Counter[str]] = defaultdict(Counter)
         listing = kernel.listing(stage)
         for line, opcode in listing.coded_lines():
-            by_stack[stack_at(kernel, stage, line)][full_opcode(listing, line, opcode)] += 1
+            by_stack[stack_at(kernel, stage, line)][_name(listing, line, opcode)] += 1
         by_line: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
         for stack, opcodes in by_stack.items():
             for place in {(frame.file, frame.line) for frame in stack}:
@@ -102,7 +111,7 @@ def _op_costs(kernel: Kernel, stage: Assembly) -> tuple[tuple[LineCost, ...], Ba
         working = [line for line in ops if not (module.op_at(line) or "").endswith(_FREE_OPS)] or ops
         if working:
             made = ((line, listing.op_at(line)) for line in _lines(group.from_ends))
-            opcodes[working[-1]].update(full_opcode(listing, line, name) for line, name in made if name)
+            opcodes[working[-1]].update(_name(listing, line, name) for line, name in made if name)
             others[working[-1]].update(working[:-1])
     rows = (
         LineCost(line=line, mix=mix_of(stage, counts), shared_with=tuple(sorted(others[line])[-8:]))

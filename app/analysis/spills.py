@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from app.analysis.instructions import global_access
-from app.analysis.machine_code import lines_where, loop_test
 from app.analysis.registers import allotment
 from app.core.facts import Facts
 from app.core.kernel import Kernel
@@ -14,13 +12,13 @@ from app.core.manifest import Record, Stage
 from app.linking import stack_at
 from app.linking.places import Place, place_at, user_frame
 from parsers.documents import Frame, Listing
+from parsers.opcodes import Role
 from parsers.sass import Sass, parse_sass
 
 # .local .align 8 .b8 __local_depot0[16];
 _LOCAL_ARRAY = re.compile(r"\.local\s+(?:\.align\s+\d+\s+)?\.[busf](\d+)\s+[\w$]+(?:\[(\d{1,9})\])?")
 _FRAME_SLOT = re.compile(r"\[R1(?:\+0x([0-9a-f]{1,8}))?\]")
 _OWN_ACCESS = re.compile(r"(ld|st)\.(?!.*\b(global|shared|param|const)\b)")
-_SASS_BITS = re.compile(r"\.[US]?(8|16|64|128)\b")
 # scratch_store_dwordx4 off, v[0:3], off offset:16 ; 16-byte Folded Spill
 _AMD_SPILL = re.compile(r"; (\d{1,4})-byte (?:Folded )?(Spill|Reload)")
 _AMD_PRIVATE = ("scratch_", "buffer_")
@@ -96,14 +94,19 @@ def _sass_transfers(kernel: Kernel, sass: Sass) -> Iterator[_Transfer]:
     so a low slot counts as the frame's only if the instruction comes from a load or store in the PTX.
     """
     frame = _frame_bytes(kernel.text("ptx"))
-    for line, opcode in lines_where(sass, lambda opcode: opcode.startswith(("STL", "LDL"))):
+    for line in sass.lines_with(Role.LOCAL_LOAD, Role.LOCAL_STORE):
         slot = _FRAME_SLOT.search(sass.lines[line - 1])
         if frame and (slot is None or int(slot[1] or "0", 16) < frame):
             origin = kernel.ptx().op_at(sass.ptx_lines[line])
             if slot is None or origin is None or _OWN_ACCESS.match(origin):
                 continue
-        bits = _SASS_BITS.search(opcode)
-        yield _Transfer(line, opcode.startswith("STL"), int(bits[1]) // 8 if bits else 4)
+        yield from _transfer(sass, line)
+
+
+def _transfer(listing: Listing, line: int) -> Iterator[_Transfer]:
+    opcode = listing.opcode_at(line)
+    if opcode.bits:
+        yield _Transfer(line, opcode.role in (Role.LOCAL_STORE, Role.STORE), opcode.bits // 8)
 
 
 def amd_transfers(listing: Listing) -> Iterator[_Transfer]:
@@ -121,16 +124,13 @@ def amd_transfers(listing: Listing) -> Iterator[_Transfer]:
         elif marked := _AMD_SPILL.search(text):
             yield _Transfer(line, marked[2] == "Spill", int(marked[1]))
         elif in_clause and _AMD_FIXED_SLOT.search(text):
-            access = global_access(opcode.replace("scratch_", "global_"))
-            if access and access.bits:
-                yield _Transfer(line, access.direction == "store", access.bits // 8)
+            yield from _transfer(listing, line)
 
 
 def _by_source(
     kernel: Kernel, listing: Listing, transfers: list[_Transfer], ptx_lines: list[int] | None = None
 ) -> Facts[SpillSite]:
     """`ptx_lines` is for SASS that was made here: it is not a stage, so its sites point into the PTX."""
-    in_loop = loop_test(listing)
     stage: Stage = "ptx" if ptx_lines else "amdgcn" if kernel.has("amdgcn") else "sass"
     groups: dict[tuple[object, bool], list[tuple[int, _Transfer]]] = defaultdict(list)
     origins = listing.ptx_lines if isinstance(listing, Sass) else None
@@ -141,7 +141,7 @@ def _by_source(
         if origin not in frames:
             frames[origin] = user_frame(stack_at(kernel, stage, line))
         frame = frames[origin]
-        groups[frame and frame[:2], in_loop(transfer.line)].append((line, transfer))
+        groups[frame and frame[:2], listing.flow.loop_depth(transfer.line) > 0].append((line, transfer))
     sites = [
         SpillSite(
             place=place_at(kernel, stage, group[0][0]),

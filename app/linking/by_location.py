@@ -9,9 +9,9 @@ from itertools import compress
 from app.linking.cells import Cells
 from app.linking.emission import COMMON, emits, is_silent
 from app.linking.relation import Relation
-from app.linking.roles import Role
 from parsers.documents import Frame, Stack
 from parsers.mlir.names import FUNCTION_KINDS
+from parsers.opcodes import Role
 
 # What the passes between TTIR and TTGIR replace an op with.
 _DESCENDS_FROM = [

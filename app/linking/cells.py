@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from app.linking.relation import Column, Partition, SingleLines, column
-from app.linking.roles import LLVM_NEEDS_LINE, Role, llvm_role, role_in
+from app.linking.roles import linked_role
 from parsers.documents import Listing, Stack
 from parsers.mlir import Module, kind_of
+from parsers.opcodes import Role, look_up
 
 _ROLES = ("", *Role)
 _NUMBERS = {role: number for number, role in enumerate(_ROLES)}
@@ -65,13 +66,13 @@ def listing_cells(listing: Listing, ids: Sequence[int], stacks: Sequence[Stack])
 def _role_numbers(listing: Listing) -> Column:
     """By line number: an index into _ROLES, or 0 where no instruction starts."""
     names, language = listing.op_names, listing.language
-    needs_line = LLVM_NEEDS_LINE if language == "llir" else ()
-    by_name = {
-        name: -1 if name in needs_line else _NUMBERS[role_in(language, name, "")] if name else 0
-        for name in set(names)
-    }
+    if language == "sass":  # it is linked through its PTX lines, and else by location alone
+        return column((_NUMBERS[Role.OTHER] if name else 0 for name in names), len(names))
+    by_name: dict[str | None, int] = {None: 0}
+    for name in listing.counts:
+        is_ambiguous = name.startswith(listing.ambiguous)
+        by_name[name] = -1 if is_ambiguous else _NUMBERS[linked_role(language, look_up(language, name))]
     roles = column(map(by_name.__getitem__, names), len(names))
     if unsettled := np.flatnonzero(roles < 0).tolist():
-        lines = listing.lines
-        roles[unsettled] = [_NUMBERS[llvm_role(names[n] or "", lines[n - 1])] for n in unsettled]
+        roles[unsettled] = [_NUMBERS[linked_role(language, listing.opcode_at(n))] for n in unsettled]
     return roles

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from app.linking.roles import Role
+from parsers.opcodes import Role
 
 TYPICAL, COMMON, POSSIBLE = 3, 2, 1
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from app.linking.emission import COMMON, TYPICAL, emits, is_silent
-from app.linking.roles import Role
+from parsers.opcodes import Role
 
 Point: TypeAlias = tuple[int, int]  # line, column
 Coded: TypeAlias = ast.expr | ast.AugAssign

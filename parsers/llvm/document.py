@@ -8,6 +8,8 @@ from functools import cached_property
 from parsers.documents import Function, Instruction, Listing, Parameter, ParseWarning, Stack, StackTable
 from parsers.escapes import unescape_ir
 from parsers.llvm.metadata import Metadata
+from parsers.llvm.opcodes import opcode_of
+from parsers.opcodes import Opcode
 from parsers.scanning import capped, split_operands, unreadable
 
 _NAME = r'(?:[-\w$.]++|"[^"]*+")'
@@ -21,6 +23,7 @@ _INSTRUCTION = re.compile(
 _RESULT = re.compile(rf"\s*+(%{_NAME}) = ")
 _VALUE = re.compile(rf'"[^"]*+"|(?<!label )(%{_NAME})')
 _LABEL = re.compile(rf"\s*+({_NAME}):")
+_TARGET = re.compile(rf"label %({_NAME})")
 # define ptx_kernel void @add(ptr addrspace(1) %0, i32 %1) local_unnamed_addr #0 !dbg !5 {
 _DEFINE = re.compile(rf"\s*+define ([^@]*+)@({_NAME})\((.*)")
 _PARAMETER_TYPE = re.compile(r"ptr(?: addrspace\(\d++\))?|<[^>]*+>|[\w.]++(?: addrspace\(\d++\))?\**+")
@@ -41,6 +44,7 @@ class _Scan:
     op_names: list[str | None]
     functions: list[Function] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
+    blocks: dict[tuple[int, str], int] = field(default_factory=dict)  # by function's line and label
     metadata: dict[str, str] = field(default_factory=dict)
     end_lines: dict[int, int] = field(default_factory=dict)  # of a `switch`, which spans lines
     attributes: list[str] = field(default_factory=list)
@@ -64,6 +68,7 @@ class _Scan:
             self.attributes.append(text)
         elif label := _LABEL.match(text):
             self.labels.setdefault(label[1], number)
+            self.blocks[self.functions[-1].line if self.open_function else 0, label[1]] = number
         elif self._continues_switch(number, text):
             self.end_lines[self.open_switch] = number
         elif not text.startswith(_TOP_LEVEL) or (text.startswith("%") and " = type " not in text):
@@ -120,6 +125,7 @@ def _parameters(text: str) -> tuple[Parameter, ...]:
 
 class Llvm(Listing):
     language = "llir"
+    ambiguous = ("call", "load", "store")
 
     @cached_property
     def _scan(self) -> _Scan:
@@ -213,6 +219,19 @@ class Llvm(Listing):
         if not match:
             return None
         return _plain(match[2]) if match[2] else unescape_ir(match[1])
+
+    def opcode_at(self, line: int) -> Opcode:
+        name = self.op_names[line]
+        return opcode_of(name, self.lines[line - 1]) if name else Opcode("")
+
+    def branch_targets(self, line: int) -> Sequence[int]:
+        names = _TARGET.findall(" ".join(self.lines[line - 1 : self._scan.end_lines.get(line, line)]))
+        function = self.function_at(line)
+        scope = function.line if function else 0
+        return list(filter(None, (self._scan.blocks.get((scope, name)) for name in names)))
+
+    def is_guarded(self, line: int) -> bool:
+        return False
 
     def instructions_at(self, line: int) -> Sequence[Instruction]:
         head = _INSTRUCTION.match(self.lines[line - 1]) if self.op_at(line) else None

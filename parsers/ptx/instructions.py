@@ -3,6 +3,7 @@
 import re
 
 from parsers.documents import Instruction
+from parsers.opcodes import look_up
 from parsers.scanning import split_operands
 
 # Nearly every opcode has a modifier. Asking for one keeps a line of prose from counting as code.
@@ -12,8 +13,6 @@ STATEMENT = re.compile(rf"\s*+(?:@(!?[%\w$]++)\s++)?({OPCODE})(?![\w.:(=])(.*)",
 
 # Registers that inline assembly declares have no `%`, so any name counts.
 _NAME = re.compile(r"(?<![\w$%.])[%A-Za-z_$][\w$]*+(?:\.[xyz]\b)?")
-_WRITES_NOTHING = re.compile(r"br[ax]|ret|bar(?!.*\.red)|nanosleep|tcgen05\.dealloc|stackrestore")
-_ACCUMULATES = ("wgmma.mma_async",)
 
 
 def parse_instruction(text: str, line: int, end_line: int) -> Instruction | None:
@@ -23,19 +22,15 @@ def parse_instruction(text: str, line: int, end_line: int) -> Instruction | None
         return None
     predicate, opcode, rest = match.groups()
     operands = split_operands(rest.replace("\n", " "))
-    writes = bool(operands) and _first_is_written(opcode, operands[0])
-    read_from = operands[1:] if writes and not opcode.startswith(_ACCUMULATES) else operands
+    row = look_up("ptx", opcode)
+    # A call has its result in parentheses, and an address is in brackets.
+    writes = bool(operands) and (operands[0][0] == "(" if row.results == 0 else operands[0][0] != "[")
+    read_from = operands[1:] if writes and not row.accumulates else operands
     results = _registers(operands[0]) if writes else ()
     reads = () if opcode.startswith("bra") else _registers(",".join(read_from))
     if predicate:
         reads = (predicate.lstrip("!"), *reads)
     return Instruction(line, opcode, operands, predicate, end_line, results, reads)
-
-
-def _first_is_written(opcode: str, first: str) -> bool:
-    if opcode.startswith("call"):
-        return first.startswith("(")
-    return not first.startswith("[") and not _WRITES_NOTHING.match(opcode)
 
 
 def _registers(text: str) -> tuple[str, ...]:

@@ -6,17 +6,16 @@ too many only joins values that could have stayed apart, which makes the diff st
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 from app.diffing.code import Symbols
+from parsers.flow import ANYWHERE, RETURNING, Flow
+from parsers.opcodes import Role
 
 # An update is a write that may not happen, or that keeps a part of the old value: it ends no value.
-Role: TypeAlias = Literal["read", "write", "update", "label"]
-# How a line ends its block. A "jump" never goes on to the next line, and a "branch" may.
-Ending: TypeAlias = Literal["label", "jump", "branch", "call", "return", "stop", "mask"]
+Access: TypeAlias = Literal["read", "write", "update", "label"]
 
 _MOST_STEPS = 1_000_000
 
@@ -24,14 +23,7 @@ _MOST_STEPS = 1_000_000
 class Use(NamedTuple):
     written_as: str  # the token in the text: "v[4:7]"
     register: str  # one of the registers that it covers: "v5"
-    role: Role
-
-
-class MachineLine(NamedTuple):
-    number: int
-    uses: Sequence[Use]
-    ending: Ending | None = None
-    target: int | None = None  # the line of the label that it goes to, where that is known
+    access: Access
 
 
 @dataclass(eq=False)
@@ -39,7 +31,6 @@ class _Block:
     entering: dict[str, int] = field(default_factory=dict)  # by register: the value that it starts with
     written: dict[str, int] = field(default_factory=dict)  # by register: the last value written
     before: list["_Block"] = field(default_factory=list)
-    last: MachineLine | None = None
     lanes_only: bool = False  # scalar registers do not come this way
 
 
@@ -64,50 +55,44 @@ class _Values:
         self.parents[self.find(one)] = self.find(other)
 
 
-def number_registers(lines: Sequence[MachineLine]) -> Symbols:
-    values, blocks = _Values(), [_Block()]
+def number_registers(flow: Flow, uses_by_line: Mapping[int, Sequence[Use]]) -> Symbols:
+    values, by_start = _Values(), _blocks(flow)
     labels: dict[str, int] = defaultdict(values.fresh)
     found: list[tuple[Use, int]] = []
-    for line in lines:
-        block = blocks[-1]
-        written = {use.register: values.fresh() for use in line.uses if use.role == "write"}
-        for use in line.uses:
-            own = labels if use.role == "label" else written if use.role == "write" else block.written
+    for line, uses in uses_by_line.items():
+        block = by_start[flow.block_of(line)]
+        written = {use.register: values.fresh() for use in uses if use.access == "write"}
+        for use in uses:
+            own = labels if use.access == "label" else written if use.access == "write" else block.written
             if own is block.written and use.register not in own:
                 own = block.entering
                 if use.register not in own:
                     own[use.register] = values.fresh()
             found.append((use, own[use.register]))
         block.written.update(written)
-        if line.ending:
-            block.last = line
-            blocks.append(_Block())
-    _connect(blocks)
+    blocks = list(by_start.values())
     if not _follow(blocks, values):
         _join_by_register(blocks, values)
-    return _symbols(found, blocks, values)
+    lost = (jump for jump in flow.jumps if jump.role in (Role.CALL, Role.BRANCH) and not jump.targets)
+    return _symbols(found, [by_start[flow.block_of(jump.line)] for jump in lost], values)
 
 
-def _connect(blocks: Sequence[_Block]) -> None:
-    """An empty block stands between the many ends of a kind and their many starts."""
-    anywhere, returning, switched_off = _Block(), _Block(), _Block(lanes_only=True)
-    ends = [(block, block.last, after) for block, after in pairwise(blocks) if block.last]
-    labelled = {line.number: after for _, line, after in ends if line.ending == "label"}
-    for block, line, after in ends:
-        if line.ending not in ("jump", "stop"):
-            after.before.append(block)
-        if line.ending in ("jump", "branch", "call"):
-            labelled.get(line.target or 0, anywhere).before.append(block)
-        if line.ending == "call":
-            after.before.append(returning)
-        elif line.ending == "return":
-            returning.before.append(block)
-        elif line.ending == "mask":  # a lane that is switched off keeps its values until any later change
-            switched_off.before.append(block)
-            after.before.append(switched_off)
-    if anywhere.before:
-        for block in blocks:
-            block.before.append(anywhere)
+def _blocks(flow: Flow) -> dict[int, _Block]:
+    """With more paths than `flow` has: an unknown callee may be any code, and lanes may wake at any mask."""
+    blocks = {start: _Block() for start in (*flow.blocks, ANYWHERE, RETURNING)}
+    for start, origins in flow.origins.items():
+        blocks[start].before = [blocks[each] for each in origins if each != ANYWHERE]
+    for jump in flow.jumps:
+        if jump.role is Role.CALL and not jump.targets:
+            blocks[ANYWHERE].before.append(blocks[flow.block_of(jump.line)])
+            blocks[jump.line + 1].before.append(blocks[RETURNING])
+    for start in flow.blocks if blocks[ANYWHERE].before else ():
+        blocks[start].before.append(blocks[ANYWHERE])
+    switched_off = _Block(lanes_only=True)
+    for line in flow.mask_changes:
+        switched_off.before.append(blocks[flow.block_of(line)])
+        blocks[line + 1].before.append(switched_off)
+    return blocks
 
 
 def _follow(blocks: Sequence[_Block], values: _Values) -> bool:
@@ -138,15 +123,14 @@ def _join_by_register(blocks: Sequence[_Block], values: _Values) -> None:
             values.join(value, lasting.get(register, value))
 
 
-def _symbols(found: Sequence[tuple[Use, int]], blocks: Sequence[_Block], values: _Values) -> Symbols:
+def _symbols(found: Sequence[tuple[Use, int]], lost: Sequence[_Block], values: _Values) -> Symbols:
     numbers: dict[int, int] = {}
     ids = [numbers.setdefault(values.find(value), len(numbers)) for _, value in found]
     # Only its register identifies an input, and what is handed to code that cannot be followed.
-    defined = {number for (use, _), number in zip(found, ids, strict=True) if use.role != "read"}
+    defined = {number for (use, _), number in zip(found, ids, strict=True) if use.access != "read"}
     pinned = {
         number: use.register for (use, _), number in zip(found, ids, strict=True) if number not in defined
     }
-    for block in blocks:
-        if block.last and block.last.ending in ("call", "branch") and block.last.target is None:
-            pinned |= {numbers[values.find(value)]: register for register, value in block.written.items()}
+    for block in lost:
+        pinned |= {numbers[values.find(value)]: register for register, value in block.written.items()}
     return Symbols([use.written_as for use, _ in found], ids, len(numbers), pinned)

@@ -1,9 +1,8 @@
 """Which PTX instructions feed which. Registers are followed without regard to control flow."""
 
 import re
-from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from parsers.documents import Instruction
@@ -35,33 +34,6 @@ def operand(instruction: Instruction, position: int) -> str:
 def literal(text: str) -> int | None:
     written = _INTEGER.fullmatch(text.strip())
     return int(written[1], 0) if written else None
-
-
-def in_running_order(instructions: Sequence[Instruction], labels: Mapping[str, int]) -> list[Instruction]:
-    """Each after all that lead to it, loops aside. The text often has a loop's end before its start."""
-    lines = [each.line for each in instructions]
-
-    def successors(at: int) -> list[int]:
-        instruction = instructions[at]
-        label = operand(instruction, 0) if name_of(instruction) == "bra" else ""
-        # Inline assembly uses its labels again and again, and only to wait or to skip.
-        jumps = [bisect_left(lines, labels[label])] if "BB" in label and label in labels else []
-        ends = not instruction.predicate and (jumps or name_of(instruction) == "ret")
-        return [each for each in ([] if ends else [at + 1]) + jumps if each < len(lines)]
-
-    order: list[int] = []
-    seen: set[int] = set()
-    for root in range(len(lines)):  # warp specialization reaches its partitions through a table
-        finished, path = [], [] if root in seen else [(root, successors(root))]
-        seen.add(root)
-        while path:
-            if not path[-1][1]:
-                finished.append(path.pop()[0])
-            elif (following := path[-1][1].pop()) not in seen:
-                seen.add(following)
-                path.append((following, successors(following)))
-        order += reversed(finished)
-    return [instructions[at] for at in order]
 
 
 class PtxFlow:

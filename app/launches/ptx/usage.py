@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from app.evaluation.addresses.sites import AccessKind
 from app.launches.dtypes import DType, item_bytes
-from app.launches.ptx.flow import Edge, PtxFlow, in_running_order, literal, name_of, operand
+from app.launches.ptx.flow import Edge, PtxFlow, literal, name_of, operand
 from app.launches.ptx.opcodes import TYPES, atomic_type, carries_data, word_bits
 from app.launches.ptx.shared import reads_shared, shared_edges, writes_shared
 from app.launches.ptx.types import Clue, Evidence
@@ -48,7 +48,7 @@ def parameter_uses(ptx: Ptx) -> list[ParameterUse]:
     if ptx.entry is None:
         return []
     lines = range(ptx.entry.line, ptx.entry.end_line + 1)
-    flow = PtxFlow(in_running_order([each for each in ptx.instructions if each.line in lines], ptx.labels))
+    flow = PtxFlow([each for at in ptx.flow.running_order if at in lines for each in ptx.instructions_at(at)])
     reads: defaultdict[str, list[Instruction]] = defaultdict(list)
     for instruction in flow.instructions:
         if instruction.opcode.startswith(("ld.param", "mov")) and instruction.operands:

@@ -14,9 +14,9 @@ from app.linking.inference.odds import Odds, odds_of, offered
 from app.linking.inference.ops import Shares, sites_of
 from app.linking.inference.runs import Run, form_runs
 from app.linking.relation import Partition, Relation, SingleLines, unlinked
-from app.linking.roles import Role
 from parsers.documents import Listing, Stack
 from parsers.mlir import Module
+from parsers.opcodes import Role
 
 _LEAST_CHANCE_FOR_STACK = 0.5
 # LLVM interleaves the code of neighbouring ops. Longer reaches make fewer runs, for larger kernels.

@@ -13,7 +13,7 @@ from app.linking.inference.code import Step, inputs_through_memory
 from app.linking.inference.evidence import Matrix
 from app.linking.inference.ops import Site, earlier_only, inputs_of
 from app.linking.inference.runs import Run
-from app.linking.roles import Role
+from parsers.opcodes import Role
 
 _FOREIGN_INPUT, _MISSING_INPUT, _FOREIGN_USE, _MISSING_USE = 0.05, 0.2, 0.2, 0.3
 _FOREIGN_WORK = 0.05

@@ -5,14 +5,10 @@ import struct
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from app.linking.inference.blocks import Blocks
-from app.linking.roles import Role, inline_assembly, main_opcode, role_in
+from app.linking.roles import linked_role
 from parsers.documents import Instruction, Listing
+from parsers.opcodes import Role, look_up
 
-# ld.global.v4.b32    cp.async.cg.shared.global [ %r1 + 0 ], [ %rd2 + 0 ], 0x10, %r3
-_PTX_ACCESS = re.compile(r"(?:\.v(\d))?\.(?:[busf]|bf)(\d{1,3})(x2)?$")
-# buffer_load_dwordx4    global_store_b128    buffer_load_ushort
-_AMD_ACCESS = re.compile(r"_(?:dword(?:x(\d))?|[bui](\d{1,3})|[us]?(short)|[us]?byte)")
 # mma.sync.aligned.m16n8k16    v_mfma_f32_32x32x8_f16
 _MATRIX_SHAPE = re.compile(r"(?:\.m|_)(\d{1,3})[nx](\d{1,3})[kx](\d{1,3})")
 # How many threads share one product. On Volta, each quarter of a warp works out its own.
@@ -30,6 +26,7 @@ class Step:
     stack_id: int
     loop_depth: int
     opcode: str  # for inline assembly in LLVM IR, the PTX opcode
+    bits: int | None
     inputs: tuple[int, ...]  # the earlier steps that wrote what it reads
 
     @property
@@ -39,23 +36,7 @@ class Step:
             shape = _MATRIX_SHAPE.search(self.opcode)
             threads = next(count for pattern, count in _MATRIX_THREADS if re.match(pattern, self.opcode))
             return int(shape[1]) * int(shape[2]) * int(shape[3]) // threads if shape else None
-        if self.role is Role.COPY:
-            operands = self.instruction.operands
-            size = _number(operands[2]) if len(operands) > 2 and ".bulk" not in self.opcode else None
-            return int(size) if size else None
-        if self.role not in (Role.LOAD, Role.STORE, Role.ATOMIC):
-            return None
-        if ptx := _PTX_ACCESS.search(self.opcode):
-            return int(ptx[1] or 1) * int(ptx[2]) // 8 * (2 if ptx[3] else 1)
-        if amd := _AMD_ACCESS.search(self.opcode):
-            return (
-                int(amd[2]) // 8
-                if amd[2]
-                else 4 * int(amd[1] or 1)
-                if "dword" in amd[0]
-                else 1 + bool(amd[3])
-            )
-        return None
+        return self.bits // 8 if self.bits else None
 
     @property
     def constants(self) -> set[float]:
@@ -70,20 +51,16 @@ def _number(operand: str) -> float | None:
 
 def read_steps(listing: Listing, left_out: Collection[int]) -> list[Step]:
     """In the order of the IR that they came from, as far as the listing tells it. `left_out` holds lines."""
-    blocks = Blocks(listing)
-    places, depths = blocks.places(), blocks.loop_depths()
-    kept = (each for each in listing.instructions if each.line not in left_out)
-    instructions = sorted(kept, key=lambda each: places[each.line])
     steps: list[Step] = []
     writers: dict[str, int] = {}
-    for each in instructions:
-        text = listing.lines[each.line - 1]
-        assembly = inline_assembly(text) if listing.language == "llir" else ""
-        opcode = main_opcode(assembly) if assembly else each.opcode
-        role = role_in(listing.language, each.opcode, text)
-        inputs = tuple({writers[name] for name in each.reads if name in writers})
-        writers |= dict.fromkeys(each.results, len(steps))
-        steps.append(Step(each, role, listing.stack_ids[each.line], depths[each.line], opcode, inputs))
+    for line in listing.flow.running_order:
+        for index, each in enumerate(() if line in left_out else listing.instructions_at(line)):
+            opcode = look_up(listing.language, each.opcode) if index else listing.opcode_at(line)
+            role, depth = linked_role(listing.language, opcode), listing.flow.loop_depth(line)
+            inputs = tuple({writers[name] for name in each.reads if name in writers})
+            writers |= dict.fromkeys(each.results, len(steps))
+            bits = opcode.bits if opcode.direction else None
+            steps.append(Step(each, role, listing.stack_ids[line], depth, opcode.name, bits, inputs))
     return steps
 
 

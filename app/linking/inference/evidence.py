@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from app.linking.emission import COMMON, POSSIBLE, TYPICAL, likelihood
 from app.linking.inference.ops import Shares, Site, constants_of
 from app.linking.inference.runs import Run
-from app.linking.roles import Role
+from parsers.opcodes import Role
 
 Matrix = NDArray[np.float32]
 

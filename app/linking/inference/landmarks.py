@@ -13,9 +13,9 @@ from itertools import accumulate, groupby
 from app.linking.emission import TYPICAL, likelihood
 from app.linking.inference.code import Step
 from app.linking.inference.ops import Shares, Site
-from app.linking.roles import Role
 from parsers.documents import Stack
 from parsers.mlir import Op
+from parsers.opcodes import Role
 
 _ROLES = (
     Role.LOAD,

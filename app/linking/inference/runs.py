@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from app.linking.inference.code import Step, inputs_through_memory
 from app.linking.inference.turns import Turn, turns_of
-from app.linking.roles import Role
+from parsers.opcodes import Role
 
 
 @dataclass

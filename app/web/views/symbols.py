@@ -10,16 +10,13 @@ from app.core.manifest import MLIR_STAGES, Record, Stage
 from app.web.views.reading import Text, open_text, quiet_line
 from parsers.documents import Listing
 from parsers.mlir import Module, Value
+from parsers.opcodes.registers import registers_in
 
 _LISTED = 500
 _QUOTED_CHARACTERS = 160
 _EXPANSION_CHARACTERS = 2000
-_REUSED = {
-    "sass": "A register is reused for many values. A wide instruction also covers the registers after the "
-    "one that it names, and is listed only under that one.",
-    "amdgcn": "A register is reused for many values.",
-}
-_AMD_RANGE = re.compile(r"(\w+)\[(\d{1,4}):(\d{1,4})\]")
+_REUSED = "A register is reused for many values. These are the writes and reads of the one on this line."
+_BOUNDED = " How many registers some of these instructions cover is not known, so they may not touch it."
 
 
 class Mention(Record):
@@ -143,20 +140,33 @@ def _in_listing(listing: Listing, stage: Stage, line: int, name: str) -> _Found:
         if defined:
             return _Found(defined, [each for each in named if each not in defined and listing.op_at(each)])
 
-    # In SASS and AMDGCN an instruction covers registers that it does not spell out: `R2.64`, `v[4:7]`.
-    candidates = (within or range(1, len(lines) + 1)) if stage in _REUSED else _naming(lines, name, within)
-    registers = _registers_in(name)
-    instructions = [each for at in candidates for each in listing.instructions_at(at)]
-    definitions = [each.line for each in instructions if not registers.isdisjoint(each.results)]
+    if stage in ("sass", "amdgcn"):
+        return _physical_register(listing, line, name)
+    instructions = [each for at in _naming(lines, name, within) for each in listing.instructions_at(at)]
+    definitions = [each.line for each in instructions if name in each.results]
     if stage == "llir" and function and any(parameter.name == name for parameter in function.parameters):
         definitions.append(function.line)
-    uses = [each.line for each in instructions if not registers.isdisjoint(each.reads)]
-    return _Found(definitions, uses, note=_REUSED.get(stage))
+    return _Found(definitions, [each.line for each in instructions if name in each.reads])
 
 
-def _registers_in(name: str) -> set[str]:
-    span = _AMD_RANGE.fullmatch(name)
-    return {f"{span[1]}{number}" for number in range(int(span[2]), int(span[3]) + 1)} if span else {name}
+def _physical_register(listing: Listing, line: int, name: str) -> _Found:
+    """An operand covers registers that it does not spell out: `R2.64`, `v[4:7]`, `LDG.E.128 R4`."""
+    operands, flow = listing.operands_at(line), listing.flow
+    named = (each.registers for each in operands if each.text == name and each.is_exact)
+    registers = {register for covered in named for register in covered} or set(registers_in(name))
+    definitions: set[int] = set()
+    uses: set[int] = set()
+    for register in registers:
+        here = [each for each in operands if register in each.registers]
+        writes = {line for each in here if each.is_written}
+        is_read = any(each.is_read for each in here)
+        if is_read or not here:
+            writes |= flow.writes_reaching(line, register)
+        definitions |= writes
+        uses |= flow.reads_reached(writes or [line], register) | ({line} if is_read else set())
+    others = (each for at in definitions | uses for each in listing.operands_at(at) if not each.is_exact)
+    is_bounded = any(not registers.isdisjoint(each.registers[1:]) for each in others)
+    return _Found(definitions, uses, note=_REUSED + _BOUNDED * is_bounded)
 
 
 def _llvm_node(lines: Sequence[str], name: str) -> _Found:
