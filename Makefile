@@ -19,6 +19,7 @@ lint: $(TOOLS) node_modules/.package-lock.json
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m app.web.schema | npm run --silent types
 	npm run --silent lint
 
 lock: $(TOOLS)

@@ -59,7 +59,7 @@ class _Application(FastAPI):
         return schema
 
 
-def create_app(workspace: Workspace) -> FastAPI:
+def with_routes() -> FastAPI:
     app = _Application(
         title="tritonscope",
         version=__version__,
@@ -67,12 +67,17 @@ def create_app(workspace: Workspace) -> FastAPI:
         dependencies=[Depends(enforce_scope)],
         redirect_slashes=False,
     )
-    app.state.workspace = workspace
     refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused, and why"}}
     for module in _API:
         app.include_router(module.router, prefix=API_PREFIX, responses=refused)
     for router in PAGE_ROUTERS:
         app.include_router(router, include_in_schema=False)
+    return app
+
+
+def create_app(workspace: Workspace) -> FastAPI:
+    app = with_routes()
+    app.state.workspace = workspace
     app.mount("/static", serve_static)
     explain_failures(app)
     app.add_middleware(Guard, workspace=workspace)

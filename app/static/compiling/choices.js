@@ -1,21 +1,9 @@
 /** The row of choices above the editor: target, toolchain and Triton's options. */
 
+/** @import { CompileDefaults } from "../lib/schema.js" */
+
 import { fill, h } from "../lib/dom.js";
 import { stageTitle } from "../lib/format.js";
-
-/**
- * @typedef {object} Defaults
- * @property {string | null} stage
- * @property {string[]} stages
- * @property {string} target
- * @property {string[]} targets
- * @property {string | null} toolchain
- * @property {{name: string, version: string}[]} toolchains
- * @property {Record<string, any>} options
- * @property {Record<string, string>} last_effect
- * @property {string | null} advice
- * @property {string | null} problem
- */
 
 const STAGES = ["python", "source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn"];
 const SWITCH = ["true", "false"];
@@ -50,7 +38,7 @@ export class Choices {
     this.onChange = onChange;
   }
 
-  /** @param {Defaults} defaults @param {string} stage @param {Record<string, string>} changed */
+  /** @param {CompileDefaults} defaults @param {string} stage @param {Record<string, string>} changed */
   show(defaults, stage, changed) {
     this.changed = { ...changed };
     const redraw = () => this.show(defaults, stage, this.changed);

@@ -1,6 +1,6 @@
 /** A text area with line numbers, colours and errors. The browser does the editing; the lines in view are drawn under it. */
 
-/** @import { Diagnostic } from "../kernel/types.js" */
+/** @import { Diagnostic } from "../lib/schema.js" */
 /** @import { Token } from "../lib/tokens.js" */
 
 import { h } from "../lib/dom.js";

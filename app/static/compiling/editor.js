@@ -1,7 +1,6 @@
 /** Edits one text and compiles it: in a pane of the kernel page, and on the page for a new kernel. */
 
-/** @import { Diagnostic } from "../kernel/types.js" */
-/** @import { Defaults } from "./choices.js" */
+/** @import { CompileDefaults, Diagnostic } from "../lib/schema.js" */
 
 import { post } from "../lib/api.js";
 import { attempt, debounced, fill, h } from "../lib/dom.js";
@@ -18,7 +17,7 @@ import { Parameters } from "./parameters.js";
  * @property {number} file which source, for Python
  * @property {string} text as it was before any edit
  * @property {string} draftKey
- * @property {Defaults} defaults
+ * @property {CompileDefaults} defaults
  * @property {Record<string, string>} [parameters] types and values to start with
  * @property {number | null} [topLine]
  */

@@ -1,12 +1,11 @@
 /** Gets exact links in the background when a kernel is opened, and says in the header how that went. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { ExactStatus } from "../lib/schema.js" */
 
 import { get, isAllowed, post } from "../lib/api.js";
 import { h, openDialog } from "../lib/dom.js";
 import { waitForJob } from "../lib/jobs.js";
-
-/** @typedef {{state: string, toolchain: string | null, reason: string | null}} Status */
 
 // Someone who is stepping through kernels, or compiling again and again, has no use for each one's links.
 const SETTLING_TIME = 400;
@@ -21,8 +20,7 @@ export function install(page) {
 
 /** @param {KernelPage} page */
 async function follow(page) {
-  const route = `/kernels/${page.kernel.id}/exact-links`;
-  /** @type {Status} */
+  const route = /** @type {const} */ (`/kernels/${page.kernel.id}/exact-links`);
   const status = await get(route, {}, page.signal);
   if (status.state !== "possible") return describe(page, status);
   if (!isAllowed("execute")) return;
@@ -36,7 +34,7 @@ async function follow(page) {
   if (job.result?.state === "exact") page.refreshLinks();
 }
 
-/** @param {KernelPage} page @param {Status} status */
+/** @param {KernelPage} page @param {ExactStatus} status */
 function describe(page, { state, toolchain, reason }) {
   if (state === "exact") {
     const title = `Triton ${toolchain} gave the same instructions again, so each links to the one op that made it.`;

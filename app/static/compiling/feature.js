@@ -1,7 +1,8 @@
 /** Editing in a pane of the kernel page. The editor stays while the other panes move on to what it compiled. */
 
-/** @import { KernelPage, Selection } from "../kernel/types.js" */
-/** @import { Defaults } from "./choices.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Selection } from "../kernel/places.js" */
+/** @import { SourcePosition } from "../lib/schema.js" */
 
 import { get, getText, isAllowed, latestOnly } from "../lib/api.js";
 import { emptyState, failedState, fill, h, loadingState, loadStyles } from "../lib/dom.js";
@@ -111,8 +112,7 @@ class EditPane {
     const query = { from: selection.stage, to: stage, line: selection.line, ...within };
     // The Selection tab reports a failure of the same links.
     const reply = await get(`/kernels/${this.page.kernel.id}/links`, query, signal).catch(() => null);
-    /** @type {(number | {file: number, line: number})[]} */
-    const ends = reply?.groups.flatMap((/** @type {any} */ group) => group.to) ?? [];
+    const ends = reply?.groups.flatMap(({ to }) => /** @type {(number | SourcePosition)[]} */ (to)) ?? [];
     const lines = ends.flatMap((end) => (typeof end === "number" ? end : end.file === file ? end.line : []));
     if (!signal.aborted && area.text === this.#kernelText) area.link(lines);
   }
@@ -137,7 +137,6 @@ class EditPane {
     const texts = editableTexts(page);
     const turn = ++this.#turn;
     try {
-      /** @type {Defaults} */
       const defaults = await get("/compile/defaults", { kernel_id: kernelId });
       const id = [wanted, defaults.stage, texts[0]?.[0]].find((each) =>
         texts.some(([held]) => held === each),

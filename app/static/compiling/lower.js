@@ -1,6 +1,6 @@
 /** One click from a kernel that is only IR, as in most bug reports, to its machine code. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
 
 import { post, url } from "../lib/api.js";
 import { h, openDialog } from "../lib/dom.js";

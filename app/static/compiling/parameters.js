@@ -1,10 +1,9 @@
 /** The types and constexprs of a Python kernel. The server reads them from the text, without running it. */
 
+/** @import { Parameter, PythonForm } from "../lib/schema.js" */
+
 import { isAbort, latestOnly, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-
-/** @typedef {{name: string, is_constexpr: boolean, type: string | null, value: string | null, basis: string | null}} Parameter */
-/** @typedef {{functions: {name: string, parameters: Parameter[]}[], function: string | null}} Form */
 
 // Stands among the typed values, where no parameter's name can.
 const FUNCTION = "@function";
@@ -22,7 +21,7 @@ export class Parameters {
     this.#summary,
     this.#fields,
   );
-  /** @type {Form} */
+  /** @type {PythonForm} */
   #form = { functions: [], function: null };
   #signal = latestOnly();
   /** @type {string | null} */

@@ -1,10 +1,14 @@
 /** The two columns. Unchanged runs are folded, and rows are fetched as they come near the window. */
 
-/** @import { Diff, MarkedToken, Row, SideName } from "./types.js" */
+/** @import { ColouredRow, Diff } from "../lib/schema.js" */
 
 import { isAbort } from "../lib/api.js";
 import { failedState, fill, h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
+
+/** @typedef {"left" | "right"} SideName */
+
+/** @typedef {ColouredRow["left_tokens"][number]} MarkedToken */
 
 const CONTEXT = 3;
 const PAGE = 100;
@@ -12,15 +16,15 @@ const SMALLEST_FOLD = 3;
 
 /**
  * @typedef {object} Options
- * @property {(start: number, limit: number) => Promise<Row[]>} fetchRows
+ * @property {(start: number, limit: number) => Promise<ColouredRow[]>} fetchRows
  * @property {(side: SideName, line: number) => string | null} lineUrl
- * @property {(row: Row, alias: string | null) => void} onClick `alias` is a marked layout that was clicked
+ * @property {(row: ColouredRow, alias: string | null) => void} onClick `alias` is a marked layout that was clicked
  */
 
 /** @typedef {{start: number, end: number, element: HTMLElement, drawn?: Promise<void>}} Stretch */
 
 export class Columns {
-  /** @type {Map<number, Promise<Row[]>>} */
+  /** @type {Map<number, Promise<ColouredRow[]>>} */
   #pages = new Map();
   /** @type {Map<Element, Stretch>} */
   #stretches = new Map();
@@ -140,7 +144,7 @@ export class Columns {
     return stretch.drawn;
   }
 
-  /** @param {Row} row */
+  /** @param {ColouredRow} row */
   #row(row) {
     /** @param {MouseEvent} event */
     const onclick = ({ target }) => {
@@ -156,7 +160,7 @@ export class Columns {
     );
   }
 
-  /** @param {Row} row @param {SideName} side */
+  /** @param {ColouredRow} row @param {SideName} side */
   #cell(row, side) {
     const cell = row[side];
     if (!cell) return h("div", { class: `diff-cell ${side} absent` });

@@ -1,6 +1,6 @@
 /** The kernel page's Diff action. The open kernel is the newer side, except against its own child. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
 
 import { get, url } from "../lib/api.js";
 import { badge } from "../lib/dom.js";
@@ -13,7 +13,6 @@ export function install(page) {
 
   /** @param {string} typed @param {AbortSignal} signal */
   async function find(typed, signal) {
-    /** @type {any[]} */
     const likely = typed ? [] : await get(`/kernels/${id}/counterparts`, {}, signal);
     if (likely.length) {
       return likely.map((other) => ({
@@ -28,7 +27,6 @@ export function install(page) {
           .join(" · "),
       }));
     }
-    /** @type {{items: any[]}} */
     const { items } = await get("/kernels", { query: typed, limit: 50 }, signal);
     return items
       .filter((other) => other.id !== id)

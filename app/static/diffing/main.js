@@ -1,6 +1,8 @@
 /** The diff page. The stage, the toggles and the current row live in the URL. */
 
-/** @import { Diff, Row, SideName, Subject } from "./types.js" */
+/** @import { ColouredRow, Diff } from "../lib/schema.js" */
+/** @import { SideName } from "./columns.js" */
+/** @import { Subject } from "./places.js" */
 
 import { get, isAbort, latestOnly, url } from "../lib/api.js";
 import {
@@ -47,7 +49,6 @@ async function show() {
   fill(byId("details"));
   fill(host, loadingState("Comparing…"));
   try {
-    /** @type {Diff} */
     const diff = await get("/diffs", { ...query(state.get("stage")), limit: 0 }, signal);
     const asked = query(diff.stage);
     const columns = new Columns(host, diff, {
@@ -141,7 +142,7 @@ async function select(index, scroll) {
     fill(byId("details"), details(row, "left", own.diff.stage), details(row, "right", own.diff.stage));
 }
 
-/** @param {Row} row @param {string | null} alias */
+/** @param {ColouredRow} row @param {string | null} alias */
 async function clicked(row, alias) {
   await select(row.index, false);
   const known = [...row.layouts, ...(shown?.diff.layouts ?? [])];
@@ -149,7 +150,7 @@ async function clicked(row, alias) {
   if (alias && (change || row.layouts.length)) await openLayouts(subject, change || row.layouts[0]);
 }
 
-/** Where one side of the current row came from. @param {Row} row @param {SideName} side @param {string} stage */
+/** Where one side of the current row came from. @param {ColouredRow} row @param {SideName} side @param {string} stage */
 function details(row, side, stage) {
   const [cell, kernel] = [row[side], subject[side]];
   if (!cell)

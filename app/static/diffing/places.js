@@ -1,17 +1,28 @@
 /** Links from a diff to the kernel pages, and to the maps of a changed layout. */
 
-/** @import { LayoutChange, SideKernel, Source, Subject } from "./types.js" */
+/** @import { LayoutChange, Source } from "../lib/schema.js" */
 
 import { url } from "../lib/api.js";
 import { attempt, fill, h, loadingState, openDialog } from "../lib/dom.js";
 import { shortName } from "../lib/format.js";
+
+/** @typedef {{id: string, name: string, release: string | null, sources: string[]}} SideKernel */
+
+/**
+ * What the template knows.
+ * @typedef {object} Subject
+ * @property {SideKernel} left
+ * @property {SideKernel} right
+ * @property {string[]} stages those that both have
+ * @property {number | null} pass
+ */
 
 /** @param {SideKernel} kernel @param {string} stage @param {number} line */
 export function lineUrl(kernel, stage, line) {
   return url(`/kernels/${kernel.id}`, { at: `${stage}:${line}` });
 }
 
-/** @param {SideKernel} kernel @param {Source} source @param {string} [href] by default, the line of Python */
+/** @param {SideKernel} kernel @param {Pick<Source, "file" | "line">} source @param {string} [href] by default, the line of Python */
 export function sourceLink(kernel, source, href) {
   const file = kernel.sources.indexOf(source.file);
   const target = href ?? lineUrl(kernel, file > 0 ? `python.${file}` : "python", source.line);

@@ -1,10 +1,13 @@
 /** What changed in numbers, above the two columns. */
 
-/** @import { Finding, NumberChange, SideKernel, Subject, Summary } from "./types.js" */
+/** @import { Finding, NumberChange } from "../lib/schema.js" */
+/** @import { SideKernel, Subject } from "./places.js" */
 
 import { badge, h, prose } from "../lib/dom.js";
 import { formatNumber, stageTitle } from "../lib/format.js";
 import { lineUrl, sourceLink } from "./places.js";
+
+/** @typedef {import("../lib/replies.js").Reply<"get", "/diffs/summary">} Summary */
 
 const LISTED = 6;
 

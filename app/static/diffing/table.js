@@ -1,6 +1,6 @@
 /** The upload page's actions: diff two ticked kernels, or compare the whole upload with another. */
 
-/** @import { UploadTable } from "../upload/types.js" */
+/** @import { UploadTable } from "../upload/main.js" */
 
 import { get, url } from "../lib/api.js";
 import { formatAge, plural } from "../lib/format.js";
@@ -12,7 +12,6 @@ export function install(table) {
 
   /** Uploads of the same project come first. @param {string} typed @param {AbortSignal} signal */
   async function find(typed, signal) {
-    /** @type {{items: any[]}} */
     const { items } = await get("/uploads", { limit: 200 }, signal);
     return items
       .filter((other) => other.id !== id)

@@ -1,12 +1,17 @@
 /** Instruction counts by class: in the gutter of Python and TTGIR, and for the selected line. */
 
-/** @import { KernelPage, Selection } from "../kernel/types.js" */
-/** @import { Costs, InstructionClass, LineCost, Mix } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Selection } from "../kernel/places.js" */
+/** @import { Costs, Mix } from "../lib/schema.js" */
 
 import { get, isAbort } from "../lib/api.js";
 import { fill, h, loadingState, messageOf } from "../lib/dom.js";
 import { formatNumber, stageTitle } from "../lib/format.js";
 import { note, section, smallTable } from "./parts.js";
+
+/** @typedef {Exclude<keyof Mix, "async_copies">} InstructionClass */
+
+/** @typedef {Costs["python"][number]} LineCost */
 
 /** Each with its title and colour. @type {[InstructionClass, string, string][]} */
 const CLASSES = [
@@ -91,7 +96,6 @@ export class CostView {
   /** @param {string} stage */
   async loadStage(stage) {
     try {
-      /** @type {Costs} */
       const costs = await get(`/kernels/${this.page.kernel.id}/costs`, { stage }, this.page.signal);
       const lines = new Map(costs.python.map((cost) => [`python/${cost.file}/${cost.line}`, cost]));
       for (const cost of costs.ttgir) lines.set(`ttgir/0/${cost.line}`, cost);

@@ -1,7 +1,8 @@
 /** The tab's sections on accesses, spills, conversions, dots and loops. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
-/** @import { Access, Anchor, Conversion, Dot, Facts, Loop, Report, Spill } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Access, Anchor, Conversion, Dot, Loop, Report, SpillSite } from "../lib/schema.js" */
+/** @import { Facts } from "./parts.js" */
 
 import { badge, h, prose } from "../lib/dom.js";
 import { formatBytes, plural } from "../lib/format.js";
@@ -41,7 +42,7 @@ export function accessRow(page, access) {
   );
 }
 
-/** @param {KernelPage} page @param {Spill} spill */
+/** @param {KernelPage} page @param {SpillSite} spill */
 function spillRow(page, spill) {
   const what = [`${plural(spill.stores, "store")}, ${plural(spill.loads, "load")}`, inLoop(spill)];
   const bytes = exactBytes(spill.store_bytes + spill.load_bytes);

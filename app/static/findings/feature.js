@@ -1,7 +1,8 @@
 /** The Findings tab, the header's resource figures, the signs at lines and the cost gutter. */
 
-/** @import { KernelPage, Selection } from "../kernel/types.js" */
-/** @import { Finding, Report } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Selection } from "../kernel/places.js" */
+/** @import { LinkedFinding, Report } from "../lib/schema.js" */
 
 import { get, isAbort } from "../lib/api.js";
 import { badge, failedState, fill, h, loadingState, loadStyles, prose } from "../lib/dom.js";
@@ -15,13 +16,13 @@ import { trafficSection } from "./traffic.js";
 const MOST_SOURCE_LINKS = 4;
 const styles = loadStyles(new URL("findings.css", import.meta.url));
 
-/** Each line of Python that a finding is about, once. @param {KernelPage} page @param {Finding} finding */
+/** Each line of Python that a finding is about, once. @param {KernelPage} page @param {LinkedFinding} finding */
 function pythonPlaces(page, finding) {
   const places = finding.places.flatMap((place) => pythonPlace(page, place) ?? []);
   return [...new Map(places.map((place) => [`${place.file}/${place.line}`, place])).values()];
 }
 
-/** @param {KernelPage} page @param {Finding} finding */
+/** @param {KernelPage} page @param {LinkedFinding} finding */
 function findingCard(page, finding) {
   const first = finding.places[0];
   const stages = Object.entries(finding.lines).map(([stage, lines]) => {
@@ -86,7 +87,7 @@ function tabContent(page, report, costs) {
   );
 }
 
-/** @param {KernelPage} page @param {Finding[]} findings */
+/** @param {KernelPage} page @param {LinkedFinding[]} findings */
 function marksOf(page, findings) {
   return findings.flatMap((finding) => {
     const places = [...finding.places, ...pythonPlaces(page, finding)];
@@ -110,7 +111,7 @@ function factsAt(page, report, at) {
 
 /** @param {KernelPage} page */
 export async function install(page) {
-  const base = `/kernels/${page.kernel.id}`;
+  const base = /** @type {const} */ (`/kernels/${page.kernel.id}`);
   const costs = new CostView(page);
   /** @type {Promise<Report | null>} */
   let loading = Promise.resolve(null);
@@ -120,7 +121,6 @@ export async function install(page) {
   async function loadReport() {
     try {
       addResourceFacts(page, await get(`${base}/resources`, {}, page.signal), () => tab.open());
-      /** @type {Report} */
       const report = await get(`${base}/analysis`, {}, page.signal);
       const serious = report.findings.filter(({ severity }) => severity !== "info");
       tab.setBadge(serious.length || null, serious[0]?.severity);

@@ -1,6 +1,6 @@
 /** One request as a picture: the warp's lanes above, the 32-byte sectors that they touch below. */
 
-/** @import { WarpRequest } from "./types.js" */
+/** @import { Request } from "../lib/schema.js" */
 
 import { h } from "../lib/dom.js";
 import { formatNumber, plural } from "../lib/format.js";
@@ -27,7 +27,7 @@ function arrange(sectors) {
   return { starts, scale: WIDTH / Math.max(next, 4) };
 }
 
-/** @param {WarpRequest} request */
+/** @param {Request} request */
 export function lanePicture({ offsets, bytes_per_lane: size, warp, program }) {
   const live = offsets.filter((offset) => offset !== null);
   const sectors = [...new Set(live.map((offset) => Math.floor(offset / SECTOR)))].sort((a, b) => a - b);

@@ -1,11 +1,13 @@
 /** The pieces that the sections of the Findings tab are made of. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
 /** @import { Child } from "../lib/dom.js" */
-/** @import { Facts, Place } from "./types.js" */
+/** @import { Place } from "../lib/schema.js" */
 
 import { h, prose } from "../lib/dom.js";
 import { formatNumber } from "../lib/format.js";
+
+/** @template Item @typedef {{items: Item[], unknown: string | null}} Facts */
 
 /** @param {string | null | undefined | false} text */
 export function note(text) {

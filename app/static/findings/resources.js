@@ -1,7 +1,7 @@
 /** What the kernel uses: in the header, and as the tab's sections on resources and shared memory. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
-/** @import { Resources, SharedBuffer, SharedMemory } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Buffer, Resources, SharedMemory } from "../lib/schema.js" */
 
 import { badge, h, properties } from "../lib/dom.js";
 import { formatBytes, formatNumber, plural } from "../lib/format.js";
@@ -112,9 +112,9 @@ export function occupancySection({ architectures, occupancy }) {
 export function sharedMemorySection(page, shared) {
   const { total_bytes: total, peak_bytes: peak, unaccounted_bytes: rest, buffers } = shared;
   const atPeak = buffers.filter((each) => each.at_peak);
-  const colour = (/** @type {SharedBuffer} */ each) => `cat-${atPeak.indexOf(each) % 8}`;
+  const colour = (/** @type {Buffer} */ each) => `cat-${atPeak.indexOf(each) % 8}`;
   const parts = atPeak.map((each) => ({ size: each.bytes ?? 0, kind: colour(each), title: each.holds }));
-  /** @param {SharedBuffer} each */
+  /** @param {Buffer} each */
   const row = (each) =>
     factRow(
       page,

@@ -1,6 +1,8 @@
 /** The upload table's columns for resources and findings, filled in as the server works through the kernels. */
 
-/** @import { Column, KernelRow, UploadTable } from "../upload/types.js" */
+/** @import { KernelRow } from "../lib/schema.js" */
+/** @import { Column } from "../upload/columns.js" */
+/** @import { UploadTable } from "../upload/main.js" */
 
 import { get, post } from "../lib/api.js";
 import { badge, h, messageOf } from "../lib/dom.js";
@@ -9,10 +11,7 @@ import { isFinished } from "../lib/jobs.js";
 import { percent } from "./parts.js";
 
 /** @typedef {"registers" | "spill_store_bytes" | "shared_bytes" | "occupancy_percent"} Field */
-/**
- * @typedef {Record<Field, number | null> & {unknown: Record<string, string>, errors: number, warnings: number,
- *   rules: string[], worst: string | null, unchecked: string | null}} Summary
- */
+/** @typedef {import("../lib/schema.js").UploadAnalysis["kernels"][string]} Summary */
 
 const ERROR_WEIGHT = 1000;
 const PAUSE_MILLISECONDS = 400;
@@ -88,7 +87,7 @@ function columns(summaryOf) {
 
 /** @param {UploadTable} table */
 export function install(table) {
-  const route = `/uploads/${table.upload.id}/analysis`;
+  const route = /** @type {const} */ (`/uploads/${table.upload.id}/analysis`);
   /** @type {Record<string, Summary>} */
   let summaries = {};
   let newest = 0;
@@ -108,6 +107,7 @@ export function install(table) {
   async function follow() {
     const round = ++newest;
     try {
+      /** @type {import("../lib/jobs.js").Job | null} */
       let job = null;
       while (round === newest) {
         const started = performance.now();

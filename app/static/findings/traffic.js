@@ -1,7 +1,7 @@
 /** Requests and sectors of each access, for a launch that the user can change. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
-/** @import { AccessTraffic, Plan } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { AccessTraffic, PlanReply } from "../lib/schema.js" */
 
 import { isAbort, latestOnly, post } from "../lib/api.js";
 import { badge, failedState, fill, h, loadingState } from "../lib/dom.js";
@@ -35,7 +35,7 @@ function trafficRow(page, access) {
 
 /**
  * The launch as a form. An empty field is left to the plan, whose choice shows as its placeholder.
- * @param {Plan} plan @param {Record<string, string>} typed by field name @param {() => void} submit
+ * @param {PlanReply} plan @param {Record<string, string>} typed by field name @param {() => void} submit
  */
 function launchForm(plan, typed, submit) {
   /** @param {string} name @param {string} label @param {unknown} planned */
@@ -82,7 +82,6 @@ export function trafficSection(page) {
     async function predict() {
       fill(result, loadingState("Working out the addresses…"));
       try {
-        /** @type {Plan} */
         const plan = await post(`/kernels/${page.kernel.id}/launch-plan`, overridesOf(typed), {
           signal: nextSignal(),
         });

@@ -1,5 +1,6 @@
 /** The ways in: dropping, choosing, pasting, and the examples. */
 
+/** @import { UploadReply } from "../lib/schema.js" */
 /** @import { Chosen } from "./dropped-files.js" */
 
 import { isAbort, post } from "../lib/api.js";
@@ -8,8 +9,6 @@ import { onDrop } from "../lib/drop.js";
 import { formatBytes, plural } from "../lib/format.js";
 import { droppedFiles } from "./dropped-files.js";
 import { sendFiles } from "./sending.js";
-
-/** @typedef {{url: string, kernels: {url: string}[], warnings: string[], skipped: unknown[]}} Created */
 
 /** @type {AbortController | null} */
 let running = null;
@@ -31,7 +30,7 @@ function setRunning(controller) {
   byId("cancel").hidden = false;
 }
 
-/** Makes an upload and opens it: at its kernel, if that is all there is to see. @param {(signal: AbortSignal) => Promise<Created>} create */
+/** Makes an upload and opens it: at its kernel, if that is all there is to see. @param {(signal: AbortSignal) => Promise<UploadReply>} create */
 async function open(create) {
   if (running) return toast("One upload is under way. Wait for it, or cancel it.");
   const failure = byId("failure");

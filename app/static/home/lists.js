@@ -1,23 +1,25 @@
 /** The list at the foot of the home page: recent uploads, or the kernels that a search finds. */
 
 /** @import { Child } from "../lib/dom.js" */
+/** @import { KernelEntry, UploadEntry } from "../lib/schema.js" */
 
 import { get, isAbort, keepAsking, latestOnly } from "../lib/api.js";
 import { attempt, badge, byId, debounced, emptyState, failedState, fill, h } from "../lib/dom.js";
 import { formatAge, formatNumber } from "../lib/format.js";
 
 /**
+ * @template Item
  * @typedef {object} Listing
  * @property {string} title
- * @property {string} route
- * @property {[heading: string, className: string, cell: (item: any) => Child][]} columns
+ * @property {"/uploads" | "/kernels"} route
+ * @property {[heading: string, className: string, cell: (item: Item) => Child][]} columns
  * @property {() => HTMLElement} empty
  */
 
 const PAGE = 20;
 const COMMIT_CHARACTERS = 8;
 
-/** @type {Listing} */
+/** @type {Listing<UploadEntry>} */
 const UPLOADS = {
   title: "Recent uploads",
   route: "/uploads",
@@ -46,7 +48,7 @@ const UPLOADS = {
   empty: () => emptyState("Nothing has been uploaded yet", "Uploads stay here, also after a restart."),
 };
 
-/** @type {Listing} */
+/** @type {Listing<KernelEntry>} */
 const KERNELS = {
   title: "Kernels",
   route: "/kernels",
@@ -67,6 +69,7 @@ const versionOf = (item) => `${item?.id} ${item?.kernel_count}`;
 
 /** @param {string} query */
 async function show(query) {
+  /** @type {Listing<any>} */
   const { title, route, columns, empty } = query ? KERNELS : UPLOADS;
   const signal = nextSignal();
   const body = h("tbody");
@@ -74,7 +77,6 @@ async function show(query) {
 
   /** @param {string | null} cursor */
   async function addPage(cursor) {
-    /** @type {{items: {id: string}[], next: string | null}} */
     const { items, next } = await get(route, { query: query || null, limit: PAGE, cursor }, signal);
     body.append(
       ...items.map((item) =>

@@ -10,7 +10,7 @@ const CUT_OFF = `${UNREACHABLE} The browser also gives up if a file changes whil
  * @param {Chosen[]} files
  * @param {(fraction: number) => void} onProgress
  * @param {AbortSignal} signal
- * @returns {Promise<any>} the upload
+ * @returns {Promise<import("../lib/schema.js").UploadReply>}
  */
 export function sendFiles(files, onProgress, signal) {
   signal.throwIfAborted();

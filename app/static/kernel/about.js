@@ -1,8 +1,9 @@
 /** What is known about the kernel itself: the strip of errors and warnings above the panes, and the Info tab. */
 
 /** @import { Child } from "../lib/dom.js" */
+/** @import { Diagnostic } from "../lib/schema.js" */
+/** @import { Mark } from "./code-view.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Diagnostic, Mark } from "./types.js" */
 
 import { badge, byId, fill, h, properties } from "../lib/dom.js";
 import { plural, shortName, stageTitle } from "../lib/format.js";

@@ -1,8 +1,9 @@
 /** A pane's content when it shows a stage: the code, and all that the reader can do with it. */
 
+/** @import { Outline } from "../lib/schema.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Outline, StageText } from "./stage-text.js" */
-/** @import { Selection } from "./types.js" */
+/** @import { Selection } from "./places.js" */
+/** @import { StageText } from "./stage-text.js" */
 
 import { copyText, fill, h, messageOf, toast } from "../lib/dom.js";
 import { hideTooltip, openMenu } from "../lib/floating.js";

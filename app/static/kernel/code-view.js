@@ -1,8 +1,10 @@
 /** Draws a stage's text: the lines in view, with their bands, signs and highlights. */
 
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Outline } from "../lib/schema.js" */
 /** @import { Token } from "../lib/tokens.js" */
-/** @import { Outline, StageText } from "./stage-text.js" */
-/** @import { Gutter, Mark, SelectedToken } from "./types.js" */
+/** @import { Place, SelectedToken } from "./places.js" */
+/** @import { StageText } from "./stage-text.js" */
 
 import { h, messageOf, toast } from "../lib/dom.js";
 import { groupBy } from "../lib/group.js";
@@ -11,6 +13,14 @@ import { VirtualList } from "../lib/virtual-list.js";
 import { Highlights } from "./highlights.js";
 import { Rows } from "./rows.js";
 import { Ruler } from "./ruler.js";
+
+/**
+ * @typedef {object} Gutter a column beside the line numbers
+ * @property {number} width in characters
+ * @property {(line: number, file: number) => Child} cell called for each line as it is drawn
+ */
+
+/** @typedef {Place & {severity: "error" | "warning" | "info" | "note", message: string}} Mark */
 
 /**
  * @typedef {object} Emphasis what stands out

@@ -1,8 +1,10 @@
 /** The state of the kernel page: the kernel, the selection, and what features have added to the code. */
 
 /** @import { Child } from "../lib/dom.js" */
-/** @import { Symbol as CodeSymbol } from "./stage-text.js" */
-/** @import { Gutter, KernelInfo, Mark, PaneKind, Place, Selection } from "./types.js" */
+/** @import { KernelSummary, Symbol as CodeSymbol } from "../lib/schema.js" */
+/** @import { Gutter, Mark } from "./code-view.js" */
+/** @import { PaneKind } from "./feature-host.js" */
+/** @import { Place, Selection } from "./places.js" */
 
 import { get, url } from "../lib/api.js";
 import { afterPaint, attempt, byId, debounced, h, messageOf, toast } from "../lib/dom.js";
@@ -68,7 +70,7 @@ export class Explorer {
   #selectTurn = 0;
   #loadTurn = 0;
 
-  /** @param {KernelInfo} kernel */
+  /** @param {KernelSummary} kernel */
   constructor(kernel) {
     this.kernel = kernel;
     this.links = this.#newLinks();
@@ -206,7 +208,6 @@ export class Explorer {
   /** @param {string} kernelId @param {() => void} [onFound] */
   async #load(kernelId, onFound) {
     const turn = ++this.#loadTurn;
-    /** @type {KernelInfo} */
     const kernel = await get(`/kernels/${kernelId}/summary`);
     if (turn !== this.#loadTurn) return;
     this.kernelLeaving.emit();

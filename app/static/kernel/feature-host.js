@@ -1,13 +1,73 @@
-/** Installs the features. Each gets a `KernelPage` of its own, so that all it adds can be taken away again. */
+/**
+ * Installs the features: the modules of features.js, each of which exports `install(page)`. That is called after the
+ * first code is on screen. Each gets a `KernelPage` of its own, so that when the page switches to another kernel, all
+ * that it added is taken away and it is installed again, unless it exports `persistent = true`.
+ */
 
+/** @import { Child } from "../lib/dom.js" */
+/** @import { KernelSummary } from "../lib/schema.js" */
+/** @import { Gutter, Mark } from "./code-view.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Header } from "./header.js" */
-/** @import { Keys } from "./keys.js" */
-/** @import { SelectionTab } from "./selection-tab.js" */
-/** @import { Feature, KernelPage } from "./types.js" */
+/** @import { Action, Fact, Header } from "./header.js" */
+/** @import { Tab, TabOptions } from "./inspector.js" */
+/** @import { Keys, Shortcut } from "./keys.js" */
+/** @import { Place, Selection } from "./places.js" */
+/** @import { Section, SelectionTab } from "./selection-tab.js" */
 
 import { messageOf, toast } from "../lib/dom.js";
 import { FEATURES } from "./features.js";
+
+/**
+ * @typedef {object} PaneKind content of a feature's own, offered in each pane's menu
+ * @property {string} id stands in the URL: letters and hyphens
+ * @property {string} title
+ * @property {(body: HTMLElement, tools: HTMLElement) => unknown} mount `body` is a flex column that fills the
+ *   pane, and `tools` is the free part of its header. May return a function to call when the pane goes.
+ */
+
+/**
+ * @typedef {object} UrlState
+ * @property {(name: string) => string | null} get
+ * @property {(changes: Record<string, string | null>, options?: {push?: boolean}) => void} set
+ *   `push` makes it a step for Back
+ * @property {(listener: () => void) => void} onChange hears Back and Forward
+ */
+
+/**
+ * @typedef {object} KernelPage
+ * @property {KernelSummary} kernel
+ * @property {UrlState} state the page itself uses panes, at, tab, expand and noise
+ * @property {() => Selection | null} selection
+ * @property {(listener: (selection: Selection | null, byUser: boolean) => void) => void} onSelect
+ *   called at once if something is selected; `byUser` is true for a click or key in a code pane
+ * @property {(listener: (place: Place | null) => void) => void} onHover where the pointer has come to rest
+ * @property {(place: Place, options?: {show?: boolean, push?: boolean}) => Promise<void>} select pins a line;
+ *   unless `show` is false, it opens a pane on the stage if none shows it
+ * @property {(place: Place, label?: Child) => HTMLElement} placeLink a link that selects the place: "PTX 412"
+ * @property {(options: TabOptions) => Tab} addTab
+ * @property {(section: Section) => void} addSection
+ * @property {(action: Action) => HTMLButtonElement} addAction
+ * @property {(fact: Fact) => void} addFact
+ * @property {(shortcut: Shortcut) => void} addKey
+ * @property {(stage: string, gutter: Gutter | null) => void} setGutter
+ * @property {(owner: string, marks: Mark[]) => void} setMarks signs at lines; replaces the owner's earlier ones
+ * @property {(kind: PaneKind) => void} addPaneKind
+ * @property {(id: string, options?: {replace?: string}) => void} showPane a stage or a pane kind, in place of
+ *   the pane that shows `replace` if there is one
+ * @property {() => string[]} shownPanes
+ * @property {() => string} activePane the one that last had the focus
+ * @property {(listener: () => void) => void} onPanesChange
+ * @property {(kernelId: string, changes?: Record<string, string | null>) => string} kernelUrl the address of
+ *   another kernel with the same panes and tab
+ * @property {(kernelId: string) => Promise<void>} switchKernel shows another kernel in place, as a step for Back
+ * @property {(listener: () => void) => void} onKernel tells a persistent feature that `kernel` is another one
+ * @property {AbortSignal} signal aborted when this feature is taken away: stop polling then
+ * @property {(stage: string) => number | null} topLine the first line in view in that stage's pane
+ * @property {() => void} refreshLinks call when the server's links have become better
+ * @property {(listener: () => void) => void} onLinksChange
+ */
+
+/** @typedef {{install: (page: KernelPage) => unknown, persistent?: boolean}} Feature */
 
 /** @typedef {{explorer: Explorer, header: Header, keys: Keys, selectionTab: SelectionTab}} Parts */
 

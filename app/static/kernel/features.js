@@ -1,6 +1,6 @@
-/** The features of the kernel page. Each module exports `install`; see types.js. */
+/** The features of the kernel page. Each module exports `install`; see feature-host.js. */
 
-/** @type {(() => Promise<import("./types.js").Feature>)[]} */
+/** @type {(() => Promise<import("./feature-host.js").Feature>)[]} */
 export const FEATURES = [
   () => import("../findings/feature.js"),
   () => import("../layouts/feature.js"),

@@ -1,7 +1,7 @@
 /** The top bar of the kernel page: the kernel's name, its facts, and the buttons. */
 
+/** @import { Tone } from "../lib/dom.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Action, Fact } from "./types.js" */
 
 import { isAllowed } from "../lib/api.js";
 import { attempt, byId, elided, fill, h } from "../lib/dom.js";
@@ -9,6 +9,27 @@ import { plural } from "../lib/format.js";
 import { icon, iconButton } from "../lib/icons.js";
 import { insertInOrder } from "./ordered.js";
 import { openSwitcher } from "./switcher.js";
+
+/**
+ * @typedef {object} Action a button in the header
+ * @property {string} id
+ * @property {string} label
+ * @property {string} [title]
+ * @property {string} [key] its shortcut
+ * @property {"upload" | "execute"} [needs] it is left out for a visitor without this scope
+ * @property {number} [order]
+ * @property {() => unknown} run
+ */
+
+/**
+ * @typedef {object} Fact a figure in the header; it replaces an earlier one with the same id
+ * @property {string} id
+ * @property {string} text
+ * @property {string} [title] how it is known
+ * @property {Tone} [tone]
+ * @property {number} [order] target 10, warps 20, release 90, and the default is 50
+ * @property {() => unknown} [run] makes it a button
+ */
 
 export class Header {
   #facts = byId("facts");

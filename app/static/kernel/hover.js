@@ -2,8 +2,8 @@
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { CodeView } from "./code-view.js" */
+/** @import { SelectedToken } from "./places.js" */
 /** @import { StageText } from "./stage-text.js" */
-/** @import { SelectedToken } from "./types.js" */
 
 import { get } from "../lib/api.js";
 import { h, prose } from "../lib/dom.js";

@@ -1,12 +1,29 @@
 /** The tabs beside the code. Which one is open, and whether it fills the page, is kept in the URL. */
 
-/** @import { Tab, TabOptions } from "./types.js" */
+/** @import { Tone } from "../lib/dom.js" */
 /** @import { UrlState } from "../lib/url-state.js" */
 
 import { badge, failedState, fill, h } from "../lib/dom.js";
 import { icon, iconButton } from "../lib/icons.js";
 import { insertInOrder } from "./ordered.js";
 import { splitter } from "./splitter.js";
+
+/**
+ * @typedef {object} TabOptions
+ * @property {string} id stands in the URL
+ * @property {string} title
+ * @property {number} [order] Selection is 0, and the default is 50
+ * @property {(panel: HTMLElement) => unknown} show called each time the tab comes into view, with the same panel
+ * @property {() => void} [hide]
+ */
+
+/**
+ * @typedef {object} Tab
+ * @property {HTMLElement} panel scrolls, and is padded
+ * @property {() => boolean} isVisible
+ * @property {(options?: {expanded?: boolean}) => void} open
+ * @property {(text: string | number | null, tone?: Tone) => void} setBadge
+ */
 
 /** @typedef {TabOptions & {button: HTMLButtonElement, panel: HTMLElement}} Entry */
 

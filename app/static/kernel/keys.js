@@ -2,9 +2,10 @@
 
 /** @import { CodePane } from "./code-pane.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Shortcut } from "./types.js" */
 
 import { attempt, h, isTyping, openDialog, toast } from "../lib/dom.js";
+
+/** @typedef {{key: string, description: string, run: () => unknown}} Shortcut `key` as in KeyboardEvent.key */
 
 /** `run` gets the index of the key that was pressed. @typedef {[keys: string[], description: string, run: (index: number) => unknown]} Binding */
 

@@ -1,9 +1,9 @@
 /** Shows in one pane the lines that belong with the selection, and steps through them. */
 
+/** @import { LinkedLines } from "../lib/schema.js" */
 /** @import { CodeView } from "./code-view.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Linked } from "./links.js" */
-/** @import { Place, Selection } from "./types.js" */
+/** @import { Place, Selection } from "./places.js" */
 
 import { badge, fill, h, messageOf } from "../lib/dom.js";
 import { formatNumber } from "../lib/format.js";
@@ -99,7 +99,7 @@ export class LinkFollower {
     fill(this.element, status);
   }
 
-  /** @param {Selection} selection @param {Linked} linked */
+  /** @param {Selection} selection @param {LinkedLines} linked */
   #showOwn({ stage, line }, linked) {
     this.#clear();
     if (stage === "python")
@@ -114,7 +114,7 @@ export class LinkFollower {
     }
   }
 
-  /** @param {Linked} linked @param {boolean} scroll */
+  /** @param {LinkedLines} linked @param {boolean} scroll */
   async #show(linked, scroll) {
     const lines = linesIn(linked, this.view.text);
     const [elsewhere] = linked.positions;

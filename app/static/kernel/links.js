@@ -1,22 +1,14 @@
 /** Asks the server which lines belong with a place, and remembers the answers. */
 
 /** @import { Tone } from "../lib/dom.js" */
+/** @import { LinkedLines } from "../lib/schema.js" */
 /** @import { CodeView } from "./code-view.js" */
-/** @import { Place } from "./types.js" */
+/** @import { Place } from "./places.js" */
 
 import { get } from "../lib/api.js";
 import { badge } from "../lib/dom.js";
 import { OVERSCAN } from "../lib/virtual-list.js";
 import { formatPlace } from "./places.js";
-
-/**
- * @typedef {object} Linked
- * @property {keyof typeof BASES} basis
- * @property {{file: number, line: number, span: [number, number] | null}[]} positions to Python only
- * @property {string | null} reason why there are no links
- * @property {number[]} lines to the other stages
- * @property {[number, number] | null} span the columns of the Python expression that was asked about
- */
 
 const REMEMBERED = 2000;
 const MOST_ROWS = 512;
@@ -39,13 +31,13 @@ const BASES = {
   none: ["no links", null, "Nothing ties this line to that stage."],
 };
 
-/** @param {Linked["basis"]} basis @param {string | null} [reason] */
+/** @param {LinkedLines["basis"]} basis @param {string | null} [reason] */
 export function basisBadge(basis, reason) {
   const [label, tone, meaning] = BASES[basis];
   return badge(label, tone, reason ?? meaning);
 }
 
-/** @param {Linked} linked @param {{stage: string, file: number}} text */
+/** @param {LinkedLines} linked @param {{stage: string, file: number}} text */
 export function linesIn(linked, { stage, file }) {
   if (stage !== "python") return linked.lines;
   const lines = linked.positions.filter((position) => position.file === file).map(({ line }) => line);
@@ -53,11 +45,11 @@ export function linesIn(linked, { stage, file }) {
 }
 
 export class Links {
-  /** @type {Map<string, Promise<Linked>>} */
+  /** @type {Map<string, Promise<LinkedLines>>} */
   #answers = new Map();
   /** The pairs of stages that the server has linked before, and so answers at once. @type {Set<string>} */
   #warm = new Set();
-  /** Requests that have yet to leave, by place. @type {Map<string, {to: string[], reply: Promise<Record<string, Linked>>}>} */
+  /** Requests that have yet to leave, by place. @type {Map<string, {to: string[], reply: Promise<Record<string, LinkedLines>>}>} */
   #gathering = new Map();
 
   /** @param {string} kernelId @param {() => CodeView[]} views those on show */
@@ -111,7 +103,7 @@ export class Links {
 
   /**
    * The lines that a pane would jump to come with the links, which spares a second round trip.
-   * @param {Place} place @param {string[]} to @returns {Promise<Record<string, Linked>>}
+   * @param {Place} place @param {string[]} to @returns {Promise<Record<string, LinkedLines>>}
    */
   async #request({ stage, line, file, column }, to) {
     const jumping = this.views().filter(
@@ -129,7 +121,7 @@ export class Links {
     const reply = await get(`/kernels/${this.kernelId}/stages/${stage}/lines/${line}/linked`, query);
     for (const { text } of jumping) {
       text.receive(reply[text.stage].screen);
-      reply[text.stage].screen = null; // answers are remembered, and these lines are held already
+      reply[text.stage].screen = {}; // answers are remembered, and these lines are held already
     }
     return reply;
   }

@@ -1,8 +1,26 @@
 /** How panes and places are named, in the URL and for people. */
 
-/** @import { KernelInfo, Place } from "./types.js" */
+/** @import { KernelSummary } from "../lib/schema.js" */
 
 import { shortName, stageTitle } from "../lib/format.js";
+
+/**
+ * @typedef {object} Place
+ * @property {string} stage a compiler stage, or "python"
+ * @property {number} line
+ * @property {number} [file] a source's id, on "python"
+ * @property {number | null} [column] from 1, in the line as the file has it; null for the whole line
+ */
+
+/**
+ * @typedef {object} SelectedToken
+ * @property {string} text
+ * @property {string} kind "value" (%x or a register), "alias" (#blocked1), "keyword" (the op), "type", "label",
+ *   "function", "number", "string", "directive", "comment", "noise" or ""
+ * @property {number} column where it starts
+ */
+
+/** @typedef {Required<Place> & {text: string, token: SelectedToken | null}} Selection `text` is the whole line. */
 
 const TEXT_ID = /^(python|source|ttir|glir|ttgir|llir|ptx|amdgcn|sass)(?:\.(\d+))?$/;
 
@@ -17,12 +35,12 @@ export function parseTextId(id) {
   return match && { stage: match[1], file: Number(match[2] ?? 0) };
 }
 
-/** Every text of a kernel, in the compiler's order. @param {KernelInfo} kernel */
+/** Every text of a kernel, in the compiler's order. @param {KernelSummary} kernel */
 export function textIds(kernel) {
   return [...kernel.sources.map(({ id }) => textId({ stage: "python", file: id })), ...kernel.stage_names];
 }
 
-/** @param {KernelInfo} kernel @param {string} id */
+/** @param {KernelSummary} kernel @param {string} id */
 export function textTitle(kernel, id) {
   const { stage, file } = parseTextId(id) ?? { stage: id, file: 0 };
   if (stage !== "python" || file === 0) return stageTitle(stage);
@@ -41,7 +59,7 @@ export function parsePlace(written) {
   return text && { ...text, line: Number(match[2]), column: match[3] ? Number(match[3]) : null };
 }
 
-/** "PTX 412" or "matmul.py:18" @param {KernelInfo} kernel @param {Place} place */
+/** "PTX 412" or "matmul.py:18" @param {KernelSummary} kernel @param {Place} place */
 export function placeTitle(kernel, { stage, file, line }) {
   const source = stage === "python" && kernel.sources[file ?? 0];
   return source ? `${shortName(source.path)}:${line}` : `${stageTitle(stage)} ${line}`;

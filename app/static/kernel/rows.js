@@ -1,6 +1,6 @@
 /** Which line of the file each row of a view shows. */
 
-/** @import { Outline } from "./stage-text.js" */
+/** @import { Outline } from "../lib/schema.js" */
 
 export class Rows {
   /** A line's number, or its negative for the note that follows it. @type {number[]} */

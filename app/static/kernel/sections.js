@@ -1,17 +1,16 @@
 /** The parts of the Selection tab that the page itself supplies. */
 
 /** @import { Child } from "../lib/dom.js" */
+/** @import { Caller, LinkedLines } from "../lib/schema.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Linked } from "./links.js" */
-/** @import { Section, Selection } from "./types.js" */
+/** @import { Selection } from "./places.js" */
+/** @import { Section } from "./selection-tab.js" */
 
 import { get } from "../lib/api.js";
 import { badge, fill, h, messageOf, prose } from "../lib/dom.js";
 import { formatNumber, plural, shortName, stageTitle } from "../lib/format.js";
 import { basisBadge } from "./links.js";
 import { placeTitle, textId } from "./places.js";
-
-/** @typedef {{file: string, line: number, column: number | null, source: number | null, text: string | null}} Caller */
 
 // Above this many lines on show, stages that are not on show are parsed only when someone asks for them.
 const SMALL_KERNEL = 20_000;
@@ -46,7 +45,6 @@ async function whatItIs(explorer, selection, signal) {
     const { span } = await explorer.links.from(selection, "python");
     return heading((span ? text.slice(span[0] - 1, span[1]) : text.trim()) || "An empty line", where);
   }
-  /** @type {{op: string | null, explanation: string | null, frames: Caller[], basis: Linked["basis"]}} */
   const { op, explanation, frames, basis } = await get(
     `${explorer.text(stage).route}/lines/${line}/description`,
     {},
@@ -64,7 +62,7 @@ async function whatItIs(explorer, selection, signal) {
   ];
 }
 
-/** @param {Explorer} explorer @param {Caller} frame @param {number} depth @param {Linked["basis"]} basis */
+/** @param {Explorer} explorer @param {Caller} frame @param {number} depth @param {LinkedLines["basis"]} basis */
 function callerItem(explorer, { file, line, column, source, text }, depth, basis) {
   const label = [shortName(file), line, column].filter((part) => part !== null).join(":");
   const link = source === null ? label : explorer.placeLink({ stage: "python", file: source, line }, label);
@@ -88,6 +86,7 @@ function marksAt(explorer, selection) {
 
 /** @param {Explorer} explorer @param {Selection} selection @param {AbortSignal} signal */
 function linkCounts(explorer, selection, signal) {
+  /** @type {string[]} */
   const others = explorer.kernel.stage_names.filter((stage) => stage !== selection.stage);
   const cells = new Map(others.map((stage) => [stage, h("td", { class: "muted" }, "…")]));
   /** @param {string} stage */

@@ -2,11 +2,18 @@
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Explorer } from "./explorer.js" */
-/** @import { Section, Selection } from "./types.js" */
+/** @import { Selection } from "./places.js" */
 
 import { isAbort, latestOnly } from "../lib/api.js";
 import { emptyState, fill, h, messageOf } from "../lib/dom.js";
 import { ownSections } from "./sections.js";
+
+/**
+ * @typedef {object} Section a part of the Selection tab
+ * @property {number} [order] the page's own parts run from 0 to 30, and the default is 50
+ * @property {boolean} [urgent] drawn without waiting for the panes' highlights
+ * @property {(selection: Selection, signal: AbortSignal) => Child | Promise<Child>} render null for nothing to say
+ */
 
 // Old content stays this long while the new is fetched, so that stepping through lines does not flicker.
 const STALE_FOR = 200;

@@ -1,32 +1,13 @@
 /** One stage's text on the server, fetched a block of lines at a time. */
 
+/** @import { Outline } from "../lib/schema.js" */
 /** @import { Token } from "../lib/tokens.js" */
-/** @import { Place, Selection } from "./types.js" */
+/** @import { Place, Selection } from "./places.js" */
 
 import { apiUrl, get, getText } from "../lib/api.js";
 import { textOf } from "../lib/tokens.js";
 import { Emitter } from "./emitter.js";
 import { textId } from "./places.js";
-
-/**
- * @typedef {object} Outline
- * @property {number} lines
- * @property {[number, number][]} noise runs of lines, first and last
- * @property {number} start the line to open at
- * @property {boolean} available false for a missing Python file, whose unreferenced lines count as noise
- */
-
-/**
- * @typedef {object} Symbol
- * @property {string} name
- * @property {string | null} type
- * @property {string | null} expansion an alias's definition
- * @property {string | null} note
- * @property {{line: number, text: string}[]} definitions
- * @property {{line: number, text: string}[]} uses
- * @property {number} definition_count
- * @property {number} use_count
- */
 
 const BLOCK = 32;
 const BLOCKS_PER_REQUEST = 16;
@@ -46,7 +27,7 @@ export class StageText {
     this.stage = stage;
     this.file = file;
     this.id = textId(this);
-    this.route = `/kernels/${kernelId}/stages/${stage}`;
+    this.route = /** @type {const} */ (`/kernels/${kernelId}/stages/${stage}`);
     this.query = stage === "python" ? { file } : {};
   }
 
@@ -126,22 +107,21 @@ export class StageText {
     return { stage: this.stage, file: this.file, line, column, token, text: textOf(this.tokens(line) ?? []) };
   }
 
-  /** @returns {Promise<number[]>} by line, from 0 */
+  /** By line, from 0. */
   bands() {
     return get(`${this.route}/bands`, this.query);
   }
 
-  /** @returns {Promise<{line: number, message: string}[]>} */
   warnings() {
     return get(`${this.route}/warnings`, this.query);
   }
 
-  /** @param {string} text @param {boolean} noise @param {AbortSignal} signal @returns {Promise<number[]>} */
+  /** @param {string} text @param {boolean} noise @param {AbortSignal} signal */
   find(text, noise, signal) {
     return get(`${this.route}/find`, { ...this.query, text, noise }, signal);
   }
 
-  /** @param {number} line @param {string} name @returns {Promise<Symbol>} */
+  /** @param {number} line @param {string} name */
   symbol(line, name) {
     return get(`${this.route}/lines/${line}/symbol`, { name });
   }

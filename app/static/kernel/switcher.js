@@ -1,6 +1,6 @@
 /** The list that drops from the kernel's name: the other kernels of its upload. */
 
-/** @import { KernelRow } from "../upload/types.js" */
+/** @import { KernelRow } from "../lib/schema.js" */
 /** @import { Explorer } from "./explorer.js" */
 
 import { get } from "../lib/api.js";
@@ -36,7 +36,6 @@ export function openSwitcher(explorer, anchor) {
   }
 
   async function load() {
-    /** @type {{kernels: KernelRow[]}} */
     const { kernels } = await get(`/uploads/${explorer.kernel.upload_id}/table`);
     const labels = buildLabels(kernels);
     kernels.sort((a, b) => a.name.localeCompare(b.name));

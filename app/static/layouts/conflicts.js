@@ -1,6 +1,6 @@
 /** A load or store between registers and shared memory: its bank conflicts, lane by lane. */
 
-/** @import { ConflictsData, LaneAccess } from "./types.js" */
+/** @import { ConflictsReply, LaneAccess } from "../lib/schema.js" */
 
 import { badge, h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
@@ -8,7 +8,7 @@ import { linked } from "./pair.js";
 import { noteList, Viewer } from "./viewer.js";
 import { ranges } from "./wording.js";
 
-/** @param {ConflictsData} conflicts */
+/** @param {ConflictsReply} conflicts */
 export function conflictsView(conflicts) {
   const { ways, word_ways, vector_bytes, wavefront_lanes, lanes } = conflicts;
   const viewers = [
@@ -48,7 +48,7 @@ export function conflictsView(conflicts) {
   return { element, viewers };
 }
 
-/** @param {ConflictsData} conflicts @param {Viewer[]} viewers */
+/** @param {ConflictsReply} conflicts @param {Viewer[]} viewers */
 function laneTable({ lanes, wavefront_lanes }, viewers) {
   const readout = h(
     "p",

@@ -1,7 +1,8 @@
 /** Layouts on the kernel page: the map of whatever is clicked in the IR, and a list of them all. */
 
-/** @import { KernelPage, Place, Selection } from "../kernel/types.js" */
-/** @import { LayoutData, PlaceData } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Place, Selection } from "../kernel/places.js" */
+/** @import { LayoutMap as LayoutData, PlaceLayout } from "../lib/schema.js" */
 
 import { get, isAbort, url } from "../lib/api.js";
 import { emptyState, failedState, fill, h, loadingState } from "../lib/dom.js";
@@ -72,7 +73,7 @@ export function install(page) {
   // The map is then there by the time of the click.
   page.onHover((place) => place?.stage === stage && fetchPlace(place));
   // The Selection tab redraws when links improve, which must not undo a zoom.
-  /** @type {{place: PlaceData, element: HTMLElement} | null} */
+  /** @type {{place: PlaceLayout, element: HTMLElement} | null} */
   let section = null;
   page.addSection({
     order: 15,
@@ -95,13 +96,13 @@ export function install(page) {
 
 /** A hover, the Selection tab and the Layout tab ask about one place, and share a request. @param {KernelPage} page */
 function remembering(page) {
-  /** @type {Map<string, Promise<PlaceData | null>>} */
+  /** @type {Map<string, Promise<PlaceLayout | null>>} */
   const answers = new Map();
   return (/** @type {Place} */ { stage, line, column = null }) => {
     const key = `${stage} ${line} ${column}`;
     let answer = answers.get(key);
     if (!answer) {
-      const path = `/kernels/${page.kernel.id}/stages/${stage}/lines/${line}/layout`;
+      const path = /** @type {const} */ (`/kernels/${page.kernel.id}/stages/${stage}/lines/${line}/layout`);
       answer = get(path, { column }, page.signal).then((found) =>
         found.layout || found.problem ? found : null,
       );
@@ -113,7 +114,7 @@ function remembering(page) {
   };
 }
 
-/** @param {KernelPage} page @param {PlaceData} place @param {HTMLElement} [action] */
+/** @param {KernelPage} page @param {PlaceLayout} place @param {HTMLElement} [action] */
 function placeView(page, place, action) {
   const { layout } = place;
   const shape = place.shape ?? layout?.shape;
@@ -161,7 +162,7 @@ function placeView(page, place, action) {
   );
 }
 
-/** What the op moves, if the layout is one side of that; else the layout alone. @param {PlaceData} place @param {LayoutData} layout */
+/** What the op moves, if the layout is one side of that; else the layout alone. @param {PlaceLayout} place @param {LayoutData} layout */
 function viewOf({ conversion, bank_conflicts: conflicts }, layout) {
   if (conversion) return conversionView(conversion);
   if (

@@ -1,7 +1,7 @@
 /** Frames around cells. They are SVG over the canvas, so that moving one repaints only its own corner. */
 
 /** @import { View } from "./painter.js" */
-/** @import { Cell } from "./types.js" */
+/** @import { Cell } from "./sheets.js" */
 
 const SMALLEST = 5;
 

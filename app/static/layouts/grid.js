@@ -1,7 +1,7 @@
 /** A sheet on a canvas, with zoom, panning, and a cursor for the mouse and the keyboard. */
 
 /** @import { View } from "./painter.js" */
-/** @import { Cell, Sheet } from "./types.js" */
+/** @import { Cell, Sheet } from "./sheets.js" */
 
 import { h } from "../lib/dom.js";
 import { Frames } from "./frames.js";

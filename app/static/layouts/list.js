@@ -1,7 +1,7 @@
 /** A kernel's layouts, each with the types that have it and the lines where they stand. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
-/** @import { ListedLayout, ListedType } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { ListedLayout, ListedType } from "../lib/schema.js" */
 
 import { get, isAbort } from "../lib/api.js";
 import { badge, emptyState, failedState, fill, h, loadingState } from "../lib/dom.js";
@@ -57,7 +57,6 @@ export async function layoutList(page, stage, host, chosen) {
 
   fill(host, loadingState("Listing the layouts…"));
   try {
-    /** @type {ListedLayout[]} */
     const layouts = await get(`/kernels/${page.kernel.id}/layouts`, { stage }, page.signal);
     const heading = h("h3", null, `${plural(layouts.length, "layout")} in this kernel`);
     const none = emptyState("No type in this kernel has a layout", "It may work on scalars only.");

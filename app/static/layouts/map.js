@@ -1,6 +1,8 @@
 /** A linear layout, worked from its bases. An element is its row-major index, which keeps XOR. */
 
-/** @import { LayoutData, Place } from "./types.js" */
+/** @import { LayoutMap as LayoutData } from "../lib/schema.js" */
+
+/** @typedef {Record<string, number>} Place a value for each input: `{register: 2, lane: 5, warp: 0, block: 0}` */
 
 const TABLE_BITS = 12; // two such tables cover the 24 bits of the largest tensor
 export const BANKS = 32;

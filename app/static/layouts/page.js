@@ -1,6 +1,6 @@
 /** The page for a typed encoding, or a pair of them. Its whole state is in the address. */
 
-/** @import { LayoutData } from "./types.js" */
+/** @import { LayoutMap as LayoutData } from "../lib/schema.js" */
 
 import { ApiError, isAbort, latestOnly, post, send, url } from "../lib/api.js";
 import { byId, copyText, debounced, emptyState, failedState, fill, h, messageOf, toast } from "../lib/dom.js";
@@ -48,7 +48,6 @@ function asked() {
 
 /** @param {AbortSignal} signal @returns {Promise<{element: HTMLElement, viewers: Viewer[]}>} */
 async function view(signal) {
-  /** @type {LayoutData} */
   const first = await post("/layouts", { ...asked(), encoding: typed("encoding") }, { signal });
   field("shape").placeholder = first.shape.join("x");
   if (!typed("against")) {

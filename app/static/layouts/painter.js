@@ -1,6 +1,6 @@
 /** Paints the visible part of a sheet. Cells become the pixels of an image, which the canvas then scales. */
 
-/** @import { Cell, Sheet } from "./types.js" */
+/** @import { Cell, Sheet } from "./sheets.js" */
 
 import { FADED, palette, UNUSED } from "./palette.js";
 

@@ -1,7 +1,8 @@
 /** Two maps side by side, linked: any two layouts, or the two sides of a conversion. */
 
 /** @import { Tone } from "../lib/dom.js" */
-/** @import { Colouring, ConversionData } from "./types.js" */
+/** @import { ConversionReply } from "../lib/schema.js" */
+/** @import { Colouring } from "./sheets.js" */
 
 import { post } from "../lib/api.js";
 import { badge, failedState, h } from "../lib/dom.js";
@@ -11,7 +12,7 @@ import { noteList, Viewer } from "./viewer.js";
 
 /** @typedef {{encoding: string, shape?: number[] | null, dtype?: string | null, triton_version?: string | null, title?: string}} Side */
 
-/** @type {Record<ConversionData["kind"], [string, Tone]>} */
+/** @type {Record<ConversionReply["kind"], [string, Tone]>} */
 const KINDS = {
   registers: ["Within threads", "good"],
   shuffle: ["Within warps, by shuffles", "info"],
@@ -44,7 +45,7 @@ export async function layoutPair(left, right) {
   return sideBySide([first, second].map((side) => (side instanceof Viewer ? side.element : side)));
 }
 
-/** @param {ConversionData} conversion */
+/** @param {ConversionReply} conversion */
 export function conversionView(conversion) {
   const source = new LayoutMap(conversion.src);
   const viewers = [
@@ -72,7 +73,7 @@ export function conversionView(conversion) {
   return { element, viewers };
 }
 
-/** @param {ConversionData} conversion */
+/** @param {ConversionReply} conversion */
 function describeMovement({
   leaves_thread,
   leaves_warp,

@@ -1,11 +1,38 @@
 /** The ways to lay a layout out on a grid, and to colour it. */
 
-/** @import { LayoutMap } from "./map.js" */
-/** @import { Cell, Colouring, Place, Sheet } from "./types.js" */
+/** @import { LayoutMap, Place } from "./map.js" */
 
 import { BANK_BYTES, BANKS, tabulated } from "./map.js";
 import { COLOURS, HUES } from "./palette.js";
 import { extents, placeLabel } from "./wording.js";
+
+/** @typedef {[row: number, column: number]} Cell */
+
+/**
+ * @typedef {object} Colouring
+ * @property {string} id
+ * @property {string} title
+ * @property {(element: number) => number} of an index into the palette
+ * @property {string[]} legend the names of the first colours
+ */
+
+/**
+ * One way to lay a layout out in rows and columns. An element is its row-major index in the tensor.
+ * @typedef {object} Sheet
+ * @property {number} rows
+ * @property {number} columns
+ * @property {(row: number, column: number) => number} elementAt -1 where there is none
+ * @property {(element: number) => Cell[]} cellsOf
+ * @property {(row: number, column: number, element: number) => number} colourAt
+ * @property {(element: number) => string} label
+ * @property {(row: number) => string} rowTitle
+ * @property {(column: number) => string} columnTitle
+ * @property {Cell} major the period of the strong lines
+ * @property {Cell} minor the period of the faint ones
+ * @property {boolean} marksCopies
+ * @property {string} caption
+ * @property {(row: number, column: number) => Place} [placeAt] where a cell stands for one owner
+ */
 
 const VECTOR_LINE = 32;
 const MOST_OUTLINES = 1024;

@@ -1,7 +1,9 @@
 /** One layout: its sentence, its map, and the controls for both. */
 
 /** @import { Child } from "../lib/dom.js" */
-/** @import { Cell, Colouring, LayoutData, Place } from "./types.js" */
+/** @import { LayoutMap as LayoutData } from "../lib/schema.js" */
+/** @import { Place } from "./map.js" */
+/** @import { Cell, Colouring } from "./sheets.js" */
 
 import { fill, h, loadStyles } from "../lib/dom.js";
 import { plural } from "../lib/format.js";

@@ -1,7 +1,6 @@
 /** How elements and their owners are named. */
 
-/** @import { LayoutMap } from "./map.js" */
-/** @import { Place } from "./types.js" */
+/** @import { LayoutMap, Place } from "./map.js" */
 
 import { formatNumber } from "../lib/format.js";
 

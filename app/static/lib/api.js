@@ -1,5 +1,7 @@
 /** Calls to the REST API, and addresses that hold under a path prefix. */
 
+/** @import { Reply } from "./replies.js" */
+
 /** @typedef {Record<string, string | string[] | number | boolean | null | undefined>} Query */
 /** @typedef {{query?: Query, signal?: AbortSignal}} CallOptions */
 
@@ -77,7 +79,10 @@ async function parsed(response) {
   return response.status === 204 ? null : response.json();
 }
 
-/** @param {string} path @param {Query} [query] @param {AbortSignal} [signal] */
+/**
+ * @template {string} Path @param {Path} path @param {Query} [query] @param {AbortSignal} [signal]
+ * @returns {Promise<Reply<"get", Path>>}
+ */
 export function get(path, query, signal) {
   return send("GET", path, undefined, { query, signal }).then(parsed);
 }
@@ -87,12 +92,18 @@ export function getText(path, query, signal) {
   return send("GET", path, undefined, { query, signal }).then((response) => response.text());
 }
 
-/** @param {string} path @param {unknown} [body] @param {CallOptions} [options] */
+/**
+ * @template {string} Path @param {Path} path @param {unknown} [body] @param {CallOptions} [options]
+ * @returns {Promise<Reply<"post", Path>>}
+ */
 export function post(path, body, options) {
   return send("POST", path, body, options).then(parsed);
 }
 
-/** @param {string} path @param {unknown} body */
+/**
+ * @template {string} Path @param {Path} path @param {unknown} body
+ * @returns {Promise<Reply<"patch", Path>>}
+ */
 export function patch(path, body) {
   return send("PATCH", path, body).then(parsed);
 }

@@ -1,6 +1,6 @@
 /** Tells apart the builds of one kernel by what differs between them, since hash folders say nothing. */
 
-/** @import { KernelRow } from "../upload/types.js" */
+/** @import { KernelRow } from "./schema.js" */
 
 import { plural, shortName } from "./format.js";
 import { groupBy } from "./group.js";

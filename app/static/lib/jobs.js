@@ -3,15 +3,7 @@
 import { get, remove } from "./api.js";
 import { fill, h, messageOf, toast } from "./dom.js";
 
-/**
- * @typedef {object} Job
- * @property {string} id
- * @property {"queued" | "running" | "done" | "failed" | "cancelled"} state
- * @property {any} result
- * @property {string | null} error
- * @property {string | null} [step]
- * @property {string | null} [log]
- */
+/** The schema leaves a result open, since each kind of job has its own. @typedef {import("./schema.js").Job & {result: any}} Job */
 
 const SHORT_JOB = 3000;
 const POLL_PAUSE = 300;

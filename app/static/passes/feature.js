@@ -1,6 +1,6 @@
 /** Pass by pass: a tab that lists the passes, a pane with the IR after each, and where a selected op came from. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
 
 import { fill, h, loadStyles, messageOf } from "../lib/dom.js";
 import { PANE, Passes } from "./model.js";

@@ -1,12 +1,10 @@
 /** A kernel's passes, and which of them is on show. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Pass } from "../lib/schema.js" */
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-
-/** @typedef {{index: number, name: string, changed: boolean, options: string | null, within: string | null}} Pass */
-/** @typedef {{subject: "op" | "types" | "layout", text: string, index: number, name: string, line: number, basis: string, later: number[]}} Introduction */
 
 export const PANE = "passes";
 const BASES = {
@@ -33,7 +31,7 @@ export class Passes extends EventTarget {
   constructor(page) {
     super();
     this.page = page;
-    this.route = `/kernels/${page.kernel.id}/passes`;
+    this.route = /** @type {const} */ (`/kernels/${page.kernel.id}/passes`);
     page.state.onChange(() => this.dispatchEvent(new Event("change")));
   }
 
@@ -80,7 +78,6 @@ export class Passes extends EventTarget {
   /** Answers "which pass brought this in?" @param {Record<string, string | number>} query @param {AbortSignal} [signal] */
   async origins(query, signal) {
     const list = await this.load();
-    /** @type {Introduction[]} */
     const found = await get(`${this.route}/origin`, query, signal);
     /** @param {number} index @param {number | null} line */
     const link = (index, line) =>

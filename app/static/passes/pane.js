@@ -76,7 +76,7 @@ export class PassPane {
       const list = await passes.load();
       if (!list.length) return fill(body, noPasses(passes.page));
       const { index } = passes.current;
-      const route = `${passes.route}/${index}`;
+      const route = /** @type {const} */ (`${passes.route}/${index}`);
       const [text, changes] = await Promise.all([
         getText(`${route}/text`, {}, signal),
         get(`${route}/changes`, {}, signal),

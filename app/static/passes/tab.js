@@ -1,6 +1,6 @@
 /** The inspector's list of passes, with a search for the one that brought in an op or a layout. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
 /** @import { Passes } from "./model.js" */
 
 import { isAbort, isAllowed, latestOnly, post } from "../lib/api.js";

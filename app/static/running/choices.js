@@ -1,6 +1,6 @@
 /** What to compare with, and which GPU to use. */
 
-/** @import { KernelInfo } from "../kernel/types.js" */
+/** @import { KernelSummary } from "../lib/schema.js" */
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -8,7 +8,7 @@ import { plural, shortName } from "../lib/format.js";
 
 const ANOTHER = "?";
 
-/** @typedef {Pick<KernelInfo, "id" | "path" | "target" | "triton_version" | "num_warps" | "num_stages">} Build */
+/** @typedef {Pick<KernelSummary, "id" | "path" | "target" | "triton_version" | "num_warps" | "num_stages">} Build */
 
 /** @param {Build} build */
 function describe({ path, target, triton_version, num_warps, num_stages }) {
@@ -22,7 +22,7 @@ function describe({ path, target, triton_version, num_warps, num_stages }) {
   return traits.filter(Boolean).join(" · ");
 }
 
-/** An edit is compared with its parent unless the user says otherwise. @param {KernelInfo} kernel */
+/** An edit is compared with its parent unless the user says otherwise. @param {KernelSummary} kernel */
 export function againstChoice(kernel) {
   const select = h(
     "select",

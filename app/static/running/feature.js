@@ -1,6 +1,6 @@
 /** The Run button and its tab. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
 
 import { loadStyles } from "../lib/dom.js";
 

@@ -1,6 +1,6 @@
 /** Inputs that show the plan's value until the user types their own. Emptying one gives it back to the plan. */
 
-/** @import { Reason } from "./types.js" */
+/** @import { Reason } from "../lib/schema.js" */
 
 import { badge, fill, h } from "../lib/dom.js";
 

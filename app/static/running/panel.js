@@ -1,7 +1,7 @@
 /** The Run tab: controls, the result, the launch plan and earlier runs. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
-/** @import { Fault, Overrides, Plan, Run } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { BufferPlan, Place, PlanReply, RunReply, RunRequest } from "../lib/schema.js" */
 
 import { placeLinks } from "../findings/parts.js";
 import { get, isAbort, isAllowed, latestOnly, post } from "../lib/api.js";
@@ -12,6 +12,14 @@ import { againstChoice, gpuChoice } from "./choices.js";
 import { planForm } from "./plan-form.js";
 import { printedText, runList, runResult } from "./results.js";
 
+/** In a failed job's result. @typedef {{places: Place[], in_other_kernel: boolean, printed: string}} Fault */
+
+/**
+ * What the user has set.
+ * @typedef {Omit<Partial<RunRequest>, "scalars" | "buffers"> &
+ *   {scalars: Record<string, number | undefined>, buffers: Record<string, Partial<BufferPlan>>}} Overrides
+ */
+
 const NOT_ALLOWED = "Running needs a token with the execute scope.";
 
 /** By upload and name, so that an edit starts from the sizes given for its parent. @type {Map<string, Overrides>} */
@@ -21,7 +29,7 @@ export class RunPanel {
   #latest = latestOnly();
   /** @type {ReturnType<typeof planForm> | undefined} */
   #form;
-  /** @type {Run[]} */
+  /** @type {RunReply[]} */
   #runs = [];
   #isRunnable = false;
   #isRunning = false;
@@ -38,7 +46,7 @@ export class RunPanel {
   /** @param {KernelPage} page @param {HTMLElement} host */
   constructor(page, host) {
     this.page = page;
-    this.route = `/kernels/${page.kernel.id}`;
+    this.route = /** @type {const} */ (`/kernels/${page.kernel.id}`);
     this.key = `${page.kernel.upload_id}/${page.kernel.name}`;
     this.overrides = remembered.get(this.key) ?? this.#freshOverrides();
     this.against = againstChoice(page.kernel);
@@ -132,7 +140,7 @@ export class RunPanel {
     this.#setRunning(this.#isRunning);
   }
 
-  /** @param {Plan} plan */
+  /** @param {PlanReply} plan */
   #showPlan(plan) {
     if (!this.#form) {
       const changed = () => {
@@ -166,7 +174,7 @@ export class RunPanel {
     }
   }
 
-  /** @param {Run | undefined} run */
+  /** @param {RunReply | undefined} run */
   #show(run) {
     fill(this.#result, run && runResult(this.page, run));
     const hasOthers = this.#runs.some((each) => each !== run);

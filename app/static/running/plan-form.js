@@ -1,13 +1,14 @@
 /** The launch plan as a form. It is built once, so that a new plan never takes the focus away. */
 
-/** @import { Argument, BufferPlan, Overrides, Plan } from "./types.js" */
+/** @import { Argument, BufferPlan, PlanReply } from "../lib/schema.js" */
+/** @import { Overrides } from "./panel.js" */
 
 import { send } from "../lib/api.js";
 import { fill, h, messageOf, toast } from "../lib/dom.js";
 import { formatBytes } from "../lib/format.js";
 import { originLine, parseGrid, parseNumber, valueField } from "./fields.js";
 
-/** @typedef {{element: HTMLElement, show: (plan: Plan) => void}} Row */
+/** @typedef {{element: HTMLElement, show: (plan: PlanReply) => void}} Row */
 /** @typedef {{kernelId: string, overrides: Overrides, changed: () => void}} Context */
 
 const FILLS = { normal: "Random, normal", uniform: "Random in a range", zeros: "Zeros", file: ".npy file…" };
@@ -138,7 +139,7 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
   const readable = h("span", { class: "muted small" });
   const dtype = h("select", {
     "aria-label": `${name} type`,
-    onchange: () => set({ dtype: dtype.value || undefined }),
+    onchange: () => set({ dtype: /** @type {BufferPlan["dtype"]} */ (dtype.value) || undefined }),
   });
   const typeOrigin = originLine("Set by you, or by your file.");
   const contents = contentsControls(name, kernelId, set);
@@ -175,7 +176,7 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
   };
 }
 
-/** @param {Plan} plan @param {Context} context */
+/** @param {PlanReply} plan @param {Context} context */
 function optionFields(plan, { overrides, changed }) {
   const last = plan.recorded_launches - 1;
   const options = /** @type {const} */ ([
@@ -207,7 +208,7 @@ function optionFields(plan, { overrides, changed }) {
   );
 }
 
-/** @param {Plan} plan @param {Context} context @returns {Row} */
+/** @param {PlanReply} plan @param {Context} context @returns {Row} */
 export function planForm(plan, context) {
   const scalars = plan.arguments.filter(({ kind }) => kind === "scalar");
   const buffers = plan.arguments.filter(({ kind }) => kind !== "scalar");

@@ -1,6 +1,6 @@
 /** Each launch's time, in the order taken. */
 
-/** @import { Timing } from "./types.js" */
+/** @import { Timing } from "../lib/schema.js" */
 
 import { h } from "../lib/dom.js";
 

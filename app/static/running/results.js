@@ -1,12 +1,14 @@
 /** One run's result, and the list of a kernel's runs. */
 
-/** @import { KernelPage } from "../kernel/types.js" */
-/** @import { Comparison, Difference, Discrepancy, Output, Run, Timing, Verdict } from "./types.js" */
+/** @import { KernelPage } from "../kernel/feature-host.js" */
+/** @import { Comparison, Discrepancy, Output, OutputDifference, RunReply, Timing } from "../lib/schema.js" */
 
 import { apiUrl } from "../lib/api.js";
 import { badge, h, properties } from "../lib/dom.js";
 import { formatAge, formatBytes, formatNumber, plural } from "../lib/format.js";
 import { formatTime, timingPlot } from "./plot.js";
+
+/** @typedef {Comparison["verdict"]} Verdict */
 
 /** @type {Record<Verdict, [string, import("../lib/dom.js").Tone]>} */
 const VERDICTS = {
@@ -44,7 +46,7 @@ function comparisonCard(page, comparison) {
       "p",
       { class: "small" },
       "Against ",
-      h("a", { href: page.kernelUrl(comparison.kernel_id) }, name),
+      h("a", { href: comparison.kernel_id && page.kernelUrl(comparison.kernel_id) }, name),
       `, which took ${formatTime(comparison.timing.median_us)} on a grid of ${comparison.grid.join(" × ")}. `,
       comparison.exceeds_noise && "The difference in speed exceeds the noise. ",
       comparison.binary.description,
@@ -59,7 +61,7 @@ function discrepancy(found) {
   return `${error} at [${found.index.join(", ")}]: ${found.value} against ${found.other_value}`;
 }
 
-/** @param {Difference} difference */
+/** @param {OutputDifference} difference */
 function differenceTable({ differing, beyond_tolerance, tolerance, largest_absolute, largest_relative }) {
   return properties([
     [
@@ -71,7 +73,7 @@ function differenceTable({ differing, beyond_tolerance, tolerance, largest_absol
   ]);
 }
 
-/** @param {Run} run @param {"inputs" | "outputs"} side @param {string} name @param {string} label */
+/** @param {RunReply} run @param {"inputs" | "outputs"} side @param {string} name @param {string} label */
 function download(run, side, name, label) {
   return h(
     "a",
@@ -80,7 +82,7 @@ function download(run, side, name, label) {
   );
 }
 
-/** @param {Run} run @param {string} name @param {Output} output */
+/** @param {RunReply} run @param {string} name @param {Output} output */
 function outputCard(run, name, output) {
   const difference = run.comparison?.outputs[name];
   const { minimum, maximum, unwritten } = output;
@@ -128,7 +130,7 @@ export function printedText(text) {
   return text && [h("h3", null, "Printed"), h("pre", { class: "run-printed" }, text)];
 }
 
-/** @param {Run} run */
+/** @param {RunReply} run */
 function bandwidth({ bytes_moved, gb_per_second: rate, peak_gb_per_second: peak }) {
   if (bytes_moved === null || rate === null) return "Unknown: the plan could not bound every access.";
   const share = peak
@@ -137,7 +139,7 @@ function bandwidth({ bytes_moved, gb_per_second: rate, peak_gb_per_second: peak 
   return `${formatBytes(bytes_moved)} at ${formatNumber(rate >= 100 ? Math.round(rate) : rate)} GB/s${share}`;
 }
 
-/** @param {KernelPage} page @param {Run} run */
+/** @param {KernelPage} page @param {RunReply} run */
 export function runResult(page, run) {
   const { binary, comparison, plan } = run;
   const series = [
@@ -173,7 +175,7 @@ export function runResult(page, run) {
   );
 }
 
-/** @param {Run[]} runs @param {Run | undefined} shown @param {(run: Run) => void} choose */
+/** @param {RunReply[]} runs @param {RunReply | undefined} shown @param {(run: RunReply) => void} choose */
 export function runList(runs, shown, choose) {
   const rows = runs.map((run) =>
     h(

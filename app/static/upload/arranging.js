@@ -1,6 +1,7 @@
 /** Filters and sorts the table's rows. The builds of one kernel stay together. */
 
-/** @import { Column, KernelRow } from "./types.js" */
+/** @import { KernelRow } from "../lib/schema.js" */
+/** @import { Column } from "./columns.js" */
 
 import { familyOf } from "../lib/builds.js";
 import { groupBy } from "../lib/group.js";

@@ -1,10 +1,23 @@
 /** The columns that the upload page itself supplies. */
 
-/** @import { Column, KernelRow } from "./types.js" */
+/** @import { Child } from "../lib/dom.js" */
+/** @import { KernelRow } from "../lib/schema.js" */
 
 import { url } from "../lib/api.js";
 import { badge, elided, h } from "../lib/dom.js";
 import { plural, stageTitle } from "../lib/format.js";
+
+/**
+ * @typedef {object} Column
+ * @property {string} id
+ * @property {string} title
+ * @property {string} [help]
+ * @property {number} width in pixels
+ * @property {number} [order] the page's own columns run from 0 to 40, and the default is 50
+ * @property {boolean} [numeric] aligned right, and sorted largest first
+ * @property {(row: KernelRow) => string | number | null | undefined} value to sort and filter by; null sorts last
+ * @property {(row: KernelRow) => Child} [cell] the default shows the value
+ */
 
 /** @param {(row: KernelRow) => string} labelOf @returns {Column[]} */
 export function ownColumns(labelOf) {

@@ -1,4 +1,4 @@
-/** The features of the upload page. Each module exports `install`; see types.js. */
+/** The features of the upload page. Each module exports `install`; see main.js. */
 
-/** @type {(() => Promise<import("./types.js").Feature>)[]} */
+/** @type {(() => Promise<import("./main.js").Feature>)[]} */
 export const FEATURES = [() => import("../findings/table.js"), () => import("../diffing/table.js")];

@@ -1,6 +1,9 @@
 /** Starts the upload page, and keeps it in step with a watched folder. */
 
-/** @import { KernelRow, UploadTable } from "./types.js" */
+/** @import { Child } from "../lib/dom.js" */
+/** @import { KernelRow } from "../lib/schema.js" */
+/** @import { Column } from "./columns.js" */
+/** @import { TableAction } from "./table.js" */
 
 import { get, isAllowed, keepAsking } from "../lib/api.js";
 import { attempt, byId, failedState, fill, loadingState } from "../lib/dom.js";
@@ -9,6 +12,19 @@ import { FEATURES } from "./features.js";
 import { wireManaging } from "./managing.js";
 import { showReport } from "./report.js";
 import { KernelTable } from "./table.js";
+
+/**
+ * @typedef {object} UploadTable
+ * @property {{id: string, label: string, project?: string | null, ref?: string | null}} upload
+ * @property {() => KernelRow[]} rows
+ * @property {(listener: (rows: KernelRow[]) => void) => void} onRows called at once, and when a watched folder changes
+ * @property {(column: Column) => void} addColumn
+ * @property {(action: TableAction) => HTMLButtonElement} addAction
+ * @property {() => void} refresh sorts and draws again, after a column's values have changed
+ * @property {(content: Child) => void} setStatus shown above the table, for progress; null clears it
+ */
+
+/** @typedef {{install: (table: UploadTable) => unknown}} Feature */
 
 const upload = JSON.parse(byId("table").dataset.upload ?? "{}");
 const table = new KernelTable();

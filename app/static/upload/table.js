@@ -1,6 +1,7 @@
 /** The table of an upload's kernels. Only the rows in view are in the DOM. */
 
-/** @import { Column, KernelRow, TableAction } from "./types.js" */
+/** @import { KernelRow } from "../lib/schema.js" */
+/** @import { Column } from "./columns.js" */
 
 import { buildLabels, familyOf } from "../lib/builds.js";
 import { attempt, byId, emptyState, fill, h, isTyping } from "../lib/dom.js";
@@ -10,6 +11,14 @@ import { UrlState } from "../lib/url-state.js";
 import { VirtualList } from "../lib/virtual-list.js";
 import { filtered, sorted } from "./arranging.js";
 import { ownColumns } from "./columns.js";
+
+/**
+ * @typedef {object} TableAction a button above the table
+ * @property {string} label
+ * @property {string} [title]
+ * @property {number} [ticks] it is enabled only while this many rows are ticked
+ * @property {(ticked: KernelRow[]) => unknown} run gets the rows in the order that they were ticked
+ */
 
 const ROW_HEIGHT = 28;
 const TICK_WIDTH = 36;

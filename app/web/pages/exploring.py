@@ -27,7 +27,7 @@ def warm_up() -> None:
 def _modules(page: str) -> list[str]:
     """A page's scripts, so that the browser fetches them together and not one level of imports at a time."""
     paths = sorted(path for folder in (page, "lib") for path in (STATIC_FOLDER / folder).glob("*.js"))
-    return [path.relative_to(STATIC_FOLDER).as_posix() for path in paths if path.name != "types.js"]
+    return [path.relative_to(STATIC_FOLDER).as_posix() for path in paths]
 
 
 @router.get("/")
