@@ -149,7 +149,8 @@ def breaks(released, present):
 
 def test_all_that_was_released_is_still_there(workspace):
     released = read_fixture()
-    assert list(breaks(released, offered(released, workspace))) == []
+    broken = list(breaks(released, offered(released, workspace)))
+    assert not broken, "\n".join(broken)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A kernel's passes, whether they came in a log or have to be collected from a recompile."""
 
 import time
+from functools import lru_cache
 from typing import Any
 
 from app.compiling.passes import collect_passes, with_passes
@@ -15,6 +16,7 @@ from app.storage.jobs import ACTIVE
 
 _POLL_SECONDS = 0.03
 _PATIENCE_SECONDS = 120
+_SNAPSHOTS_KEPT = 3
 
 
 class PassChanges(Record):
@@ -42,6 +44,17 @@ def kernel_with_passes(workspace: Workspace, kernel_id: str) -> Kernel:
     if known := with_passes(kernel):
         return known
     raise UnavailableError(f"The passes could not be collected. {job.error or 'The job was cancelled.'}")
+
+
+def snapshot_kernel(kernel: Kernel, index: int) -> Kernel:
+    """A kernel whose TTGIR is the IR after a pass. A log has many passes, so only the latest few are kept."""
+
+    def make(index: int) -> Kernel:
+        content = snapshot_text(kernel, index).encode()
+        stages = {"ttgir": kernel.manifest.passes[index].digest}
+        return Kernel(kernel.manifest.model_copy(update={"stages": stages}), lambda _: content)
+
+    return kernel.memo("snapshots", lambda: lru_cache(_SNAPSHOTS_KEPT)(make))(index)
 
 
 def changes_of(kernel: Kernel, index: int) -> PassChanges:

@@ -107,7 +107,7 @@ def test_a_written_kernel_opens_and_shows_its_passes(page):
         expect(page.get_by_text("Collecting the passes…")).to_be_visible()
     page.get_by_role("button", name="TritonGPUCoalesce").click(**COMPILED)
     expect(page.locator(".pane[data-pane=passes] .line.selected")).to_contain_text("sizePerThread = [8]")
-    expect(page.locator(".pass-new", has_text="tt.load")).to_have_count(1)
+    expect(page.locator(".line.added", has_text="tt.load")).to_have_count(1)
 
 
 @needs_triton_3_9
@@ -156,4 +156,4 @@ def test_the_pane_of_passes_hides_locations_and_finds_like_any_other(page, kerne
     page.get_by_role("button", name="Find in this pass").click()
     page.keyboard.type("tt.load\n")
     expect(page.locator(".finder [role=status]")).to_have_text("2 of 2")
-    expect(page.locator(".pass-match.found")).to_contain_text("%y")
+    expect(page.locator(".line.found")).to_contain_text("%y")

@@ -61,8 +61,38 @@ def test_a_recompile_tells_which_pass_brought_in_an_op_or_a_layout(kernel_of, co
 def test_an_uploaded_log_opens_on_its_passes(page, kernel_of):
     page.goto(f"/kernels/{kernel_of(LOG)}")
 
-    expect(page.locator(".pane[data-pane=passes] .pass-new")).to_contain_text("arith.muli", timeout=60_000)
+    expect(page.locator(".pane[data-pane=passes] .line.added")).to_contain_text("arith.muli", timeout=60_000)
     expect(page.locator(".pass-list [aria-current]")).to_contain_text("CSE")
+
+
+def test_find_follows_an_op_from_pass_to_pass_in_a_long_text(page, kernel_of):
+    filler = "".join(f"    %c{n} = arith.constant {n} : i32\n" for n in range(2000))
+    page.goto(f"/kernels/{kernel_of(LOG.replace('    %0 =', filler + '    %0 ='))}")
+    pane = page.locator(".pane[data-pane=passes]")
+    expect(pane.locator(".line.added")).to_be_in_viewport()
+    assert pane.locator(".line").count() < 100
+
+    pane.locator(".line.added .line-number").click()
+    expect(pane.locator(".pass-origin").first).to_contain_text("came in with CSE")
+    page.keyboard.press("g")
+    page.keyboard.type("7\n")
+    expect(pane.locator(".line.selected")).to_contain_text("%c4 =")
+    page.keyboard.press("/")
+    page.keyboard.type("arith.addi")
+    expect(pane.locator(".finder [role=status]")).to_have_text("No match")
+    page.get_by_role("button", name="The previous pass that changed the IR").click()
+    expect(pane.locator(".line.found")).to_contain_text("arith.addi")
+    expect(pane.locator(".line.added")).to_have_count(0)
+
+
+def test_a_pass_is_read_in_windows_like_a_stage(client, kernel_of, ask):
+    kernel = kernel_of(LOG)
+
+    assert ask(kernel, "/2/outline")["lines"] == 7
+    assert [ask(kernel, f"/{index}/find", text="muli") for index in range(3)] == [[], [], [3]]
+    assert ["keyword", "arith.muli"] in ask(kernel, "/2/window", start=3, count=1)["lines"][0]
+    missing = client.get(f"/api/v1/kernels/{kernel}/passes/9/window")
+    assert (missing.status_code, "no pass 9" in missing.json()["detail"]) == (404, True)
 
 
 def test_an_uploaded_log_shows_its_passes_with_no_compiler(client, kernel_of, ask):

@@ -27,6 +27,7 @@ import { Ruler } from "./ruler.js";
  * @property {number | null} selected
  * @property {SelectedToken | null} token on the selected line
  * @property {[number, number] | null} range lines chosen for copying
+ * @property {Set<number>} added lines that a pass wrote
  * @property {Set<number>} linked
  * @property {number | null} current the linked line that "next" and "previous" are at
  * @property {Set<number>} previewed
@@ -66,6 +67,7 @@ export class CodeView {
     selected: null,
     token: null,
     range: null,
+    added: new Set(),
     linked: new Set(),
     current: null,
     previewed: new Set(),
@@ -300,7 +302,7 @@ export class CodeView {
   }
 
   #paint() {
-    const { selected, range, linked, current, previewed, found } = this.emphasis;
+    const { selected, range, added, linked, current, previewed, found } = this.emphasis;
     this.#highlights.clear();
     for (const [row, element] of this.list.rows) {
       if (!element.classList.contains("line")) continue;
@@ -309,6 +311,7 @@ export class CodeView {
       const classes = [
         "line",
         band && `band band-${band % BAND_COLOURS}`,
+        added.has(line) && "added",
         previewed.has(line) && "previewed",
         linked.has(line) && line !== selected && (selected ? "sibling" : "linked"),
         line === current && "current",
@@ -340,12 +343,13 @@ export class CodeView {
   }
 
   #drawRuler() {
-    const { selected, linked, symbol, found } = this.emphasis;
+    const { selected, added, linked, symbol, found } = this.emphasis;
     /** @param {string} severity */
     const marked = (severity) =>
       [...this.#marks].filter(([, [worst]]) => worst.severity === severity).map(([line]) => line);
     /** @type {[Iterable<number>, string, boolean?][]} */
     const layers = [
+      [added, "--added"],
       [found?.lines ?? [], "--cat-1"],
       [symbol?.lines ?? [], "--cat-3"],
       [linked, "--accent"],

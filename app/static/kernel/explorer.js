@@ -76,7 +76,6 @@ export class Explorer {
     this.links = this.#newLinks();
     this.state = new UrlState(() => this.#onTravel());
     this.showNoise = this.state.get("noise") === "1";
-    document.body.classList.toggle("shows-noise", this.showNoise);
     this.panes = new Panes(this, byId("panes"));
     this.inspector = new Inspector(this.state, byId("inspector"));
   }
@@ -168,7 +167,6 @@ export class Explorer {
   setNoise(show) {
     if (show === this.showNoise) return;
     this.showNoise = show;
-    document.body.classList.toggle("shows-noise", show);
     this.state.set({ noise: show ? "1" : null });
     this.noiseChanged.emit();
   }

@@ -63,6 +63,8 @@ import { FEATURES } from "./features.js";
  * @property {(listener: () => void) => void} onKernel tells a persistent feature that `kernel` is another one
  * @property {AbortSignal} signal aborted when this feature is taken away: stop polling then
  * @property {(stage: string) => number | null} topLine the first line in view in that stage's pane
+ * @property {() => boolean} showsNoise
+ * @property {(listener: () => void) => void} onNoiseChange
  * @property {() => void} refreshLinks call when the server's links have become better
  * @property {(listener: () => void) => void} onLinksChange
  */
@@ -133,6 +135,8 @@ function pageFor({ explorer, header, keys, selectionTab }, signal) {
     switchKernel: (kernelId) => explorer.switchKernel(kernelId),
     onKernel: (listener) => explorer.kernelChanged.listen(listener, signal),
     topLine: (stage) => panes.find(stage)?.code?.view.topLine ?? explorer.topLines.get(stage) ?? null,
+    showsNoise: () => explorer.showNoise,
+    onNoiseChange: (listener) => explorer.noiseChanged.listen(listener, signal),
     refreshLinks: () => signal.aborted || explorer.refreshLinks(),
     onLinksChange: (listener) => explorer.linksChanged.listen(listener, signal),
   };

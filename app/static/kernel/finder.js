@@ -4,8 +4,8 @@
 
 import { isAbort, latestOnly } from "../lib/api.js";
 import { debounced, h, messageOf, toast } from "../lib/dom.js";
-import { findBar } from "../lib/find-bar.js";
 import { formatNumber, plural } from "../lib/format.js";
+import { iconButton } from "../lib/icons.js";
 
 const TYPING_PAUSE = 60;
 const LINE_NUMBER = /^:\s*(\d*)$/;
@@ -22,17 +22,21 @@ export class Finder {
     "aria-label": "Find text, or go to a line",
     maxlength: 500,
     spellcheck: "false",
-    oninput: debounced(() => this.search(), TYPING_PAUSE),
+    oninput: debounced(() => this.#caughtUp(), TYPING_PAUSE),
     onkeydown: (/** @type {KeyboardEvent} */ event) => this.#onKey(event),
   });
   #status = h("span", { class: "muted small number", role: "status" });
-  element = findBar(
+  element = h(
+    "div",
+    { class: "toolbar finder", hidden: true },
     this.#input,
     this.#status,
-    (direction) => this.#step(direction),
-    () => this.close(),
+    iconButton("up", "Previous match", () => this.#step(-1), "Shift+Enter"),
+    iconButton("down", "Next match", () => this.#step(1), "Enter"),
+    iconButton("close", "Close find", () => this.close(), "Esc"),
   );
   #nextSignal = latestOnly();
+  #latest = { text: "", done: Promise.resolve() };
 
   /** @param {CodeView} view @param {() => boolean} showsNoise @param {(line: number) => void} select */
   constructor(view, showsNoise, select) {
@@ -60,8 +64,18 @@ export class Finder {
     if (line) this.select(line);
   }
 
-  async search() {
-    const text = this.#input.value;
+  search() {
+    this.#latest = { text: this.#input.value, done: this.#find(this.#input.value) };
+  }
+
+  /** Settles once the matches are those of the typed text. Enter can come before they do. */
+  #caughtUp() {
+    if (this.#latest.text !== this.#input.value) this.search();
+    return this.#latest.done;
+  }
+
+  /** @param {string} text */
+  async #find(text) {
     const signal = this.#nextSignal();
     if (this.element.hidden) return;
     if (!text || LINE_NUMBER.test(text)) {
@@ -101,7 +115,8 @@ export class Finder {
   }
 
   /** @param {number} direction */
-  #step(direction) {
+  async #step(direction) {
+    await this.#caughtUp();
     const { found } = this.view.emphasis;
     if (!found?.current) return;
     const { pattern, lines, current } = found;

@@ -22,17 +22,19 @@ export class StageText {
   /** @type {Promise<Outline> | null} */
   #outline = null;
 
-  /** @param {string} kernelId @param {string} stage @param {number} file */
-  constructor(kernelId, stage, file) {
+  /** @param {string} kernelId @param {string} stage @param {number} file @param {number} [pass] for the IR after it */
+  constructor(kernelId, stage, file, pass) {
     this.stage = stage;
     this.file = file;
     this.id = textId(this);
     this.route = /** @type {const} */ (`/kernels/${kernelId}/stages/${stage}`);
+    this.viewRoute =
+      pass === undefined ? this.route : /** @type {const} */ (`/kernels/${kernelId}/passes/${pass}`);
     this.query = stage === "python" ? { file } : {};
   }
 
   outline() {
-    this.#outline ??= get(`${this.route}/outline`, this.query).catch((error) => {
+    this.#outline ??= get(`${this.viewRoute}/outline`, this.query).catch((error) => {
       this.#outline = null;
       throw error;
     });
@@ -79,7 +81,7 @@ export class StageText {
   #fetch(block, count) {
     const start = block * BLOCK + 1;
     const blocks = Array.from({ length: count }, (_, index) => block + index);
-    const loading = get(`${this.route}/window`, { ...this.query, start, count: count * BLOCK }).then(
+    const loading = get(`${this.viewRoute}/window`, { ...this.query, start, count: count * BLOCK }).then(
       ({ lines }) => {
         for (const [index, tokens] of lines.entries()) this.#lines.set(start + index, tokens);
         this.arrived.emit();
@@ -118,7 +120,7 @@ export class StageText {
 
   /** @param {string} text @param {boolean} noise @param {AbortSignal} signal */
   find(text, noise, signal) {
-    return get(`${this.route}/find`, { ...this.query, text, noise }, signal);
+    return get(`${this.viewRoute}/find`, { ...this.query, text, noise }, signal);
   }
 
   /** @param {number} line @param {string} name */

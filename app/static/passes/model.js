@@ -33,6 +33,7 @@ export class Passes extends EventTarget {
     this.page = page;
     this.route = /** @type {const} */ (`/kernels/${page.kernel.id}/passes`);
     page.state.onChange(() => this.dispatchEvent(new Event("change")));
+    page.onNoiseChange(() => this.dispatchEvent(new Event("noise")));
   }
 
   get isAskedFor() {

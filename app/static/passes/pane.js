@@ -2,41 +2,24 @@
 
 /** @import { Passes } from "./model.js" */
 
-import { Colours } from "../compiling/colours.js";
-import { get, getText, isAbort, latestOnly, url } from "../lib/api.js";
+import { CodeView } from "../kernel/code-view.js";
+import { Finder } from "../kernel/finder.js";
+import { StageText } from "../kernel/stage-text.js";
+import { get, isAbort, latestOnly, url } from "../lib/api.js";
 import { failedState, fill, h, loadingState, messageOf } from "../lib/dom.js";
 import { iconButton } from "../lib/icons.js";
-import { renderTokens } from "../lib/tokens.js";
-import { VirtualList } from "../lib/virtual-list.js";
-import { PassFinder } from "./finder.js";
 import { passTitle } from "./model.js";
 import { noPasses } from "./tab.js";
 
-const ROW_HEIGHT = 18; // --code-line
+// Fetched on each side of the line to show before the last pass's text goes, so that the pane never blinks.
+const LINES_AROUND = 64;
 
 export class PassPane {
-  /** The lines on show, without the table of locations. @type {{line: number, text: string}[]} */
-  #rows = [];
-  /** @type {Set<number>} */
-  #newLines = new Set();
-  /** @type {number | null} */
-  #selected = null;
+  /** It stays from pass to pass, so that one op can be followed. Its `view` is the one on show. @type {Finder | null} */
+  #finder = null;
   #chooser = h("select", { class: "grow", "aria-label": "Pass", onchange: () => this.#choose() });
   #counts = h("a", { class: "pass-counts", title: "Compare with the pass before, side by side" });
   #origins = h("div", { class: "pass-origins", hidden: true });
-  #scroller = h("div", {
-    class: "code-scroll",
-    tabindex: 0,
-    role: "group",
-    "aria-label": "The IR after the pass",
-  });
-  #code = h("div", { class: "code pass-code" }, this.#scroller);
-  #list = new VirtualList(this.#scroller, {
-    rowHeight: ROW_HEIGHT,
-    renderRow: (row) => this.#renderRow(row),
-  });
-  #finder = new PassFinder(this.#list, () => this.#rows);
-  #colours = new Colours("ttgir", () => this.#list.refresh());
   #textSignal = latestOnly();
   #originSignal = latestOnly();
   #leaving = new AbortController();
@@ -53,19 +36,19 @@ export class PassPane {
       this.#chooser,
       this.previous,
       this.next,
-      iconButton("find", "Find in this pass", () => this.#finder.open(), "/"),
+      iconButton("find", "Find in this pass", () => this.#finder?.open(), "/"),
       this.#counts,
     );
-    this.#scroller.addEventListener("click", (event) => this.#onClick(event));
-    this.#scroller.addEventListener("keydown", (event) => this.#finder.onCodeKey(event));
-    passes.addEventListener("change", () => this.#open(), { signal: this.#leaving.signal });
+    const { signal } = this.#leaving;
+    passes.addEventListener("change", () => this.#open(), { signal });
+    passes.addEventListener("noise", () => this.#showNoise(), { signal });
     this.#open();
   }
 
   dispose() {
     this.#leaving.abort();
     this.#textSignal();
-    this.#list.dispose();
+    this.#finder?.view.dispose();
   }
 
   async #open() {
@@ -76,16 +59,21 @@ export class PassPane {
       const list = await passes.load();
       if (!list.length) return fill(body, noPasses(passes.page));
       const { index } = passes.current;
-      const route = /** @type {const} */ (`${passes.route}/${index}`);
-      const [text, changes] = await Promise.all([
-        getText(`${route}/text`, {}, signal),
-        get(`${route}/changes`, {}, signal),
+      const text = new StageText(passes.page.kernel.id, "ttgir", 0, index);
+      const [outline, changes] = await Promise.all([
+        text.outline(),
+        get(`${passes.route}/${index}/changes`, {}, signal),
       ]);
-      if (!this.#code.isConnected) fill(body, this.toolbar, this.#finder.element, this.#code, this.#origins);
+      const top = this.#finder?.view.topLine ?? 1;
+      const wanted = passes.line ?? changes.new_lines.at(0);
+      await text.load(Math.max(1, (wanted ?? top) - LINES_AROUND), (wanted ?? top) + LINES_AROUND);
+      signal.throwIfAborted();
+      const view = new CodeView(text, outline, "The IR after the pass", passes.page.showsNoise());
+      view.emphasize({ added: new Set(changes.new_lines), selected: passes.line });
       this.#drawToolbar(changes);
-      this.#drawText(text, changes.new_lines);
+      await this.#show(view, top, wanted);
     } catch (error) {
-      if (!isAbort(error))
+      if (!signal.aborted)
         fill(
           body,
           failedState("The passes cannot be shown", error, () => this.#open()),
@@ -115,38 +103,40 @@ export class PassPane {
     fill(this.#counts, added || removed ? counts : "only names or locations", " Diff");
   }
 
-  /** @param {string} text @param {number[]} newLines */
-  #drawText(text, newLines) {
-    const lines = text.trimEnd().split("\n");
-    this.#rows = lines
-      .map((text, at) => ({ line: at + 1, text }))
-      .filter(({ text }) => !text.startsWith("#loc"));
-    this.#newLines = new Set(newLines);
-    this.#selected = this.passes.line;
+  /** Puts a view in the last one's place. @param {CodeView} view @param {number} top @param {number} [wanted] a line */
+  #show(view, top, wanted) {
+    const last = this.#finder?.view;
+    const [hadFocus, scrollLeft] = [last?.scroller.matches(":focus"), last?.scroller.scrollLeft ?? 0];
+    this.#finder ??= new Finder(view, this.passes.page.showsNoise, (line) => this.#select(line));
+    this.#finder.view = view;
+    last?.dispose();
+    if (last?.element.isConnected) last.element.replaceWith(view.element);
+    else fill(this.body, this.toolbar, this.#finder.element, view.element, this.#origins);
+    this.#originSignal();
     this.#origins.hidden = true;
-    this.#code.style.setProperty("--digits", String(Math.max(2, String(lines.length).length)));
-    this.#list.setCount(this.#rows.length);
-    const wanted = this.#selected ?? newLines[0];
-    const row = this.#rows.findIndex(({ line }) => line === wanted);
-    if (row >= 0) this.#list.scrollTo(row);
+    view.scroller.addEventListener("keydown", (event) => this.#onKey(event));
+    view.scroller.addEventListener("click", (event) => {
+      const hit = view.hit(event);
+      if (hit && getSelection()?.isCollapsed !== false) this.#select(hit.line);
+    });
+    const opening = view.open(top);
+    if (wanted) view.reveal(wanted);
+    view.scroller.scrollLeft = scrollLeft;
+    if (hadFocus) view.scroller.focus();
     this.#finder.search();
+    return opening;
   }
 
-  /** @param {number} row */
-  #renderRow(row) {
-    const { line, text } = this.#rows[row];
-    const classes = [
-      "line",
-      this.#newLines.has(line) && "pass-new",
-      line === this.#selected && "selected",
-      this.#finder.classOf(row),
-    ];
-    return h(
-      "div",
-      { class: classes.filter(Boolean).join(" "), "data-line": line },
-      h("span", { class: "line-margin" }, h("span", { class: "line-number" }, line)),
-      h("span", { class: "line-code" }, renderTokens(this.#colours.known(text) ?? [["", text]])),
-    );
+  #showNoise() {
+    this.#finder?.view.setNoise(this.passes.page.showsNoise());
+    this.#finder?.search();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    if (!(event.ctrlKey || event.metaKey ? ["f"] : ["/", "g"]).includes(event.key)) return;
+    event.preventDefault();
+    this.#finder?.open(event.key === "g" ? ":" : undefined);
   }
 
   /** @param {number} direction */
@@ -168,13 +158,10 @@ export class PassPane {
     this.passes.show(Number(this.#chooser.value));
   }
 
-  /** @param {MouseEvent} event */
-  async #onClick({ target }) {
-    const row = target instanceof Element ? target.closest(".line") : null;
-    if (!(row instanceof HTMLElement) || getSelection()?.isCollapsed === false) return;
-    const line = Number(row.dataset.line);
-    this.#selected = line;
-    this.#list.refresh();
+  /** @param {number} line */
+  async #select(line) {
+    this.#finder?.view.emphasize({ selected: line });
+    this.#finder?.view.reveal(line, "nearest");
     try {
       const origins = await this.passes.origins(
         { index: this.passes.current.index, line },

@@ -1,5 +1,6 @@
 """The IR after each compiler pass, and which pass brought something in."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
@@ -10,8 +11,10 @@ from app.compiling.provenance import Introduction, first_with, introductions, sn
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
-from app.services.passes import PassChanges, changes_of, kernel_with_passes
+from app.services.passes import PassChanges, changes_of, kernel_with_passes, snapshot_kernel
+from app.web.api.stages import view_routes
 from app.web.dependencies import WorkspaceDep
+from app.web.views.reading import Text, open_text
 
 router = APIRouter(prefix="/kernels/{kernel_id}/passes", tags=["passes"])
 
@@ -22,6 +25,15 @@ def _kernel(kernel_id: str, workspace: WorkspaceDep) -> Kernel:
 
 WithPasses = Annotated[Kernel, Depends(_kernel)]
 Index = Annotated[int, Path(ge=0, description="A pass's place in the list")]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    kernel: WithPasses
+    index: Index
+
+    def open(self) -> Text:
+        return open_text(snapshot_kernel(self.kernel, self.index), "ttgir")
 
 
 class Pass(BaseModel):
@@ -64,3 +76,6 @@ def get_pass_text(kernel: WithPasses, index: Index) -> PlainTextResponse:
 @router.get("/{index}/changes")
 def get_pass_changes(kernel: WithPasses, index: Index) -> PassChanges:
     return changes_of(kernel, index)
+
+
+router.include_router(view_routes(Snapshot), prefix="/{index}")

@@ -1,7 +1,8 @@
 """Reading one stage: its text whole or in coloured windows, find, and what a name or an op in it means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 from fastapi.responses import PlainTextResponse
@@ -34,6 +35,7 @@ Screens = Annotated[
     Query(max_length=8, description="Stages whose answer is to hold the lines around the first linked one"),
 ]
 Rows = Annotated[int, Query(ge=1, le=512, description="How many lines a `screen` holds")]
+Count = Annotated[int, Query(ge=1, le=512)]
 Noise = Annotated[bool, Query(description="Whether locations and debug lines count")]
 Name = Annotated[str, Query(min_length=1, max_length=500)]
 
@@ -87,29 +89,40 @@ def get_text(asked: AskedDep, download: bool = False) -> PlainTextResponse:
     return PlainTextResponse(text.text, headers=attachment(text.file_name) if download else None)
 
 
-@router.get("/outline")
-def get_outline(asked: AskedDep) -> Outline:
-    """How many lines there are, and which of them are noise."""
-    return asked.open().outline()
+class Openable(Protocol):
+    def open(self) -> Text: ...
 
 
-@router.get("/window", response_model=Window)
-def get_window(
-    asked: AskedDep, start: From = 1, count: Annotated[int, Query(ge=1, le=512)] = 100
-) -> Response:
-    """Lines as `[kind, text]` tokens. There are fewer than `count` at the end of the text."""
-    return _unchecked({"lines": reading.window(asked.open(), start, count)})
+def view_routes(named: Callable[..., object]) -> APIRouter:
+    """What a code view asks about any text. `named` is the dependency that says which."""
+    routes = APIRouter()
+
+    @routes.get("/outline")
+    def get_outline(asked: Annotated[Openable, Depends(named)]) -> Outline:
+        """How many lines there are, and which of them are noise."""
+        return asked.open().outline()
+
+    @routes.get("/window", response_model=Window)
+    def get_window(
+        asked: Annotated[Openable, Depends(named)], start: From = 1, count: Count = 100
+    ) -> Response:
+        """Lines as `[kind, text]` tokens. There are fewer than `count` at the end of the text."""
+        return _unchecked({"lines": reading.window(asked.open(), start, count)})
+
+    @routes.get("/find")
+    def find_lines(asked: Annotated[Openable, Depends(named)], text: Name, noise: Noise = True) -> list[int]:
+        """The lines that hold a text. Case matters only if it has a capital."""
+        return reading.find(asked.open(), text, noise=noise)
+
+    return routes
+
+
+router.include_router(view_routes(_asked))
 
 
 @router.get("/excerpt", response_class=PlainTextResponse)
 def get_excerpt(asked: AskedDep, first: From, last: From, noise: Noise = True) -> PlainTextResponse:
     return PlainTextResponse(reading.excerpt(asked.open(), first, last, noise=noise))
-
-
-@router.get("/find")
-def find_lines(asked: AskedDep, text: Name, noise: Noise = True) -> list[int]:
-    """The lines that hold a text. Case matters only if it has a capital."""
-    return reading.find(asked.open(), text, noise=noise)
 
 
 @router.get("/warnings")
