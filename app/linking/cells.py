@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.linking.relation import Column, Partition, SingleLines, column
-from app.linking.roles import linked_role
+from app.linking.role_groups import linked_role
 from parsers.documents import Listing, Stack
 from parsers.mlir import Module, kind_of
 from parsers.opcodes import Role, look_up

@@ -21,7 +21,7 @@ _SASS_TENSOR_MEMORY = re.compile(r"(?:LD|ST)TM(?:\.16dp(128|256)bit)?(?:.*\.x(\d
 _AMD_OPERAND = re.compile(rf"{AMD_REGISTER}|\b(?:vcc|exec|m0|scc)(?=_lo\b|_hi\b|\b)")
 # These keep a part of their destination, or write it only sometimes.
 _AMD_PARTIAL = re.compile(
-    r"_d16|(?:write|perm)lane|mix(?:lo|hi)|cmov|_bitset|_cvt_(?:scale|sr_|pk_(?:[fb]f?[468]|u8)_)"
+    r"_d16|(?:write|perm)lane|mix(?:lo|hi)|cmov|_bitset|_cvt_(?:scale|sr_|pk_(?:fp|bf|u)8_)"
     r"|UNUSED_PRESERVE|_dpp(?!.*0xf bank_mask:0xf bound_ctrl)|^\s*+\w++\s++v\d++\.[lh]"
 )
 _AMD_RETURNS = re.compile(r"\b(?:glc|sc0)\b|_RETURN")
@@ -100,7 +100,7 @@ def _sass_widths(opcode: Opcode) -> tuple[tuple[int, ...], int, bool]:
         return (2 if mma[3] else 4, a, a // 2, 2 if mma[3] else 4), 1, True
     if mma := _SASS_GROUP_MMA.match(name):
         accumulator = int(mma[1]) // (4 if mma[2] else 2)
-        return (accumulator, 4, accumulator, accumulator), opcode.at_most, True
+        return (accumulator, 4, accumulator, accumulator), 4, True
     if tile := _SASS_TENSOR_MEMORY.match(name):
         return (), int(tile[1] or 64) // 64 * int(tile[2] or 1), True
     if opcode.widths:

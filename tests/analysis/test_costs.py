@@ -1,6 +1,6 @@
 import pytest
 
-from app.analysis.instructions import global_access, instruction_class
+from parsers.opcodes import look_up
 
 CLASSES = ("memory", "tensor_core", "arithmetic", "synchronization", "other")
 
@@ -36,7 +36,7 @@ def total(mix):
     ],
 )
 def test_opcodes_fall_into_their_class(stage, expected, opcodes):
-    assert {instruction_class(stage, opcode) for opcode in opcodes.split()} == {expected}
+    assert {look_up(stage, opcode).category for opcode in opcodes.split()} == {expected}
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,8 @@ def test_opcodes_fall_into_their_class(stage, expected, opcodes):
     ],
 )
 def test_an_instruction_tells_its_width(opcode, direction, bits):
-    assert global_access(opcode)[:2] == (direction, bits)
+    found = look_up("ptx" if "." in opcode else "amdgcn", opcode)
+    assert (found.direction, found.bits) == (direction, bits)
 
 
 @pytest.mark.parametrize("stage", ["ptx", pytest.param("sass", marks=pytest.mark.triton)])

@@ -155,6 +155,29 @@ def test_a_label_leads_to_the_branches_that_name_it(mentions, store_kernel):
     assert uses == [number for number, line in enumerate(lines, 1) if line.endswith(f"{label};")]
 
 
+def test_a_register_leads_to_the_wide_load_that_wrote_it(mentions, store_kernel):
+    sass = next((FIXTURES / "dumps/3.9-sm_90-dump-add").glob("*.sass"))
+    kernel, load = store_kernel(sass), line_of(sass, "LDG.E.128 R4,")
+    read = line_of(sass, "FADD R6, R10, R6")
+
+    assert load in mentions(kernel, "sass", read, "R6")[0]
+    assert read in mentions(kernel, "sass", load, "R4")[1]
+
+
+def test_a_reused_register_lists_only_the_value_on_its_line(ask, mentions, store_kernel):
+    lines = (
+        *("MOV R6, 0x0", "LDG.E.128 R4, [R2.64]", "@P0 BRA 0x40", "MOV R9, 0x1", "STS [RZ], R6"),
+        *("MOV R6, 0x2", "F2F.F32.F64 R5, R10", "STS [RZ], R6", "EXIT"),
+    )
+    text = "".join(f"        /*{16 * n:04x}*/  {each} ;\n" for n, each in enumerate(lines))
+    kernel = store_kernel(f"\t\tFunction : reuse\n{text}")
+
+    assert mentions(kernel, "sass", 6, "R6") == [[3], [6]]
+    assert mentions(kernel, "sass", 9, "R6") == [[7, 8], [9]]
+    notes = (ask(kernel, f"sass/lines/{line}/symbol", name="R6")["note"] for line in (6, 9))
+    assert ["is not known" in note for note in notes] == [False, True]
+
+
 def test_an_amd_register_is_found_inside_a_range(ask, mentions, store_kernel):
     folder = FIXTURES / "dumps/3.9-gfx942-add"
     kernel = store_kernel(folder)
@@ -183,4 +206,4 @@ def test_an_op_is_explained_in_any_spelling(stage, op, start):
 
 def test_an_unknown_op_is_not_explained_by_a_lookalike():
     assert explain("ttir", "tt.load.fancy") is None
-    assert explain("sass", "LDGMC.E") is None
+    assert explain("sass", "LDGX.E") is None

@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from app.launches.ptx.flow import Edge, PtxFlow, literal, name_of, operand
+from app.launches.ptx.dataflow import DataFlow, Edge, literal, opcode_of, operand
 from parsers.documents import Instruction
+from parsers.opcodes import Role
 
 Lanes: TypeAlias = NDArray[np.int64]  # a value for each thread, or one for all
 
@@ -111,12 +112,14 @@ class _Threads:
 
 
 def writes_shared(instruction: Instruction) -> bool:
-    spaces = re.findall("shared|global", instruction.opcode)
-    return name_of(instruction) in ("st", "stmatrix", "cp") and spaces[:1] == ["shared"]
+    role = opcode_of(instruction).role
+    if role is Role.BULK_COPY:  # the destination's space comes first
+        return "shared" in instruction.opcode.partition("global")[0]
+    return role in (Role.SHARED_STORE, Role.COPY)
 
 
 def reads_shared(instruction: Instruction) -> bool:
-    return name_of(instruction) in ("ld", "ldmatrix") and "shared" in instruction.opcode
+    return opcode_of(instruction).role is Role.SHARED_LOAD
 
 
 def _read_positions(instruction: Instruction) -> list[int]:
@@ -127,20 +130,17 @@ def _read_positions(instruction: Instruction) -> list[int]:
 
 def _bytes_at(addresses: Lanes, instruction: Instruction, *, whole: bool) -> Lanes:
     """Each thread's first byte, or with `whole` all that it moves."""
-    vector, word = re.search(r"\.v([248])\.", instruction.opcode), re.search(r"\d{1,2}$", instruction.opcode)
-    if name_of(instruction) == "cp":
+    opcode = opcode_of(instruction)
+    size = (opcode.bits or 8) // 8
+    if opcode.role is Role.COPY:
         size = min(literal(operand(instruction, 2)) or 1, 16)
-    elif "matrix" in name_of(instruction):  # each of eight lanes for each matrix gives a row
-        matrices = re.search(r"\.x([124])\.", instruction.opcode)
-        rows = np.arange(len(addresses)) % _WARP < 8 * int(matrices[1] if matrices else 1)
-        addresses, size = addresses[rows], 16
-    else:
-        size = int(vector[1] if vector else 1) * int(word[0] if word else 8) // 8
+    elif "matrix" in opcode.name:  # each of eight lanes for each matrix gives a row
+        addresses, size = addresses[np.arange(len(addresses)) % _WARP < 2 * max(size, 4)], 16
     touched = (addresses[:, None] + np.arange(size if whole else 1)).ravel()
     return touched[touched < _SHARED_BYTES]
 
 
-def shared_edges(flow: PtxFlow, threads: int | None) -> Iterator[Edge]:
+def shared_edges(flow: DataFlow, threads: int | None) -> Iterator[Edge]:
     """From each write, to the reads that see it. A read whose address is not known sees none."""
     if not any(map(writes_shared, flow.instructions)):
         return

@@ -6,23 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from app.evaluation.addresses.sites import AccessKind
-from app.launches.dtypes import DType, item_bytes
-from app.launches.ptx.flow import Edge, PtxFlow, literal, name_of, operand
-from app.launches.ptx.opcodes import TYPES, atomic_type, carries_data, word_bits
+from app.launches.ptx.dataflow import DataFlow, Edge, literal, name_of, opcode_of, operand
+from app.launches.ptx.element_types import Clue, Evidence, loads_global
+from app.launches.ptx.operand_types import atomic_type, carries_data, word_bits
 from app.launches.ptx.shared import reads_shared, shared_edges, writes_shared
-from app.launches.ptx.types import Clue, Evidence
 from parsers.documents import Instruction, Parameter
+from parsers.dtypes import PTX_DTYPES, DType, item_bytes
+from parsers.opcodes import Direction
 from parsers.ptx import Ptx
 
 _OFFSETTING = ("mov", "add", "sub", "selp", "cvta")
-_ACCESSES: dict[str, AccessKind] = {
-    "ld": "load",
-    "cp": "load",
-    "st": "store",
-    "atom": "atomic",
-    "red": "atomic",
-}
 _TENSOR_MAP_TYPES: dict[int | None, DType] = {6: "float16", 7: "float32", 9: "float64", 10: "bfloat16"}
 
 
@@ -35,7 +28,7 @@ class ParameterUse:
     why: str = ""  # what shows a buffer's type, or why nothing does
     widest: int = 8  # an element has at most this many bytes
     copies: set[int] = field(default_factory=set)  # the parameters whose elements are stored here as they are
-    accesses: dict[Instruction, AccessKind] = field(default_factory=dict)
+    accesses: dict[Instruction, Direction] = field(default_factory=dict)
     holds_indices: bool = False
     index_bound: int | None = None
 
@@ -48,7 +41,9 @@ def parameter_uses(ptx: Ptx) -> list[ParameterUse]:
     if ptx.entry is None:
         return []
     lines = range(ptx.entry.line, ptx.entry.end_line + 1)
-    flow = PtxFlow([each for at in ptx.flow.running_order if at in lines for each in ptx.instructions_at(at)])
+    flow = DataFlow(
+        [each for at in ptx.flow.running_order if at in lines for each in ptx.instructions_at(at)]
+    )
     reads: defaultdict[str, list[Instruction]] = defaultdict(list)
     for instruction in flow.instructions:
         if instruction.opcode.startswith(("ld.param", "mov")) and instruction.operands:
@@ -71,20 +66,20 @@ def parameter_uses(ptx: Ptx) -> list[ParameterUse]:
     return uses
 
 
-def _scalar_type(parameter: Parameter, flow: PtxFlow, start: list[Instruction]) -> DType | None:
+def _scalar_type(parameter: Parameter, flow: DataFlow, start: list[Instruction]) -> DType | None:
     if parameter.type.startswith("b"):
         evidence = Evidence(flow)
         evidence.add_readers(start)
         if len(floats := evidence.floats(parameter.size or 8)) == 1:
             return next(iter(floats))
-    return TYPES.get(parameter.type)
+    return PTX_DTYPES.get(parameter.type)
 
 
-def _access_kind(edge: Edge) -> AccessKind | None:
+def _access_kind(edge: Edge) -> Direction | None:
     """If the edge gives the address of an access to global memory."""
-    name, *modifiers = edge.reader.opcode.split(".")
-    is_address = operand(edge.reader, edge.position).startswith("[") and (name != "cp" or edge.position == 1)
-    return _ACCESSES.get(name) if is_address and "global" in modifiers and "bulk" not in modifiers else None
+    opcode = opcode_of(edge.reader)
+    is_global = not opcode.is_async_copy or edge.position == 1
+    return opcode.direction if is_global and operand(edge.reader, edge.position).startswith("[") else None
 
 
 def _offsets(edge: Edge) -> bool:
@@ -110,10 +105,10 @@ def _follow_pointer(use: ParameterUse, evidence: Evidence, start: list[Instructi
     evidence.clues += _tensor_map_clues(flow, [edge.reader for edge in edges])
     # Triton packs narrower elements into words of 32 bits, and never into longer ones.
     is_exact = use.widest == 1 or (use.widest == 8 and words == {8})
-    use.dtype, use.why = evidence.verdict(use.widest, is_exact)
+    use.dtype, use.why = evidence.guess(use.widest, is_exact)
 
 
-def _steps(flow: PtxFlow, addresses: Iterable[Instruction], start: Sequence[Instruction]) -> Iterator[int]:
+def _steps(flow: DataFlow, addresses: Iterable[Instruction], start: Sequence[Instruction]) -> Iterator[int]:
     """What each term of these addresses is scaled by, which is a whole number of elements."""
     pending = list(addresses)
     seen = {*pending, *start}
@@ -134,7 +129,7 @@ def _steps(flow: PtxFlow, addresses: Iterable[Instruction], start: Sequence[Inst
         seen.update(sources)
 
 
-def _tensor_map_clues(flow: PtxFlow, readers: Iterable[Instruction]) -> Iterator[Clue]:
+def _tensor_map_clues(flow: DataFlow, readers: Iterable[Instruction]) -> Iterator[Clue]:
     """A tensor map that the kernel fills in is given its address first, and its type later."""
     for reader in readers:
         if reader.opcode.startswith("tensormap.replace.tile.global_address"):
@@ -151,10 +146,9 @@ def _find_copies(use: ParameterUse, loads: dict[Instruction, int], uses: Sequenc
         use.copies = set(sources)
 
 
-def _follow_indices(use: ParameterUse, flow: PtxFlow, *, checks: bool) -> None:
+def _follow_indices(use: ParameterUse, flow: DataFlow, *, checks: bool) -> None:
     def computes(edge: Edge) -> bool:
-        is_global = name_of(edge.reader) in ("ld", "atom", "cp") and ".global" in edge.reader.opcode
-        return not is_global and carries_data(edge)
+        return not loads_global(edge.reader) and carries_data(edge)
 
     for edge in flow.onward([each for each, kind in use.accesses.items() if kind == "load"], computes):
         use.holds_indices |= bool(_access_kind(edge))

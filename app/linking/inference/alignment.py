@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.linking.inference.bearings import bearing_matrix
-from app.linking.inference.code import Step, read_steps
+from app.linking.inference.candidates import Odds, odds_of, offered
+from app.linking.inference.dependencies import dependency_matrix
 from app.linking.inference.evidence import fit_matrix
 from app.linking.inference.landmarks import companions, pin_landmarks, pin_scheduled_landmarks
-from app.linking.inference.odds import Odds, odds_of, offered
 from app.linking.inference.ops import Shares, sites_of
 from app.linking.inference.runs import Run, form_runs
+from app.linking.inference.steps import Step, read_steps
 from app.linking.relation import Partition, Relation, SingleLines, unlinked
 from parsers.documents import Listing, Stack
 from parsers.mlir import Module
@@ -50,7 +50,7 @@ def align(listing: Listing, module: Module) -> Alignment:
         runs, flows = form_runs(steps, pins, reach)
         entries = (len(runs) + len(flows)) * len(sites)
         if len(sites) <= _MOST_SITES and entries <= _MOST_ENTRIES and entries * len(sites) <= _MOST_WORK:
-            fits = fit_matrix(runs, sites, shares) * bearing_matrix(steps, landmarks, runs, sites)
+            fits = fit_matrix(runs, sites, shares) * dependency_matrix(steps, landmarks, runs, sites)
             odds = odds_of(runs, flows, sites, fits)
             break
     else:

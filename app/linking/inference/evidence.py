@@ -45,7 +45,7 @@ def fit_matrix(runs: Sequence[Run], sites: Sequence[Site], shares: Shares) -> Ma
     counts = np.array([_elements(site, shares) for site in sites])
     widths = np.array([_operand_bits(site) for site in sites])
     constants = _sites_by_constant(sites)
-    totals = Counter((run.turn, run.role) for run in runs for _ in run.steps)
+    totals = Counter((run.iteration, run.role) for run in runs for _ in run.steps)
     fits = np.empty((len(runs), len(sites)), np.float32)
     for row, run in zip(fits, runs, strict=True):
         row[:] = by_role[run.role]
@@ -55,7 +55,7 @@ def fit_matrix(runs: Sequence[Run], sites: Sequence[Site], shares: Shares) -> Ma
         first = run.steps[0]
         row[depths < first.loop_depth] *= _WRONG_LOOP
         row[depths > first.loop_depth] *= _WRONG_LOOP if run.role in _STAYS_IN_LOOP else _HOISTED_FROM_LOOP
-        sizes = {len(run.steps), totals[run.turn, run.role]}
+        sizes = {len(run.steps), totals[run.iteration, run.role]}
         if run.role is Role.FCONVERT:
             sizes |= {2 * size for size in sizes}  # two elements at a time
         row[np.isin(counts, list(sizes))] *= _SAME_COUNT

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 
 from app.linking.emission import TYPICAL, likelihood
-from app.linking.inference.code import Step
 from app.linking.inference.ops import Shares, Site
+from app.linking.inference.steps import Step
 from parsers.documents import Stack
 from parsers.mlir import Op
 from parsers.opcodes import Role

@@ -2,26 +2,13 @@
 
 import re
 
-from app.launches.dtypes import DType
-from app.launches.ptx.flow import Edge, PtxFlow, name_of, operand
+from app.launches.ptx.dataflow import DataFlow, Edge, name_of, operand
 from app.launches.ptx.shared import reads_shared, writes_shared
 from parsers.documents import Instruction
+from parsers.dtypes import PTX_DTYPES, DType
 
 WHOLE = 64  # bits: nothing was cut up
 
-TYPES: dict[str, DType] = {
-    **dict.fromkeys(("f16", "f16x2"), "float16"),
-    **dict.fromkeys(("bf16", "bf16x2"), "bfloat16"),
-    **dict.fromkeys(("e4m3", "e4m3x2"), "float8_e4m3fn"),
-    **dict.fromkeys(("e5m2", "e5m2x2"), "float8_e5m2"),
-    **dict.fromkeys(("tf32", "f32", "f32x2"), "float32"),
-    "f64": "float64",
-    **{f"{sign}8": "int8" for sign in "bsu"},
-    **{f"{sign}16": "int16" for sign in "bsu"},
-    **dict.fromkeys(("s16x2", "u16x2"), "int16"),
-    **{f"{sign}32": "int32" for sign in "bsu"},
-    **{f"{sign}64": "int64" for sign in "bsu"},
-}
 _TYPE_NAME = re.compile(r"(?:[bsuf]|[bt]f)\d+(?:x2)?|u?e\dm\d(?:x2)?")
 _ATOMIC_EXTREME = re.compile(r"(?:atom|red)\..*\.(?:min|max)\.([su])")
 _PLAIN_BITS = re.compile(r"[bsu]\d+")
@@ -50,7 +37,7 @@ def word_bits(instruction: Instruction) -> int:
     return bits_of((type_names(instruction) or [""])[-1])
 
 
-def _unsigned(flow: PtxFlow, instruction: Instruction, position: int) -> int | None:
+def _unsigned(flow: DataFlow, instruction: Instruction, position: int) -> int | None:
     value = flow.constant(instruction, position)
     return None if value is None else value % (1 << word_bits(instruction))
 
@@ -60,7 +47,7 @@ def _piece_at(*boundaries: int) -> int | None:
     return next((bits for bits in (WHOLE, 32, 16, 8) if not any(at % bits for at in boundaries)), None)
 
 
-def _masked(flow: PtxFlow, instruction: Instruction) -> int | None:
+def _masked(flow: DataFlow, instruction: Instruction) -> int | None:
     mask = _unsigned(flow, instruction, 2)
     if mask in _SIGN_MASKS:  # abs, negation and copysign
         return WHOLE
@@ -70,7 +57,7 @@ def _masked(flow: PtxFlow, instruction: Instruction) -> int | None:
     return _piece_at(*changes) if name_of(instruction) == "and" else None
 
 
-def piece_moved(flow: PtxFlow, instruction: Instruction) -> int | None:
+def piece_moved(flow: DataFlow, instruction: Instruction) -> int | None:
     """If it only moves or repacks bits, the width of the pieces that it keeps whole."""
     name, types = name_of(instruction), type_names(instruction)
     if name in ("shfl", "movmatrix") or reads_shared(instruction) or writes_shared(instruction):
@@ -101,7 +88,7 @@ def _keeps_halves(selector: int) -> bool:
     return {selector & 0xFF, selector >> 8 & 0xFF} <= {0x10, 0x32, 0x54, 0x76}
 
 
-def _selects_halves(flow: PtxFlow, permute: Instruction) -> bool:
+def _selects_halves(flow: DataFlow, permute: Instruction) -> bool:
     """A shuffle between layouts picks its selector by lane."""
     choices = [edge.source for edge in flow.into(permute, 3)]
     selectors = [flow.constant(each, at) for each in choices for at in (1, 2)]
@@ -119,29 +106,29 @@ def carries_data(edge: Edge) -> bool:
     return last is None or edge.position <= last
 
 
-def _descriptor(flow: PtxFlow, mma: Instruction) -> tuple[str, int | None]:
+def _descriptor(flow: DataFlow, mma: Instruction) -> tuple[str, int | None]:
     kind = re.search(r"kind::(\w+)", mma.opcode)
     return kind[1] if kind else "", flow.constant(mma, 4 if ".sp" in mma.opcode else 3)
 
 
-def type_read(flow: PtxFlow, edge: Edge) -> DType | None:
+def type_read(flow: DataFlow, edge: Edge) -> DType | None:
     reader, name, types = edge.reader, name_of(edge.reader), type_names(edge.reader)
     if reader.opcode.startswith("tcgen05.mma") and edge.position in (1, 2):
         kind, descriptor = _descriptor(flow, reader)
         numbered = dict(enumerate(_MULTIPLICANDS.get(kind, ())))
         return None if descriptor is None else numbered.get(descriptor >> 4 + 3 * edge.position & 7)
     if name in ("mma", "wgmma"):
-        return TYPES.get(types[edge.position]) if edge.position < min(len(types), 4) else None
+        return PTX_DTYPES.get(types[edge.position]) if edge.position < min(len(types), 4) else None
     if not types or name in _UNTYPED:
         return None
     if name in ("atom", "red"):
         return atomic_type(flow, reader)
     if len(types) == 2 and name not in ("cvt", "set"):  # sub.f32.f16 widens just its first operands
-        return TYPES.get(types[edge.position < len(reader.operands) - 1])
-    return TYPES.get(types[-1])
+        return PTX_DTYPES.get(types[edge.position < len(reader.operands) - 1])
+    return PTX_DTYPES.get(types[-1])
 
 
-def atomic_type(flow: PtxFlow, atomic: Instruction) -> DType | None:
+def atomic_type(flow: DataFlow, atomic: Instruction) -> DType | None:
     """A float's maximum is a signed maximum if it is positive, and else an unsigned minimum."""
     types = type_names(atomic)
     if not types or re.search(r"\.(cas|exch)\.", atomic.opcode):
@@ -149,10 +136,10 @@ def atomic_type(flow: PtxFlow, atomic: Instruction) -> DType | None:
     addresses = [edge.source for edge in flow.into(atomic) if not carries_data(edge)]
     beside = (edge.reader.opcode for each in addresses for edge in flow.out_of(each))
     extremes = {found[1] for each in beside if (found := _ATOMIC_EXTREME.match(each))}
-    return TYPES.get(f"f{types[-1][1:]}" if extremes == {"s", "u"} else types[-1])
+    return PTX_DTYPES.get(f"f{types[-1][1:]}" if extremes == {"s", "u"} else types[-1])
 
 
-def type_written(flow: PtxFlow, instruction: Instruction) -> DType | None:
+def type_written(flow: DataFlow, instruction: Instruction) -> DType | None:
     name, types = name_of(instruction), type_names(instruction)
     if instruction.opcode.startswith("tcgen05.ld"):
         found = {_accumulator(flow, each) for each in flow.instructions if "tcgen05.mma" in each.opcode}
@@ -161,10 +148,10 @@ def type_written(flow: PtxFlow, instruction: Instruction) -> DType | None:
         return None
     if ".wide" in instruction.opcode:
         return "int64" if word_bits(instruction) == 32 else "int32"
-    return TYPES.get(types[0])
+    return PTX_DTYPES.get(types[0])
 
 
-def _accumulator(flow: PtxFlow, mma: Instruction) -> DType | None:
+def _accumulator(flow: DataFlow, mma: Instruction) -> DType | None:
     kind, descriptor = _descriptor(flow, mma)
     if kind.startswith("mx"):
         return "float32"
@@ -181,7 +168,7 @@ def type_of_literals(instruction: Instruction) -> DType | None:
     return None
 
 
-def tests_for_zero(flow: PtxFlow, instruction: Instruction) -> bool:
+def tests_for_zero(flow: DataFlow, instruction: Instruction) -> bool:
     """The top byte of a word is tested by comparing the whole word with a power of 256."""
     if name_of(instruction) != "setp" or (bound := flow.constant(instruction, 2)) is None:
         return False
@@ -190,6 +177,6 @@ def tests_for_zero(flow: PtxFlow, instruction: Instruction) -> bool:
     return ".u" in instruction.opcode and bound in (0xFF, 0x100, 0xFFFFFF, 0x1000000)
 
 
-def makes_flag(flow: PtxFlow, instruction: Instruction) -> bool:
+def makes_flag(flow: DataFlow, instruction: Instruction) -> bool:
     choices = {flow.constant(instruction, at) for at in (1, 2)} if name_of(instruction) == "selp" else set()
     return choices in ({0, 1}, {0, -1}, {0, 1 << 8}, {0, 1 << 16}, {0, 1 << 24})

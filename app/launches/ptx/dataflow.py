@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from parsers.documents import Instruction
+from parsers.opcodes import Opcode, look_up
 
 _NAME = re.compile(r"(?<![\w$%.])[%A-Za-z_$][\w$]*")
 _INTEGER = re.compile(r"(-?(?:0[xX][0-9A-Fa-f]{1,16}|[1-9]\d{0,19}|0))U?")
@@ -22,6 +23,10 @@ class Edge(NamedTuple):
 Passes: TypeAlias = Callable[[Edge], bool]
 
 
+def opcode_of(instruction: Instruction) -> Opcode:
+    return look_up("ptx", instruction.opcode)
+
+
 def name_of(instruction: Instruction) -> str:
     return instruction.opcode.partition(".")[0]
 
@@ -36,7 +41,7 @@ def literal(text: str) -> int | None:
     return int(written[1], 0) if written else None
 
 
-class PtxFlow:
+class DataFlow:
     def __init__(self, instructions: Sequence[Instruction]) -> None:
         self.instructions = instructions
         self._into: defaultdict[Instruction, list[Edge]] = defaultdict(list)

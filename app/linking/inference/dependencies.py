@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from app.linking.emission import emits
-from app.linking.inference.code import Step, inputs_through_memory
 from app.linking.inference.evidence import Matrix
 from app.linking.inference.ops import Site, earlier_only, inputs_of
 from app.linking.inference.runs import Run
+from app.linking.inference.steps import Step, inputs_through_memory
 from parsers.opcodes import Role
 
 _FOREIGN_INPUT, _MISSING_INPUT, _FOREIGN_USE, _MISSING_USE = 0.05, 0.2, 0.2, 0.3
@@ -21,7 +21,7 @@ _FOREIGN_WORK = 0.05
 _TELLING = (Role.FDIV, Role.FMAX, Role.EXP, Role.SPECIAL, Role.SHUFFLE, Role.MATRIX)
 
 
-def bearing_matrix(
+def dependency_matrix(
     steps: Sequence[Step], pins: Mapping[int, int], runs: Sequence[Run], sites: Sequence[Site]
 ) -> Matrix:
     """Factors on the fit: one row for each run, one column for each site."""

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from app.linking.roles import linked_role
+from app.linking.role_groups import linked_role
 from parsers.documents import Instruction, Listing
 from parsers.opcodes import Role, look_up
 

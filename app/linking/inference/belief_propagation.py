@@ -38,8 +38,8 @@ def spread(
     downward = np.ones((len(writers), len(sites)), np.float32)
     upward = downward.copy()
     stacks = np.array([run.stack_id for run in runs])
-    numbers = {run.turn: number for number, run in enumerate(runs, 1)}
-    turns = np.array([numbers[run.turn] if run.stack_id else 0 for run in runs])
+    numbers = {run.iteration: number for number, run in enumerate(runs, 1)}
+    iterations = np.array([numbers[run.iteration] if run.stack_id else 0 for run in runs])
     repeats = np.array([site.repeats for site in sites])
     company = np.ones_like(fits)
     for _ in range(_ROUNDS):
@@ -56,7 +56,7 @@ def spread(
             np.sqrt(_normalized(upward) * new_upward),
         )
         by_op = beliefs @ same_op
-        company = np.sqrt(company * _company(by_op, stacks, turns, repeats))
+        company = np.sqrt(company * _company(by_op, stacks, iterations, repeats))
     return beliefs
 
 
@@ -114,10 +114,10 @@ def _along_order(own: Matrix, runs: Sequence[Run], order: Matrix, within: Matrix
     return _normalized(forward * backward) + _TINY
 
 
-def _company(beliefs: Matrix, stacks: np.ndarray, turns: np.ndarray, repeats: np.ndarray) -> Matrix:
-    """Favours the ops that other runs of the same turn chose, and shuns those that other turns chose."""
-    shunned = np.where(repeats, _shunned(beliefs, stacks), _shunned(beliefs, turns))
-    ids, rows = np.unique(turns, return_inverse=True)
+def _company(beliefs: Matrix, stacks: np.ndarray, iterations: np.ndarray, repeats: np.ndarray) -> Matrix:
+    """Favours the ops that other runs of the same iteration chose, and shuns those of other iterations."""
+    shunned = np.where(repeats, _shunned(beliefs, stacks), _shunned(beliefs, iterations))
+    ids, rows = np.unique(iterations, return_inverse=True)
     totals = np.zeros((len(ids), beliefs.shape[1]), np.float32)
     np.add.at(totals, rows, beliefs)
     favoured = 1 + _CHOSEN_BY_SAME_STACK * np.clip(totals[rows] - beliefs, 0, 1)

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from app.linking.emission import emits
+from app.linking.inference.belief_propagation import spread
 from app.linking.inference.evidence import Matrix
 from app.linking.inference.ops import Site
 from app.linking.inference.runs import Run
-from app.linking.inference.spreading import spread
 from app.linking.inference.unrolled import Unrolled
 
 MOST_OPS_OFFERED = 4

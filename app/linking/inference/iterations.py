@@ -1,24 +1,24 @@
-"""Tells apart the turns of an unrolled loop, as in `tl.sort`, by following values through them."""
+"""Tells apart the iterations of an unrolled loop, as in `tl.sort`, by following values through them."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-_MOST_BITS = 4096  # each turn takes one in every node's history
+_MOST_BITS = 4096  # each iteration takes one in every node's history
 
 
-class Turn(NamedTuple):
+class Iteration(NamedTuple):
     place: Hashable
     number: int  # from 0
-    total: int  # of the place's turns
+    total: int  # of the place's iterations
 
 
-def turns_of(places: Sequence[Hashable], inputs: Sequence[Sequence[int]]) -> list[Turn]:
-    """A value that left a place and comes back to it has reached its next turn. Inputs are earlier nodes."""
-    bits: dict[Hashable, list[int]] = defaultdict(list)  # one for each turn of a place
+def iterations_of(places: Sequence[Hashable], inputs: Sequence[Sequence[int]]) -> list[Iteration]:
+    """A value that comes back to a place has reached its next iteration. Inputs are earlier nodes."""
+    bits: dict[Hashable, list[int]] = defaultdict(list)  # one for each iteration of a place
     all_bits: dict[Hashable, int] = defaultdict(int)
     numbers: list[int] = []
-    histories: list[int] = []  # the turns that each node's inputs have been through, and its own
+    histories: list[int] = []  # the iterations that each node's inputs have been through, and its own
     used = 0
     for place, found in zip(places, inputs, strict=True):
         history, number = 0, 0
@@ -34,4 +34,4 @@ def turns_of(places: Sequence[Hashable], inputs: Sequence[Sequence[int]]) -> lis
             used += 1
         numbers.append(number)
         histories.append(history | bits[place][number])
-    return [Turn(place, number, len(bits[place])) for place, number in zip(places, numbers, strict=True)]
+    return [Iteration(place, number, len(bits[place])) for place, number in zip(places, numbers, strict=True)]
