@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from app.analysis import limits as words
 from app.analysis.instructions import Direction, GlobalAccess, global_access
-from app.analysis.ir import NO_TTGIR, enclosing_loop, encoding_name, gpu_ir, ops_of
+from app.analysis.ir import NO_TTGIR, encoding_name, gpu_ir, ops_of
 from app.analysis.limits import Limit
 from app.analysis.machine_code import ByLocation, assembly_stage, full_opcode, lines_where, loop_test
 from app.analysis.spills import amd_transfers
@@ -28,6 +28,7 @@ from app.layouts.algebra import LinearLayout
 from app.layouts.values import layout_of
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
+from parsers.mlir.regions import enclosing_loop
 
 WIDEST_BITS = 128
 _NO_CAUSES = "What limits it shows only in TTGIR."
@@ -164,7 +165,7 @@ def _access(kernel: Kernel, site: Site, emitted: _Emitted | None) -> Access:
         element_bits=8 * site.element_bytes,
         basis="descriptor" if site.form == "descriptor" else "unknown",
         in_loop=enclosing_loop(op) is not None,
-        asynchronous="async" in op.kind or op.kind.endswith("to_local"),
+        asynchronous=op.has("asynchronous"),
     )
     if site.form == "descriptor":
         return access
@@ -182,7 +183,7 @@ def _access(kernel: Kernel, site: Site, emitted: _Emitted | None) -> Access:
 def _checked(site: Site, prediction: _Prediction, emitted: _Emitted | None) -> dict[str, object]:
     bits = 8 * site.element_bytes
     widths, own = emitted.widths(site.op, site.kind) if emitted else (set(), False)
-    if site.kind == "atomic":  # these widen by rules of their own, which change with type and GPU
+    if site.op.has("atomic"):  # these widen by rules of their own, which change with type and GPU
         if len(widths) == 1:
             return {"width_bits": min(widths), "basis": "assembly"}
         return {"unknown": "An atomic's width shows only in the assembly."}
@@ -259,9 +260,9 @@ def _predict(kernel: Kernel, site: Site) -> _Prediction:
 
 def _lands_transposed(kernel: Kernel, site: Site, dim: int) -> bool:
     """Whether it copies into shared memory that runs along another dimension than the tensor does."""
-    buffers = [each for each in site.op.operands if each.type.kind == "memdesc"]
+    buffer = site.op.operand("buffer")
     try:
-        return bool(buffers) and layout_of(kernel, buffers[0]).linear.fastest_dim != dim
+        return buffer is not None and layout_of(kernel, buffer).linear.fastest_dim != dim
     except UserError:
         return False
 

@@ -3,20 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from app.analysis.ir import (
-    DOTS,
-    LOOPS,
-    NO_TTGIR,
-    describe,
-    enclosing_loop,
-    encoding_name,
-    gpu_ir,
-    in_shared_memory,
-    ops_of,
-    passed_to,
-    reachable,
-    sources_of,
-)
+from app.analysis.ir import NO_TTGIR, describe, encoding_name, gpu_ir, in_shared_memory, ops_of
 from app.analysis.machine_code import ByLocation, assembly_stage, lines_where
 from app.analysis.scratch import conversion_scratch
 from app.core.errors import UserError
@@ -27,10 +14,9 @@ from app.layouts.conversions import Kind
 from app.layouts.values import conversion_of, layout_of
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
+from parsers.mlir.regions import CONTROL, enclosing_loop, reachable
 
-# Ops that need one layout and no other. Any other op takes the layout of its operands.
-_FIXING = ("load", "store", "atomic", "async_copy", "insert_slice", "histogram", "gather", "local_alloc")
-_FARTHEST = 64  # values to look through for such an op
+_FARTHEST = 64  # values to look through for an op that fixes the layout
 _SHARED_STORES = ("st.shared", "stmatrix", "ds_write", "ds_store")
 
 
@@ -106,7 +92,7 @@ def _conversion(kernel: Kernel, module: Module, op: Op) -> Conversion:
 
 def _is_on_every_pass(op: Op, loop: Op) -> bool:
     """Not under a condition, nor in the epilogue of a loop over tiles."""
-    return op.parent is loop and not any(inner.kind in LOOPS for inner in loop.body)
+    return op.parent is loop and not any(inner.has("loop") for inner in loop.body)
 
 
 def _fastest_dim(kernel: Kernel, value: Value) -> int:
@@ -133,10 +119,6 @@ def _shared_stores(kernel: Kernel) -> ByLocation | None:
     return ByLocation(kernel.listing(stage), (line for line, _ in found))
 
 
-def _fixes_layout(op: Op) -> bool:
-    return op.kind in DOTS or any(word in op.kind for word in _FIXING)
-
-
 def _anchor(kernel: Kernel, candidates: Iterator[Op]) -> Anchor | None:
     op = next(candidates, None)
     return Anchor(op=op.name, place=place_at(kernel, "ttgir", op.line)) if op else None
@@ -145,27 +127,26 @@ def _anchor(kernel: Kernel, candidates: Iterator[Op]) -> Anchor | None:
 def _producers(source: Value) -> Iterator[Op]:
     def earlier(value: Value) -> list[Value]:
         op = value.producer
-        if op is None or op.kind.startswith("scf."):
-            return sources_of(value)
+        if op is None or value.sources:
+            return value.sources
         return [] if op.kind == "ttg.convert_layout" else [each for each in op.operands if each.type.shape]
 
     nearest = islice(reachable([source], earlier), _FARTHEST)
-    return (op for value in nearest if (op := value.producer) and _fixes_layout(op))
+    return (op for value in nearest if (op := value.producer) and op.has("fixes_layout"))
 
 
 def _consumers(result: Value) -> Iterator[Op]:
     """Nearest first: an op that takes the value, or one whose result the value is combined with."""
 
     def later(value: Value) -> Iterator[Value]:
+        yield from value.receivers
         for user in value.uses:
-            if user.kind.startswith("scf."):
-                yield from passed_to(value, user)
-            elif user.kind != "ttg.convert_layout":
+            if not user.has("convert_layout", *CONTROL):
                 yield from (each for each in user.results if each.type.shape)
 
     for value in islice(reachable([result], later), _FARTHEST):
-        yield from filter(_fixes_layout, value.uses)
-        for user in (each for each in value.uses if not each.kind.startswith("scf.")):
+        yield from (user for user in value.uses if user.has("fixes_layout"))
+        for user in (each for each in value.uses if not each.has(*CONTROL)):
             for other in user.operands:
                 if other is not value and other.type.shape:
                     yield from _producers(other)

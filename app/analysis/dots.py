@@ -5,27 +5,16 @@ from collections import Counter
 
 from app.analysis.hardware import compute_capability
 from app.analysis.instructions import instruction_class
-from app.analysis.ir import (
-    DOTS,
-    NO_TTGIR,
-    enclosing_loop,
-    encoding_name,
-    gpu_ir,
-    is_unfinished,
-    ops_of,
-    reachable,
-)
+from app.analysis.ir import NO_TTGIR, encoding_name, gpu_ir, is_unfinished, ops_of
 from app.analysis.machine_code import ByLocation, assembly_stage, lines_where
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
+from parsers.mlir.regions import enclosing_loop, reachable
 
-_PRECISIONS = ("tf32", "tf32x3", "ieee", "bf16x3", "bf16x6")  # as the attribute numbers them
 _FAMILIES = {"amd_mfma": "mfma", "mfma": "mfma", "amd_wmma": "wmma", "dpas": "dpas"}
-_MOVES = ("ttg.convert_layout", "ttg.local_load", "ttg.local_alloc")
-_WIDENING = ("arith.extf", "tt.fp_to_fp")
 _TF32 = re.compile(r"[tx]f32")
 _SMALLEST_TILE = 16
 _WARP_GROUP_ROWS = 64
@@ -53,7 +42,7 @@ def _dots(kernel: Kernel) -> Facts[Dot]:
     module, stage = gpu_ir(kernel), assembly_stage(kernel)
     if module is None:
         return _from_assembly(kernel, stage) if stage else Facts[Dot](unknown=NO_TTGIR)
-    ops = [op for op in ops_of(kernel, *DOTS) if len(op.operands) >= 2]
+    ops = [op for op in ops_of(kernel, "dot") if op.operand("b")]
     emitted = _tensor_core_lines(kernel, stage) if ops and stage else None
     return Facts[Dot](items=tuple(_dot(kernel, module, op, emitted) for op in ops))
 
@@ -84,7 +73,7 @@ def _from_assembly(kernel: Kernel, stage: Stage) -> Facts[Dot]:
 
 
 def _dot(kernel: Kernel, module: Module, op: Op, emitted: ByLocation | None) -> Dot:
-    left, right = op.operands[0].type, op.operands[2 if _scale_is_second(op) else 1].type
+    left, right = (value.type for value in op.operands_as("a", "b"))
     ranked = len(left.shape) >= 2 and len(right.shape) >= 2
     shape = (left.shape[-2], right.shape[-1], left.shape[-1]) if ranked else None
     family, dtype = _family(module, op), left.scalar.text or None
@@ -134,20 +123,16 @@ def _before_widening(dot: Op) -> str | None:
     """The operands' own type, where the compiler cast them to f32 to make FMAs."""
 
     def earlier(value: Value) -> list[Value]:
-        return value.producer.operands[:1] if value.producer and value.producer.kind in _MOVES else []
+        return value.producer.operands[:1] if value.producer and value.producer.has("moves") else []
 
     makers = (value.producer for value in reachable(dot.operands[:1], earlier))
     # A cast that the user wrote has a location of its own.
-    casts = (op for op in makers if op and op.kind in _WIDENING and op.operands and op.stack == dot.stack)
+    casts = (op for op in makers if op and op.has("fconvert") and op.operands and op.stack == dot.stack)
     return next((op.operands[0].type.scalar.text for op in casts), None)
 
 
-def _scale_is_second(op: Op) -> bool:
-    return len(op.operands) > 2 and re.match(r"%\S+ scale ", op.syntax) is not None
-
-
 def _family(module: Module, op: Op) -> str | None:
-    if op.kind.startswith("ttng.tc_gen5_mma"):
+    if op.has("tcgen05"):
         return "tcgen05.mma"
     if op.result is None:
         return None
@@ -165,12 +150,7 @@ def _emitted(kernel: Kernel, op: Op, emitted: ByLocation) -> tuple[str, int | No
 
 
 def _precision(op: Op) -> str:
-    if "allowTF32" in op.attributes:
-        return "tf32" if op.attributes["allowTF32"] == "true" else "ieee"
-    if (number := op.integer("inputPrecision")) is not None:
-        return _PRECISIONS[number % len(_PRECISIONS)]
-    named = re.search(r"inputPrecision = (\w+)", op.syntax)
-    return named[1] if named else op.attributes.get("inputPrecision", "ieee")
+    return "tf32" if op.attribute("allowTF32") else op.keyword("inputPrecision") or "ieee"
 
 
 def _why_fma(

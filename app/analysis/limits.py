@@ -14,11 +14,6 @@ LimitKind: TypeAlias = Literal[
 Names: TypeAlias = Mapping[Value, str]
 
 _HOW_HINTS_ARISE = "Triton notes of an argument only whether it is a multiple of 16."
-_SPELLINGS = {
-    **{"remsi": "%", "remui": "%", "divsi": "//", "divui": "//", "select": "tl.where"},
-    **{"minsi": "tl.minimum", "minui": "tl.minimum", "maxsi": "tl.maximum", "maxui": "tl.maximum"},
-    **{"addi": "+", "addptr": "+", "subi": "-", "muli": "*", "andi": "&", "ori": "|", "xori": "^"},
-}
 
 
 class Limit(Record):
@@ -39,7 +34,7 @@ def mask_limit(causes: Sequence[Cause], names: Names, wanted: int) -> Limit:
     elif blamed.kind == "constant":
         message = f"The mask depends on the constant {blamed.number}, which is not a multiple of {wanted}"
         advice = f"Pad the size to a multiple of {wanted}, or mask only the last block."
-    elif blamed.op and blamed.op.kind == "arith.cmpi":
+    elif blamed.op and blamed.op.has("compare"):
         message = "The mask is not of the form `index < bound`, with one bound for the whole block"
         advice = (
             f"Write it in that form, with a bound that is a multiple of {wanted}. "
@@ -182,7 +177,8 @@ def _origin(cause: Cause) -> str:
         return f"a division by {cause.number}"
     if cause.op is None:
         return "a value that the compiler knows nothing about"
-    return f"the result of `{_SPELLINGS.get(cause.op.kind.partition('.')[2], cause.op.name)}`"
+    spelled = cause.op.row.python if cause.op.has("elementwise") and not cause.op.has("compare") else ()
+    return f"the result of `{spelled[0] if spelled else cause.op.name}`"
 
 
 def _line(cause: Cause) -> int | None:

@@ -1,35 +1,24 @@
 """For each loop that loads or multiplies: whether its loads run ahead of its arithmetic."""
 
-from collections import Counter
 from typing import Literal, TypeAlias
 
 from app.analysis.accesses import Access, accesses
 from app.analysis.costs import instruction_mix
 from app.analysis.hardware import compute_capability
-from app.analysis.ir import (
-    DOTS,
-    LOOPS,
-    NO_TTGIR,
-    enclosing_loop,
-    gpu_ir,
-    in_shared_memory,
-    ops_of,
-    reachable,
-    sources_of,
-)
+from app.analysis.ir import NO_TTGIR, gpu_ir, in_shared_memory, ops_of
 from app.analysis.machine_code import ByLocation, assembly_stage, lines_where, loop_depth
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
+from parsers.mlir.regions import enclosing_loop, reachable
 
 Method: TypeAlias = Literal["async copies", "TMA", "registers", "another warp"]
 StallCause: TypeAlias = Literal["narrow", "stages", "hardware", "unknown"]
 
 _BLOCK_BARRIERS = ("bar.sync", "barrier.sync", "s_barrier")
 _SMALLEST_ASYNC_BITS = 32
-_ALLOCATIONS = ("ttg.local_alloc", "ttg.alloc_tensor")
 
 
 class StalledLoad(Record):
@@ -64,28 +53,28 @@ def _loops(kernel: Kernel) -> Facts[Loop]:
     if module is None:
         return Facts[Loop](unknown=NO_TTGIR)
     by_line = {access.place.line: access for access in accesses(kernel).items}
-    found = (_loop(kernel, module, op, by_line) for op in ops_of(kernel, *LOOPS))
+    found = (_loop(kernel, module, op, by_line) for op in ops_of(kernel, "loop"))
     return Facts[Loop](items=tuple(loop for loop in found if loop.loads or loop.async_copies or loop.dots))
 
 
 def _loop(kernel: Kernel, module: Module, loop: Op, by_line: dict[int, Access]) -> Loop:
     body = _own_ops(loop)
-    kinds = Counter(op.kind for op in body)
     reads = {
         op: by_line[op.line] for op in body if op.line in by_line and by_line[op.line].direction == "load"
     }
     copies = [access for access in reads.values() if access.asynchronous]
     blocking = {op: access for op, access in reads.items() if not access.asynchronous}
-    products = [op for op in body if op.kind in DOTS]
+    products = [op for op in body if op.has("dot")]
     awaited = _feeding(products, set(body))
     buffers = _ring_depth(module, body)
-    stages_in_shared = any(kind.endswith(("local_store", "insert_slice")) for kind in kinds)
+    stages_in_shared = any(op.has("local_store") and not op.has("allocates") for op in body)
+    mbarriers = [op for op in body if op.has("mbarrier")]
     method: Method | None = None
     if copies and buffers and not _only_starts_inner_loop(loop, reads, by_line):
         method = "TMA" if copies[0].basis == "descriptor" else _copy_method(kernel)
     elif products and blocking and awaited.isdisjoint(blocking) and stages_in_shared:
         method = "registers"
-    elif products and not reads and kinds["ttng.wait_barrier"] and buffers:
+    elif products and not reads and any(op.has("waits") for op in mbarriers) and buffers:
         method = "another warp"
     return Loop(
         place=place_at(kernel, "ttgir", loop.line),
@@ -94,10 +83,8 @@ def _loop(kernel: Kernel, module: Module, loop: Op, by_line: dict[int, Access]) 
         loads=len(blocking),
         async_copies=len(copies),
         buffers=buffers,
-        waits=sum(count for kind, count in kinds.items() if "wait" in kind),
-        mbarrier_ops=sum(
-            count for kind, count in kinds.items() if kind.startswith("ttng.") and "barrier" in kind
-        ),
+        waits=sum(op.has("waits") for op in body),
+        mbarrier_ops=len(mbarriers),
         barriers=_barriers(kernel, loop, body),
         dots=len(products),
         stalled=tuple(_stalled(kernel, loop, access) for op, access in blocking.items() if op in awaited),
@@ -128,7 +115,7 @@ def _barriers(kernel: Kernel, loop: Op, body: list[Op]) -> int | None:
         depth = loop_depth(listing)
         return {line: depth(line) for line, _ in found if depth(line)}
 
-    depths, every_loop = kernel.memo("barriers in loops", find), ops_of(kernel, *LOOPS)
+    depths, every_loop = kernel.memo("barriers in loops", find), ops_of(kernel, "loop")
     if not depths or len(every_loop) == 1:
         return len(depths)
     frames = {op.stack[0] for op in body if op.stack}
@@ -157,7 +144,7 @@ def _own_ops(loop: Op) -> list[Op]:
 
 
 def _depth(loop: Op) -> int:
-    return 1 + sum(parent.kind in LOOPS for parent in loop.ancestors())
+    return 1 + sum(parent.has("loop") for parent in loop.ancestors())
 
 
 def _feeding(products: list[Op], body: set[Op]) -> set[Op]:
@@ -165,11 +152,11 @@ def _feeding(products: list[Op], body: set[Op]) -> set[Op]:
 
     def earlier(value: Value) -> list[Value]:
         op = value.producer
-        if op is None or op not in body or op.kind in DOTS or op.kind in ("tt.load", "tt.broadcast"):
+        if op is None or op not in body or op.has("dot", "load") or op.kind == "tt.broadcast":
             return []
         return [operand for operand in op.operands if operand.type.shape]
 
-    operands = (operand for op in products for operand in op.operands[:2])
+    operands = (operand for op in products for operand in op.operands_as("a", "b"))
     return {value.producer for value in reachable(operands, earlier) if value.producer}
 
 
@@ -178,8 +165,8 @@ def _ring_depth(module: Module, body: list[Op]) -> int | None:
 
     def whole(value: Value) -> list[Value]:
         op = value.producer
-        if op is None or op.kind.startswith("scf."):
-            return sources_of(value)
+        if op is None or value.sources:
+            return value.sources
         return [operand for operand in op.operands if in_shared_memory(module, operand.type)]
 
     used = [
@@ -187,9 +174,7 @@ def _ring_depth(module: Module, body: list[Op]) -> int | None:
     ]
     data = [value for value in used if value.type.scalar.text != "i64"]  # barriers are rings too
     rank = min((len(value.type.shape) for value in data), default=0)
-    allocated = (
-        each for each in reachable(data, whole) if each.producer and each.producer.kind in _ALLOCATIONS
-    )
+    allocated = (each for each in reachable(data, whole) if each.producer and each.producer.has("allocates"))
     rings = [each for each in allocated if not (each.producer and each.producer.operands)]
     deep = [each.type.shape[0] for each in rings if len(each.type.shape) > min(rank, 2)]
     return max(deep, default=None)

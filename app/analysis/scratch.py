@@ -53,13 +53,13 @@ def _padded_scratch(kernel: Kernel, source: Value, result: Value) -> int:
 
 def op_scratch(kernel: Kernel, op: Op) -> int | None:
     """For any op but a conversion. None where its size is not known."""
-    if op.kind.endswith("tensormap_create"):
+    if op.has("tensor_map"):
         return _TENSOR_MAP_BYTES
     if not op.operands or not op.results:
         return 0
     source, result = op.operands[0].type, op.results[0]
-    if op.kind.startswith("tt.atomic"):
-        return element_bytes(result.type) if result.uses and not source.shape else 0
+    if op.has("atomic"):
+        return element_bytes(result.type) if result.uses and not result.type.shape else 0
     if op.kind == "tt.histogram":
         return max(result.type.size, 32) * element_bytes(result.type)
     try:

@@ -11,16 +11,7 @@ from typing import Literal
 
 from app.analysis.conversions import conversion_kind, register_conversions
 from app.analysis.hardware import architecture_of, same_family
-from app.analysis.ir import (
-    LOOPS,
-    NO_TTGIR,
-    describe,
-    gpu_ir,
-    in_shared_memory,
-    ops_of,
-    passed_to,
-    reachable,
-)
+from app.analysis.ir import NO_TTGIR, describe, gpu_ir, in_shared_memory, ops_of
 from app.analysis.resources import shared_size
 from app.analysis.scratch import conversion_scratch, element_bytes, op_scratch
 from app.core.errors import UserError
@@ -29,12 +20,10 @@ from app.core.manifest import Record
 from app.layouts.values import layout_of
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
+from parsers.mlir.ops import Trait, Work
+from parsers.mlir.regions import CONTROL, reachable
 
-_BORROWERS = (
-    *("tt.reduce", "tt.scan", "tt.histogram", "tt.gather", "tt.atomic_rmw", "tt.atomic_cas"),
-    *("ttng.tensormap_create", "tt.experimental_tensormap_create"),
-)
-_ALLOCATORS = ("ttg.local_alloc", "ttg.alloc_tensor", "ttg.convert_layout")
+_ALLOCATORS: tuple[Work | Trait, ...] = ("allocates", "convert_layout")  # up to 2.3, a conversion can
 _REARRANGING = ("tt.trans", "ttg.convert_layout")
 
 
@@ -161,28 +150,27 @@ def _last_use(module: Module, allocation: Op) -> int:
     """A buffer lives while any view of it is used, and all through a loop that it was made outside of."""
 
     def views(value: Value) -> Iterator[Value]:
+        yield from value.receivers
         for user in value.uses:
-            if user.kind.startswith("scf."):
-                yield from passed_to(value, user)
-            elif user.kind not in _ALLOCATORS:
+            if not user.has(*_ALLOCATORS, *CONTROL):
                 yield from (each for each in user.results if in_shared_memory(module, each.type))
 
     around, last = set(allocation.ancestors()), allocation.line
     for value in reachable(allocation.results[:1], views):
         for user in value.uses:
-            spans = (op for op in user.ancestors() if op not in around and op.kind in LOOPS)
+            spans = (op for op in user.ancestors() if op not in around and op.has("loop"))
             last = max(last, user.end_line, *(op.end_line for op in spans))
     return min(last, module.line_count)
 
 
 def _scratch(kernel: Kernel, module: Module) -> Iterator[_Lifetime]:
-    sizes = {op: op_scratch(kernel, op) for op in ops_of(kernel, *_BORROWERS)}
+    sizes = {op: op_scratch(kernel, op) for op in ops_of(kernel, "borrows")}
     for op in register_conversions(kernel, module):
         kind, _ = conversion_kind(kernel, op)
         sizes[op] = conversion_scratch(kernel, op) if kind == "shared" else 0 if kind else None
     for op, size in sizes.items():
         if size != 0:
-            is_map = op.kind.endswith("tensormap_create")
+            is_map = op.has("tensor_map")
             holds = "a tensor map" if is_map else describe(op.operands[0].type)
             place = place_at(kernel, "ttgir", op.line)
             yield _Lifetime(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from app.analysis.accesses import Access, accesses, address_facts, axis_flow, laid_out
 from app.analysis.hardware import SECTOR_BYTES
 from app.analysis.instructions import Direction
-from app.analysis.ir import NO_TTGIR, enclosing_loop, gpu_ir
+from app.analysis.ir import NO_TTGIR, gpu_ir
 from app.core.errors import UserError
 from app.core.kernel import Kernel
 from app.core.manifest import Record
@@ -24,6 +24,7 @@ from app.evaluation.addresses import Evaluator, Launch, Site
 from app.layouts.algebra import LinearLayout, log2
 from app.layouts.values import held_indices, layout_of
 from app.linking.places import Place
+from parsers.mlir.regions import enclosing_loop
 
 _ITERATIONS = 16
 _ELEMENT_BUDGET = 6_000_000  # addresses to evaluate; it sets how many programs are sampled

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from app.compiling.texts import outside_strings
 from app.core.errors import BadInputError
 from parsers.mlir import Module, Op, Type
+from parsers.mlir.enums import ENUMS, HINT_KEYWORDS
 from parsers.mlir.syntax import split_list, split_location, without_comment
 from parsers.release import Version
 
@@ -16,8 +17,6 @@ _VOLTA_MMA = re.compile(r"#triton_gpu\.mma<\{\s*version(?:Major)?\s*=\s*1\b")
 _OLD_FP8 = re.compile(r"f8E4M3")  # 2.x gave these names to other formats than today's
 _HEAD = re.compile(r'(\s*(?:%[^="]*=\s*)?)"?[\w.]+"?')
 
-_CACHE_MODIFIERS = {1: None, 2: "ca", 3: "cg", 4: "wb", 5: "cs", 6: "wt"}
-_EVICTION_POLICIES = {1: None, 2: "evict_first", 3: "evict_last"}
 # 2.0's `redOp`. Its argmin and argmax have no one-line equivalent.
 _REDUCTIONS = {
     **{1: "addi", 2: "addf", 3: "minsi", 4: "maxsi", 5: "minui", 6: "maxui"},
@@ -150,23 +149,13 @@ def _access(op: Op, _: Upgrader) -> str | None:
     if pointee is None or pointee.kind != "scalar":
         raise UpgradeError(op.name, op.line, "its address is not a plain pointer, or is not defined")
     hints = ""
-    for old, new, table in (
-        ("cache", "cacheModifier", _CACHE_MODIFIERS),
-        ("evict", "evictionPolicy", _EVICTION_POLICIES),
-    ):
+    for old, new in HINT_KEYWORDS.items():
         number = op.integer(old) or 1
-        if number not in table:
+        if number not in ENUMS[old]:
             raise UpgradeError(op.name, op.line, f"`{old} = {number}` is not a known hint")
-        hint = table[number] or op.attributes.get(new)
+        hint = ENUMS[old][number] if number > 1 else op.attributes.get(new)
         hints += f" {new} = {hint}" if hint else ""
-    spent = (
-        "cache",
-        "evict",
-        "cacheModifier",
-        "evictionPolicy",
-        "operandSegmentSizes",
-        "operand_segment_sizes",
-    )
+    spent = (*HINT_KEYWORDS, *HINT_KEYWORDS.values(), "operandSegmentSizes", "operand_segment_sizes")
     kept = {name: value for name, value in op.attributes.items() if name not in spent}
     if kept.get("isVolatile") == "false":
         del kept["isVolatile"]
@@ -176,7 +165,7 @@ def _access(op: Op, _: Upgrader) -> str | None:
 def _dot(op: Op, _: Upgrader) -> str:
     if len(op.operands) != 3 or "true" in (op.attributes.get("transA"), op.attributes.get("transB")):
         raise UpgradeError(op.name, op.line, "it transposes its operands, or lacks one")
-    is_tf32 = op.attributes.get("allowTF32") == "true" or op.attributes.get("inputPrecision") == "tf32"
+    is_tf32 = op.attribute("allowTF32") is True or op.keyword("inputPrecision") == "tf32"
     kept = {name: op.attributes[name] for name in ["maxNumImpreciseAcc"] if op.integer(name)}
     a, b = (_known(op, value.type) for value in op.operands[:2])
     precision = ", inputPrecision = tf32" * is_tf32
@@ -184,8 +173,7 @@ def _dot(op: Op, _: Upgrader) -> str:
 
 
 def _grid_query(op: Op, _: Upgrader) -> str | None:
-    axis = op.integer("axis")
-    return f"{op.kind} {'xyz'[axis]} : i32" if axis is not None and 0 <= axis < 3 else None
+    return f"{op.kind} {axis} : i32" if (axis := op.keyword("axis")) else None
 
 
 def _assert(op: Op, upgrader: Upgrader) -> str | None:

@@ -21,6 +21,7 @@ from app.diffing.kernels import (
 from app.diffing.line_costs import CostChange, cost_changes
 from app.diffing.options import DiffStage
 from parsers.mlir import Module, kind_of
+from parsers.mlir.ops import row_of
 
 _SHOWN_OPS = 10
 # Results of the compilation, paths, and what the manifest says better.
@@ -28,7 +29,6 @@ _NOT_OPTIONS = {
     *("hash", "name", "target", "arch", "triton_version", "num_warps", "num_stages", "backend_name"),
     *("shared", "tmem_size", "extern_libs", "device_type", "constants", "cache_key", "tensordesc_meta"),
 }
-_INDEX_ARITHMETIC = ("arith.", "tt.splat", "tt.expand_dims", "tt.broadcast", "tt.make_range", "tt.addptr")
 _CLASSES = {
     "memory": "Memory",
     "async_copies": "Asynchronous copies",
@@ -165,7 +165,8 @@ def _op_counts(kernel: Kernel, stage: Any) -> Counter[str]:
 def _op_changes(ours: Mapping[str, int], theirs: Mapping[str, int]) -> list[NumberChange]:
     def interest(name: str) -> tuple[bool, int, str]:
         # Index arithmetic comes and goes in bulk, and would crowd out the one conversion that matters.
-        return name.startswith(_INDEX_ARITHMETIC), -abs(ours[name] - theirs[name]), name
+        is_indexing = not row_of(name).traits.isdisjoint(("elementwise", "none", "range"))
+        return is_indexing, -abs(ours[name] - theirs[name]), name
 
     changed = sorted((name for name in {*ours, *theirs} if ours[name] != theirs[name]), key=interest)
     return [

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from app.evaluation.addresses import Launch
-from app.evaluation.addresses.operations import constant_of
 from app.launches.dtypes import integer_limits, is_float
 from app.launches.plan import Argument, Reason
 from app.launches.roles import Roles
@@ -90,7 +89,9 @@ class Contents:
             return up_to(ceiling), _TRIP_COUNTS if position in self.steering else _INDICES
         safe, unsafe = low, ceiling
         # The bound is nearly always one of the kernel's constants, so those are tried first.
-        constants = {int(n) for op in self._roles.evaluator.flow.ops if type(n := constant_of(op)) is int}
+        constants = {
+            int(n) for value in self._roles.evaluator.flow.inputs if type(n := value.constant) is int
+        }
         while unsafe - safe > 1:
             likely = sorted(n for each in constants for n in (each - 1, each) if safe < n < unsafe)
             middle = likely[len(likely) // 2] if likely else (safe + unsafe) // 2

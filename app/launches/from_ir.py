@@ -33,7 +33,6 @@ _MEMORY_BUDGET = 512 << 20  # for all the buffers of a proposal
 _UNBOUNDED_BYTES = 64 << 20
 _POINTER_ALIGNMENT = 256
 _MOST_USES = 64
-_DOTS = ("tt.dot", "tt.dot_scaled", "ttng.warp_group_dot", "ttng.tc_gen5_mma", "ttng.dot_async")
 
 
 def roles_of(kernel: Kernel, stage: Stage) -> Roles:
@@ -115,7 +114,7 @@ class IrPlanner:
         if self.roles.has("tt.print", "tt.atomic_cas"):  # their cost explodes with the number of programs
             programs = 128
         else:
-            programs = 1024 if self.roles.has(*_DOTS) else 8192
+            programs = 1024 if self.roles.has("dot") else 8192
         first = attempt = self._attempt(programs)
         while programs > 1 and (total := attempt.survey.total_bytes) > _MEMORY_BUDGET:
             programs = max(programs >> (total // _MEMORY_BUDGET).bit_length(), 1)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from app.evaluation.addresses import Access, Launch, Site
-from app.evaluation.addresses.operations import axis_of, constant_of
+from app.evaluation.addresses.operations import axis_of
 from app.evaluation.addresses.spans import Array
 from app.launches.plan import MAX_GRID
 from app.launches.roles import Roles
@@ -147,7 +147,7 @@ def block_length(roles: Roles, axis: int, reduces: bool) -> int:
     for op in roles.evaluator.flow.ops:
         traits = roles.of(op.results)
         if op.kind == "arith.muli" and axis in traits.axes and not traits.lanes:
-            for factor in (constant_of(operand.producer) for operand in op.operands):
+            for factor in (operand.constant for operand in op.operands):
                 if factor and factor in lengths:
                     return int(factor)
     return 1

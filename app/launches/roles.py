@@ -7,15 +7,14 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from app.evaluation.addresses import Evaluator, Site
-from app.evaluation.addresses.flow import control_values
-from app.evaluation.addresses.operations import axis_of, constant_of, predicate_of
+from app.evaluation.addresses.operations import axis_of
 from app.evaluation.addresses.windows import window_parts
 from parsers.mlir import Op, Value
+from parsers.mlir.regions import control_values
 
 # "grid" bounds the programs' indices, "tile" a tile's, and "loop" a loop's.
 ScalarRole: TypeAlias = Literal["loop", "tile", "grid", "divisor", "address"]
 _PRECEDENCE: tuple[ScalarRole, ...] = ("loop", "tile", "grid", "divisor", "address")
-DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +50,7 @@ class Roles:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
         self._flow = evaluator.flow
-        self._kinds = {op.kind for op in self._flow.ops}
+        self._present = {name for op in self._flow.ops for name in (op.kind, *op.row.traits)}
         arguments = evaluator.entry.arguments
         self._pointers = frozenset(a.index for a in arguments if a.type.kind in ("pointer", "tensordesc"))
         self._traits = {each: Traits(arguments=frozenset([each.index])) for each in arguments}
@@ -93,8 +92,9 @@ class Roles:
         """The buffers whose values decide how often a loop runs, or which branch does."""
         return self.of(value for op in self._flow.ops for value in control_values(op)).loaded_from
 
-    def has(self, *kinds: str) -> bool:
-        return not self._kinds.isdisjoint(kinds)
+    def has(self, *names: str) -> bool:
+        """Whether any op has one of these kinds or traits."""
+        return not self._present.isdisjoint(names)
 
     def _spread(self) -> None:
         needed = self.evaluator.needed
@@ -116,7 +116,7 @@ class Roles:
         if op is None:
             return NOTHING
         if value.is_argument:
-            return Traits(looped=True) if op.kind in ("scf.for", "scf.while") else NOTHING
+            return Traits(looped=True) if op.has("loop") else NOTHING
         if site := self._flow.sites.get(op):
             return Traits(self.of(site.inputs).axes, loaded_from=self.buffers_of(site))
         if op.kind == "tt.get_program_id":
@@ -140,7 +140,7 @@ class Roles:
         deciding = [value for op in self._flow.ops for value in control_values(op)]
         deciding += [site.mask for site in sites if site.mask]
         for op in {value.producer for value in self._flow.ancestry(deciding)}:
-            if op and op.kind.endswith("cmpi") and len(op.operands) == 2:
+            if op and op.has("compare") and len(op.operands) == 2:
                 self._compared(op)
         for op in self._flow.ops:
             if op.kind == "scf.for" and len(op.operands) >= 3:
@@ -149,7 +149,7 @@ class Roles:
                 self.strides_over_work |= persistent
                 self._mark(upper, "grid" if persistent else "loop")
                 self._mark(lower, "address")
-            elif op.kind in DIVISIONS and (dividend := self.of(op.operands[:1])).varies:
+            elif op.has("divide") and (dividend := self.of(op.operands[:1])).varies:
                 self._mark(self.of(op.operands[1:]), "divisor", dividend.lanes)
         for site in sites:
             self._mark(self.of([site.pointer, *site.indices]), "address")
@@ -158,7 +158,7 @@ class Roles:
 
     def _compared(self, op: Op) -> None:
         left, right = self.of(op.operands[:1]), self.of(op.operands[1:])
-        relation = predicate_of(op)[-2:]
+        relation = (op.keyword("predicate") or "")[-2:]
         if relation in ("gt", "ge"):
             left, right = right, left
         if relation in ("eq", "ne"):
@@ -172,10 +172,10 @@ class Roles:
 
     def _window_shape(self, site: Site) -> None:
         ancestry = self._flow.ancestry([site.pointer])
-        advances = [op for value in ancestry if (op := value.producer) and op.kind == "tt.advance"]
+        advances = [op.operands_as("steps", "add_offsets") for each in ancestry if (op := each.producer)]
         for parts in filter(None, map(window_parts, ancestry)):
-            axes = zip(parts.shape, site.indices or parts.start, site.shape, strict=False)
-            for axis, (size, index, lanes) in enumerate(axes):
-                steps = [step for op in advances for step in op.operands[axis + 1 : axis + 2]]
-                moves = any(constant_of(step.producer) != 0 for step in steps)
-                self._mark_bound(self.of([size]), self.of([index]) | Traits(lanes=lanes, looped=moves))
+            for axis, (size, lanes) in enumerate(zip(parts.shape, site.shape, strict=False)):
+                steps = [step for each in advances for step in each[axis : axis + 1]]
+                index = (site.indices or parts.start)[axis : axis + 1] or steps
+                moves = index is not steps and any(step.constant != 0 for step in steps)
+                self._mark_bound(self.of([size]), self.of(index) | Traits(lanes=lanes, looped=moves))

@@ -10,12 +10,11 @@ import numpy as np
 from app.evaluation.addresses import Access, Launch, Site
 from app.evaluation.addresses.spans import Array, align
 from app.launches.contents import LARGEST_INDEX, LARGEST_TRIP_COUNT
-from app.launches.roles import DIVISIONS, Roles
+from app.launches.roles import Roles
 
 # Half of these passes are a loop's last ones. A pipeline masks as many of those as it has stages.
 _ITERATIONS, _MORE_ITERATIONS = 4, 16
 _DENSE_ITERATIONS = 64
-_QUOTIENTS = (*DIVISIONS, "arith.shrsi", "arith.shrui")
 _SMALL_INDICES = (1, 2, 4, 8, 16, 32, 64)
 
 
@@ -33,7 +32,7 @@ def least_stride(roles: Roles, launch: Launch, position: int) -> int | None:
     probe, few = _Probe(roles, position), _sample(launch.grid, 2)
     buffers = range(len(roles.evaluator.entry.arguments))
     # A loaded index must step by one to show the stride's unit. Under a division that takes a larger one.
-    for largest in _SMALL_INDICES if probe.indices and roles.has(*DIVISIONS) else _SMALL_INDICES[:1]:
+    for largest in _SMALL_INDICES if probe.indices and roles.has("divide") else _SMALL_INDICES[:1]:
         small = replace(launch, contents=dict.fromkeys(buffers, (0, largest)))
         if shifts := probe.shifts(small, few, corners_only=False):
             break
@@ -41,7 +40,7 @@ def least_stride(roles: Roles, launch: Launch, position: int) -> int | None:
         return 0 if shifts else None
     element = shifts[-1].element_bytes
     # Between those programs, a quotient such as `pid // heads` may step by less, or go further.
-    if _unit(shifts) > element or roles.has(*DIVISIONS):
+    if _unit(shifts) > element or roles.has("divide"):
         near = _sample(launch.grid, 256)
         edges = np.vstack([near, np.subtract(launch.grid, 1) - near])
         shifts += probe.shifts(small, edges, corners_only=True)
@@ -75,7 +74,7 @@ class _Probe:
         self.masking = roles.of(site.mask for site in self._sites if site.mask).loaded_from - self.indices
         made_by = (value.producer for value in self._evaluator.needed)
         self.divides_a_counter = any(
-            op and op.kind in _QUOTIENTS and roles.of(op.operands[:1]).looped for op in made_by
+            op and op.has("divide", "shr") and roles.of(op.operands[:1]).looped for op in made_by
         )
         self.iterations = _MORE_ITERATIONS if self.divides_a_counter else _ITERATIONS
 

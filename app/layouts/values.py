@@ -25,8 +25,6 @@ _SHAPED_TYPE = re.compile(
     + r">)*+" * MAX_NESTING
     + ">"
 )
-# Views whose type does not say, in old releases, what they are cut from.
-_VIEWS = ("extract_slice", "memdesc_subview")
 
 
 def has_layout(type_: Type) -> bool:
@@ -76,13 +74,10 @@ def buffer_shape(subject: Value | Type) -> tuple[int, ...]:
 
 
 def _cut_from(value: Value) -> Value | None:
-    op = value.owner
-    if op is None:
-        return None
-    if value.is_argument:  # a loop carries its initial value's buffer; argument 0 is the counter
-        carried = op.kind == "scf.for" and 0 < value.index < len(op.operands) - 2
-        return op.operands[value.index + 2] if carried else None
-    return op.operands[0] if op.kind.endswith(_VIEWS) and op.operands else None
+    """In old releases a view's type does not say what it is cut from."""
+    if value.is_argument:  # a loop carries its initial value's buffer
+        return next(iter(value.sources), None)
+    return value.owner.operand("buffer") if value.owner and value.owner.has("slice") else None
 
 
 def conversion_of(kernel: Kernel, op: Op, stage: Stage = "ttgir") -> Conversion:

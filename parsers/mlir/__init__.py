@@ -3,7 +3,7 @@
 from parsers.mlir.attributes import Attribute, AttributeValue, parse_attribute
 from parsers.mlir.ir import UNKNOWN_TYPE, Block, Op, Region, Type, Value, integer_of
 from parsers.mlir.module import Module, parse_mlir
-from parsers.mlir.names import kind_of
+from parsers.mlir.ops import kind_of
 from parsers.mlir.syntax import MlirSyntaxError
 from parsers.mlir.types import parse_type
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from parsers.mlir.ir import UNKNOWN_TYPE, Block, Op, Region, Type, Value
 from parsers.mlir.locations import Locations
-from parsers.mlir.names import FUNCTION_KINDS, SYMBOL, kind_of
+from parsers.mlir.names import FUNCTION_KINDS, SYMBOL
+from parsers.mlir.ops import kind_of
 from parsers.mlir.results import result_types, type_list
 from parsers.mlir.scan import Body, Statement
 from parsers.mlir.syntax import (

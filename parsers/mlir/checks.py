@@ -8,7 +8,8 @@ from itertools import accumulate
 from parsers.documents import ParseWarning
 from parsers.mlir.aliases import ALIAS_PATTERN, Aliases
 from parsers.mlir.locations import MAX_FRAMES
-from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND, SYMBOL, kind_of
+from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND, SYMBOL
+from parsers.mlir.ops import kind_of
 from parsers.mlir.scan import MAX_NESTING, Scan
 from parsers.mlir.syntax import STRING_PATTERN, VALUE_PATTERN
 from parsers.mlir.types import MAX_RANK

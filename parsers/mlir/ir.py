@@ -6,13 +6,21 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, TypeAlias
 
 from parsers.documents import Stack
+from parsers.mlir.attributes import AttributeValue, parse_attribute
+from parsers.mlir.enums import ENUMS
+from parsers.mlir.ops import OpRow, Trait, Work, row_of
+from parsers.mlir.syntax import STRING_PATTERN, VALUE_PATTERN, MlirSyntaxError
 
 TypeKind: TypeAlias = Literal["scalar", "pointer", "tensor", "memdesc", "tensordesc", "other", "unknown"]
 
 _SCALAR_BITS = re.compile(r"(?:[su]?i|b?f|tf)(\d{1,4})")
+# An operand, a bracket, or a word: `%a[%x, %y] mask = %m`
+_TOKEN = re.compile(rf"{STRING_PATTERN}|{VALUE_PATTERN}(?:#\d++)?(?:\s*+=)?|[\[\],]|\w++")
+_LONGEST_CONSTANT = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +83,26 @@ class Value:
     attributes: dict[str, str] = field(default_factory=dict)  # {"tt.divisibility": "16 : i32"}
     uses: list[Op] = field(default_factory=list, repr=False)
     source_name: str | None = None  # an argument's name in Python, where its location gives one
+    # For a variable or result of a loop, branch, call or partition: the values that it can be, the first
+    # to arrive first. `receivers` is the reverse. A loop's counter has none.
+    sources: list[Value] = field(default_factory=list, repr=False)
+    receivers: list[Value] = field(default_factory=list, repr=False)
 
     @property
     def producer(self) -> Op | None:
         """The op of which this is a result."""
         return None if self.is_argument else self.owner
+
+    @property
+    def constant(self) -> int | float | None:
+        """The number, if this is a constant whose elements are all the same. `true` is 1."""
+        op = self.producer
+        if op is None or op.row.gives != "constant":
+            return None
+        number = _parsed((op.attributes.get("value") or op.syntax)[:_LONGEST_CONSTANT])
+        if self.type.is_float:
+            return number if isinstance(number, float) else None  # infinities and NaNs are written as bits
+        return number if isinstance(number, int) and -(1 << 63) <= number < 1 << 63 else None
 
 
 @dataclass(eq=False, slots=True)
@@ -127,6 +150,23 @@ class Op:
     stack: Stack = ()
     symbol: str | None = None  # a function's name, or a call's callee, without "@"
     successors: list[tuple[str, list[Value]]] = field(default_factory=list, repr=False)  # ("^bb1", arguments)
+    callee: Op | None = field(default=None, repr=False)  # the function that a call runs, if it has a body
+
+    @property
+    def row(self) -> OpRow:
+        return row_of(self.kind)
+
+    def has(self, *traits: Work | Trait) -> bool:
+        """Whether it has any of these."""
+        return not row_of(self.kind).traits.isdisjoint(traits)
+
+    def operands_as(self, *roles: str) -> list[Value]:
+        """The operands that play these roles, as its row names them."""
+        pairs = zip(self.operands, _roles(self.row.operands, self.syntax), strict=False)
+        return [value for value, role in pairs if role in roles]
+
+    def operand(self, role: str) -> Value | None:
+        return next(iter(self.operands_as(role)), None)
 
     @property
     def result(self) -> Value | None:
@@ -146,6 +186,21 @@ class Op:
         """The attribute's value, if it is a whole number such as `16 : i32`."""
         return integer_of(self.attributes.get(attribute))
 
+    def attribute(self, name: str) -> AttributeValue | None:
+        """None if it is absent or cannot be read. Aliases are not expanded."""
+        return _parsed(self.attributes.get(name))
+
+    def integers(self, attribute: str) -> list[int]:
+        return integers_of(self.attributes.get(attribute))
+
+    def keyword(self, attribute: str) -> str | None:
+        """An enumerated attribute, whether it is written as a number, as `name = word` or as a bare word."""
+        cases = ENUMS.get(f"{self.kind} {attribute}") or ENUMS[attribute]
+        if (number := self.integer(attribute)) is not None:
+            return cases.get(number)
+        words = re.findall(r"(?<![%\w.$-])\w+", self.attributes.get(attribute, self.syntax))
+        return next((word for word in words if word in cases.values()), None)
+
     def walk(self) -> Iterator[Op]:
         """This op and all ops inside it, in written order."""
         pending = [self]
@@ -160,6 +215,38 @@ class Op:
         while op is not None:
             yield op
             op = op.parent
+
+
+def _roles(row: tuple[str, ...], syntax: str) -> tuple[str | None, ...]:
+    """The role of each operand that `syntax` mentions."""
+    if syntax.startswith("("):  # the generic form has neither brackets nor keywords to go by
+        return tuple(role.rstrip("=") for role in takewhile(lambda role: role[0] != "*", row))
+    plain = (role for role in row if role.isidentifier())
+    lists = (role[1:] for role in row if role[0] == "*")
+    found: list[str | None] = []
+    announced = listed = None
+    depth = 0
+    for token in _TOKEN.findall(syntax):
+        if token == "[":
+            listed = listed if depth else announced or next(lists, None)
+        elif token[0] == "%" and token[-1] != "=":
+            found.append(listed if depth else announced or next(plain, None))
+        depth += (token == "[") - (token == "]")
+        announced = token if f"{token}=" in row else None
+    return tuple(found)
+
+
+def _parsed(text: str | None) -> AttributeValue | None:
+    try:
+        return None if text is None else parse_attribute(text)
+    except MlirSyntaxError:
+        return None
+
+
+def integers_of(text: str | None) -> list[int]:
+    """[1, 0] for `array<i32: 1, 0>` or `dense<[1, 0]> : tensor<2xi32>`, and [16] for `16 : i32`."""
+    value = _parsed(text)
+    return [each for each in (value if isinstance(value, list) else [value]) if type(each) is int]
 
 
 _INTEGER = re.compile(r"\s*(-?\d{1,30})\s*(?::\s*\w+\s*)?")

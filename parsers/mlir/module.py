@@ -11,7 +11,9 @@ from parsers.mlir.build import Builder, function_name, take_apart
 from parsers.mlir.checks import check_module
 from parsers.mlir.ir import Op
 from parsers.mlir.locations import MAX_FRAMES, Locations
-from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND, kind_of
+from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND
+from parsers.mlir.ops import kind_of
+from parsers.mlir.regions import connect
 from parsers.mlir.scan import Scan, Statement, scan
 
 _PRIVATE = re.compile(r'^\s*+(?:private|internal)\s|sym_visibility = "private"')
@@ -126,7 +128,9 @@ class Module(Document):
     def ops(self) -> Sequence[Op]:
         """The outermost ops: usually one `builtin.module`."""
         type_aliases = {name: text for name, text in self.aliases.items() if name[0] == "!"}
-        return Builder(Locations(self.aliases), type_aliases).build(self._scan.top)
+        ops = Builder(Locations(self.aliases), type_aliases).build(self._scan.top)
+        connect([op for outermost in ops for op in outermost.walk()])
+        return ops
 
     def walk(self) -> Iterator[Op]:
         """Every op in written order, modules and functions included."""

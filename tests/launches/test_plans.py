@@ -252,3 +252,16 @@ class TestFeatures:
         plan = api.plan(api.kernel(next(builds[build].glob(f"*/*.{stage}"))), grid=[2, 4])
         tile = 64 if build == "device-descriptors" else 128
         assert sizes(plan) == [2 * 2 * tile * 2048, 2 * 4 * tile * 2048, 2 * 8 * tile * tile]
+
+
+@pytest.mark.parametrize(
+    ("name", "scalars", "expected"),
+    [
+        ("snapshot", {"n": 1000}, {"x": 4000, "y": 4000}),
+        ("publish", {"n": 1024}, {"x": 4096, "y": 4096, "flags": 32}),
+        ("gfx1250-double_tiles", {"M": 96, "N": 128}, {"src": 24576, "dst": 24576}),
+    ],
+)
+def test_atomic_loads_and_stores_and_amds_tile_copies_size_their_buffers(api, name, scalars, expected):
+    plan = api.plan(api.kernel(FIXTURES / f"ops/{name}.ttgir"), scalars=scalars)
+    assert sizes(plan) == expected

@@ -7,35 +7,11 @@ import re
 
 from app.diffing.normalizing.text import rewrites, rewritten
 from parsers.mlir import kind_of
+from parsers.mlir.enums import ENUMS, HINT_KEYWORDS
+from parsers.mlir.ops import DIALECTS
 from parsers.mlir.syntax import split_list
 
 _ONES = r"\[1(?:,1)*+\]"
-_POLICIES = {
-    "cache": ("cacheModifier", {"2": "ca", "3": "cg", "4": "wb", "5": "cs", "6": "wt", "7": "cv"}),
-    "evict": ("evictionPolicy", {"2": "evict_first", "3": "evict_last"}),
-}
-_PREDICATES = {
-    "cmpi": ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"),
-    "cmpf": (
-        "false",
-        "oeq",
-        "ogt",
-        "oge",
-        "olt",
-        "ole",
-        "one",
-        "ord",
-        "ueq",
-        "ugt",
-        "uge",
-        "ult",
-        "ule",
-        "une",
-    ),
-}
-_ATOMICS = ("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch")
-_SCOPES = ("gpu", "cta", "sys")
-_ORDERS = ("relaxed", "acquire", "release", "acq_rel")
 _GENERIC = re.compile(
     r"^\0=arith\.(cmpi|cmpf|select)\([\0,]++\)(?:<?\{predicate=(\d\d?):i64\}>?)?:\(([^()\0]*+)\)->[^\0]*+$"
 )
@@ -46,11 +22,8 @@ _ACCESS_TYPE = re.compile(r"^((?:\0=)?tt\.(?:load|store) [^:]*+:(?:tensor<(?:\d+
 
 
 def _access_attributes(match: re.Match[str]) -> str:
-    words = [
-        f" {name}={values.get(number, number)}"
-        for (name, values), number in zip(_POLICIES.values(), (match[1], match[2]), strict=True)
-        if number != "1"
-    ]
+    hints = zip(HINT_KEYWORDS.items(), map(int, (match[1], match[2])), strict=True)
+    words = [f" {new}={ENUMS[old].get(number, number)}" for (old, new), number in hints if number != 1]
     return "".join(words) + ("{isVolatile=true}" if match[3] == "true" else "")
 
 
@@ -61,16 +34,13 @@ def _policy_keywords(match: re.Match[str]) -> str:
 
 
 def _atomic_keywords(match: re.Match[str]) -> str:
-    kind, scope, order = (int(number) - 1 for number in match.groups()[1:])
-    if min(kind, scope, order) < 0 or kind >= len(_ATOMICS) or scope >= len(_SCOPES) or order >= len(_ORDERS):
-        return match[0]
-    return f"tt.atomic_rmw {_ATOMICS[kind]},{_ORDERS[order]},{_SCOPES[scope]},{match[1]}"
+    names = ("atomic_rmw_op", "scope", "sem")
+    kind, scope, order = (ENUMS[name].get(int(match[at])) for at, name in enumerate(names, 2))
+    return f"tt.atomic_rmw {kind},{order},{scope},{match[1]}" if kind and scope and order else match[0]
 
 
 _MLIR_TOKENS = rewrites(
-    (r"\btriton_gpu\.", "ttg."),
-    (r"\btriton_nvidia_gpu\.", "ttng."),
-    (r"\bamdgpu\.", "amdg."),
+    *((rf"\b{old}\.", f"{new}.") for old, new in DIALECTS.items()),
     (r"!tt\.memdesc\b", "!ttg.memdesc"),
     (r"#ttg\.mma\b", "#ttg.nvidia_mma"),
     (r"(!tt\.ptr<\w++),1>", r"\1>"),
@@ -130,8 +100,8 @@ def _generic_form(match: re.Match[str]) -> str:
     if name == "select" and len(types) == 3:
         shown = types[1] if types[0] == "i1" else f"{types[0]},{types[1]}"
         return f"\0=arith.select \0,\0,\0:{shown}" if match[0].count("\0") == 4 else match[0]
-    names = _PREDICATES.get(name, ())
-    if predicate and int(predicate) < len(names) and types and match[0].count("\0") == 3:
+    names = ENUMS.get(f"arith.{name} predicate", {})
+    if predicate and int(predicate) in names and types and match[0].count("\0") == 3:
         return f"\0=arith.{name} {names[int(predicate)]},\0,\0:{types[0]}"
     return match[0]
 

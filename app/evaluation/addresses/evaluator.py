@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from app.core.errors import BadInputError
 from app.evaluation.addresses.execution import Execution, Scope
-from app.evaluation.addresses.flow import Flow, control_values
+from app.evaluation.addresses.flow import Flow
 from app.evaluation.addresses.launch import Launch
 from app.evaluation.addresses.sites import AccessKind, Site
 from app.evaluation.addresses.spans import Array, Span, both, pad
 from app.evaluation.addresses.state import Held
 from parsers.mlir import Module
 from parsers.mlir.ir import Block, Op, Value
+from parsers.mlir.regions import control_values
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Evaluator:
         if module.entry is None:
             raise BadInputError("This IR holds no function, so its addresses cannot be worked out.")
         self.entry: Op = module.entry
-        self.flow = Flow(self.entry, module.functions)
+        self.flow = Flow(self.entry)
         self.sites = list(self.flow.sites.values())
         self.asserts = [op for op in self.flow.ops if op.kind == "tt.assert" and op.operands]
         self._controls = self.flow.ops  # those whose loop bounds and conditions are evaluated
@@ -117,12 +118,7 @@ class Evaluator:
         found: set[Op] = set()
         observed = {*self.asserts, *(site.op for site in self.sites)}
         for op in self.flow.ops:
-            if (
-                op in observed
-                or self.flow.callee(op)
-                or op.successors
-                or not self.needed.isdisjoint(op.results)
-            ):
+            if op in observed or op.callee or op.successors or not self.needed.isdisjoint(op.results):
                 found.update((op, *op.ancestors()))
         return found
 
@@ -130,7 +126,7 @@ class Evaluator:
     def _to_run(self) -> dict[Block, list[Op]]:
         regions = (region for op in (self.entry, *self.flow.ops) for region in op.regions)
         return {
-            block: [op for op in block.ops if op in self._relevant or op.kind == "tt.return"]
+            block: [op for op in block.ops if op in self._relevant or op.has("return")]
             for region in regions
             for block in region.blocks
         }

@@ -8,11 +8,11 @@ from typing import TypeAlias
 import numpy as np
 
 from app.evaluation.addresses import spans
-from app.evaluation.addresses.flow import handed_back
 from app.evaluation.addresses.spans import Array, Span, exact
 from app.evaluation.addresses.state import Held, State
 from app.evaluation.addresses.windows import Window
 from parsers.mlir.ir import Op, Region, Value
+from parsers.mlir.regions import handed_back
 
 MAX_CALL_DEPTH = 16
 MAX_STEPS = 400_000  # past this many ops, loops get only their shortest treatment
@@ -120,7 +120,7 @@ class Execution(State):
             for op in self.relevant[block]:
                 if op.successors:
                     self._branch(op, active, entered)
-                elif op.kind == "tt.return":
+                elif op.has("return"):
                     given = self._gather(op.operands)
                     returned = _choose(active, given, returned or given)
                 else:
@@ -154,20 +154,21 @@ class Execution(State):
             return self._while(op, scope)
         if op.kind == "scf.if" and op.regions and op.operands:
             return self._if(op, scope)
-        callee = self.flow.callee(op)
+        callee = op.callee
         if callee and callee.regions and scope.calls < MAX_CALL_DEPTH and self.steps < MAX_STEPS:
             inner = replace(scope, calls=scope.calls + 1)
             return self._region(callee.regions[0], self._gather(op.operands), inner)
-        if op.regions and op.kind not in ("tt.reduce", "tt.scan", "tt.map_elementwise"):
+        if op.regions and not op.has("combines"):
             return self._side_by_side(op, scope)
         return None
 
     def _side_by_side(self, op: Op, scope: Scope) -> Running:
         """Warp specialization: every region runs, and the first gives the results."""
-        results = yield from self._region(op.regions[0], [], scope)
-        for region in op.regions[1:]:
-            yield from self._region(region, self._gather(op.operands), scope)
-        return results
+        results = []
+        for region in op.regions:
+            captured = [value for each in region.arguments for value in each.sources[:1]]
+            results.append((yield from self._region(region, self._gather(captured), scope)))
+        return results[0]
 
     def _if(self, op: Op, scope: Scope) -> Running:
         condition = self.span(op.operands[0])

@@ -1,6 +1,5 @@
 """What each op without side effects computes. An op that is not here gives an unknown value."""
 
-import re
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -12,37 +11,14 @@ from parsers.mlir.ir import Op
 
 Rule: TypeAlias = Callable[..., Span | None]  # takes the op and its operands' values
 
-# The generic form numbers its predicates in this order.
-_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-# dense<32>, true, -1, 1.000000e+00, 0xFF800000
-_CONSTANT = re.compile(r"\s*(?:dense<)?(true|false|0x[0-9A-Fa-f]+|-?\d[\d.eE+-]*)(?:>|\s|$)")
-
-
-def constant_of(op: Op | None) -> int | float | None:
-    """The value of a constant whose elements are all the same."""
-    if op is None or op.kind != "arith.constant" or op.result is None:
-        return None
-    written = _CONSTANT.match(op.attributes.get("value") or op.syntax)
-    if not written:
-        return None
-    text = written[1]
-    if text in ("true", "false"):
-        return text == "true"
-    try:
-        number = float(text) if op.result.type.is_float else int(text, 0)
-    except ValueError:
-        return None
-    return number if isinstance(number, float) or -(1 << 63) <= number < 1 << 63 else None
-
 
 def axis_of(op: Op) -> int:
-    """The grid axis of `tt.get_program_id x`, or of the older `{axis = 0}`."""
-    letter = op.syntax.strip()[:1]
-    return "xyz".index(letter) if letter in ("x", "y", "z") else min(max(op.integer("axis") or 0, 0), 2)
+    """The grid axis of `tt.get_program_id` or `tt.get_num_programs`."""
+    return "xyz".index(op.keyword("axis") or "x")
 
 
 def _constant(op: Op) -> Span | None:
-    value = constant_of(op)
+    value = op.results[0].constant
     return None if value is None else exact(value)
 
 
@@ -50,16 +26,9 @@ def _bits(op: Op) -> int:
     return op.operands[-1].type.bits or 64
 
 
-def predicate_of(op: Op) -> str:
-    number = op.integer("predicate")
-    if number is not None and op.kind.endswith("cmpi") and 0 <= number < len(_PREDICATES):
-        return _PREDICATES[number]
-    return op.syntax.partition(",")[0].strip(' "')
-
-
 def _compare(op: Op, a: Span, b: Span) -> Span | None:
-    predicate = predicate_of(op)
-    if predicate.startswith("u") and op.kind.endswith("cmpi"):
+    predicate = op.keyword("predicate") or ""
+    if predicate.startswith("u") and op.has("compare"):
         a, b = spans.as_unsigned(a, _bits(op)), spans.as_unsigned(b, _bits(op))
     relation = predicate[-2:]
     if relation in ("eq", "ne"):
@@ -131,8 +100,7 @@ def _reshape(op: Op, a: Span) -> Span:
 
 
 def _transpose(op: Op, a: Span) -> Span:
-    written = op.attributes.get("order", "").rpartition(":")[2]
-    order = [int(axis) + 1 for axis in re.findall(r"\d+", written)] or [2, 1]
+    order = [axis + 1 for axis in op.integers("order")] or [2, 1]
     return _reshaped(a, lambda values: spans.pad(values, len(order) + 1).transpose(0, *order))
 
 
@@ -144,7 +112,7 @@ def _reduce_or_scan(op: Op, a: Span, *others: Span) -> Span | None:
     step = returned[0].producer if returned and not others else None
     if step is None or step.kind not in _COMBINERS or set(step.operands) != set(op.arguments):
         return None
-    if op.attributes.get("reverse") == "true":
+    if op.attribute("reverse"):
         return None
     combine = _COMBINERS[step.kind]
     along = combine.reduce if op.kind == "tt.reduce" else combine.accumulate
@@ -172,7 +140,7 @@ _ROUNDING = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "nearbyint":
 
 def _round(op: Op, a: Span, *others: Span) -> Span | None:
     # math.floor, or tt.extern_elementwise {symbol = "__nv_floorf"}
-    name = op.attributes.get("symbol", op.kind).strip('"').removeprefix("__nv_").removeprefix("math.")
+    name = str(op.attribute("symbol") or op.kind).removeprefix("__nv_").removeprefix("math.")
     rounding = _ROUNDING.get(name.removesuffix("f"))
     return a.map(rounding) if rounding else None
 
@@ -205,8 +173,8 @@ RULES: dict[str, Rule] = {
     "arith.ori": _logical(np.bitwise_or, spans.maximum),
     "arith.xori": _logical(np.bitwise_xor, spans.differ),
     "math.absi": lambda op, a: spans.maximum(spans.maximum(a, spans.negate(a)), exact(0)),
-    **_each("arith.cmpi arith.cmpf ttg.cmpi ttg.cmpf", _compare),
-    **_each("arith.select ttg.select", lambda op, condition, a, b: spans.select(condition, a, b)),
+    **_each("arith.cmpi arith.cmpf", _compare),
+    "arith.select": lambda op, condition, a, b: spans.select(condition, a, b),
     **_each("arith.extsi arith.sitofp", _sign_extend),
     **_each("arith.extui arith.uitofp arith.index_castui", lambda op, a: spans.as_unsigned(a, _bits(op))),
     **_each("arith.fptosi arith.fptoui", _to_integer),
@@ -216,7 +184,7 @@ RULES: dict[str, Rule] = {
     **_each("tt.bitcast arith.bitcast", _bitcast),
     "tt.addptr": _add_pointer,
     "tt.expand_dims": _expand_dims,
-    **_each("tt.reshape tt.view tt.unsplat", _reshape),
+    **_each("tt.reshape tt.unsplat", _reshape),
     "tt.trans": _transpose,
     **_each("tt.reduce tt.scan", _reduce_or_scan),
 }

@@ -18,7 +18,6 @@ from parsers.mlir.ir import Block, Op, Value
 
 Held: TypeAlias = Span | Window
 MAX_TILE_ELEMENTS = 1 << 20  # Triton's own limit on a tensor
-_OF_THE_LAUNCH = ("tt.get_program_id", "tt.get_num_programs")
 
 
 @dataclass
@@ -72,7 +71,7 @@ class State:
             computed = None
         if computed and result:
             self.values[result] = computed
-            if op.kind not in _OF_THE_LAUNCH and all(each in self.fixed for each in op.operands):
+            if not op.has("grid") and all(each in self.fixed for each in op.operands):
                 self.fixed[result] = computed
             return
         doubt = f"depends on {op.name} on line {op.line}, which is not evaluated"
@@ -93,8 +92,11 @@ class State:
             return exact(self.launch.grid[axis_of(op)])
         if op.kind == "tt.make_range":
             return spans.add(exact(op.integer("start") or 0), self._range(result.type.size, 0))
-        if op.kind == "tt.advance" and isinstance(window := self.held(op.operands[0]), Window):
-            return window.advanced([self.span(step) for step in op.operands[1:]])
+        if (moved := op.operand("window")) and isinstance(window := self.held(moved), Window):
+            steps = op.operands_as("steps", "add_offsets")
+            if op.operand("set_bounds") or (op.operand("add_offsets") and not op.attribute("clamp_bounds")):
+                return spans.unknown(f"has its bounds set on line {op.line}", None, window.base.buffers)
+            return window.advanced([self.span(step) for step in steps]) if steps else window
         parts = window_parts(result)
         return self._window(result, parts) if parts else None
 
@@ -117,7 +119,8 @@ class State:
         indices = [self.span(index) for index in site.indices]
         try:
             if isinstance(pointer, Window):
-                address, inside = self._through_window(site, pointer, indices or list(pointer.start))
+                start = [*indices, *pointer.start[len(indices) :]]
+                address, inside = self._through_window(site, pointer, start)
                 mask = spans.both(mask, inside)
             elif site.form != "pointers":
                 address = spans.unknown(pointer.doubt or "goes through a descriptor", None, pointer.buffers)
@@ -161,6 +164,6 @@ class State:
             self.values[result] = spans.unknown(doubt, result.type.bits)
             return
         loaded = spans.between(min(low for low, _ in known), max(high for _, high in known), doubt)
-        if site.mask and site.op.kind == "tt.load" and len(site.op.operands) > 2:
-            loaded = spans.select(self.span(site.mask), loaded, self.span(site.op.operands[2]))
+        if site.mask and (other := site.op.operand("other")):
+            loaded = spans.select(self.span(site.mask), loaded, self.span(other))
         self.values[result] = loaded

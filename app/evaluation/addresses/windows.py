@@ -25,7 +25,7 @@ class Window:
         )
 
     def advanced(self, steps: Sequence[Span]) -> "Window":
-        return replace(self, start=tuple(map(spans.add, self.start, steps)))
+        return replace(self, start=tuple(map(spans.add, self.start, steps)) if self.start else tuple(steps))
 
     def locate(self, indices: Sequence[Span], checked: Sequence[int]) -> tuple[Span, Span]:
         """The addresses at these indices, and which of them lie inside the shape along the checked axes."""
@@ -66,19 +66,16 @@ def window_parts(value: Value) -> WindowParts | None:
         return None
     if value.is_argument:
         return _host_descriptor(value, op)
-    if op.kind in ("tt.make_tensor_ptr", "tt.make_tensor_descriptor") and op.operands:
-        base, *rest = op.operands
-        rank = len(rest) // (3 if op.kind == "tt.make_tensor_ptr" else 2)
-        start = rest[2 * rank :] if op.kind == "tt.make_tensor_ptr" else []
-        return WindowParts(base, rest[:rank], rest[rank : 2 * rank], start)
-    if op.kind.endswith("reinterpret_tensor_descriptor") and op.operands:
-        return next(map(_tensor_map, filter(_creates_tensor_map, op.operands[0].uses)), None)
+    if op.has("descriptor_cast") and op.operands:
+        return next((_tensor_map(use) for use in op.operands[0].uses if use.operand("base")), None)
+    if "base" in op.row.operands and (base := op.operand("base")):
+        return WindowParts(base, op.operands_as("shape"), op.operands_as("strides"), op.operands_as("start"))
     return None
 
 
 def _host_descriptor(value: Value, function: Op) -> WindowParts | None:
     """A descriptor argument is followed by its shape and its strides, as arguments of their own."""
-    if function.kind != "tt.func" or value.type.kind != "tensordesc":
+    if not function.has("function") or value.type.kind != "tensordesc":
         return None
     rank = len(tile_type(value.type).shape)
     following = function.arguments[value.index + 1 : value.index + 1 + 2 * rank]
@@ -87,12 +84,7 @@ def _host_descriptor(value: Value, function: Op) -> WindowParts | None:
     return WindowParts(value, following[:rank], following[rank:])
 
 
-def _creates_tensor_map(op: Op) -> bool:
-    return op.kind.endswith("tensormap_create") and len(op.operands) >= 5
-
-
 def _tensor_map(op: Op) -> WindowParts:
-    # ttng.tensormap_create %map, %base, [box], [shape], [strides but the innermost], [steps]: innermost first
-    _, base, *rest = op.operands
-    rank = (len(rest) + 1) // 4
-    return WindowParts(base, rest[rank : 2 * rank][::-1], rest[2 * rank : 3 * rank - 1][::-1], (), True)
+    """A tensor map lists its axes innermost first."""
+    shape, strides = op.operands_as("shape"), op.operands_as("strides")
+    return WindowParts(op.operands_as("base")[0], shape[::-1], strides[::-1], (), True)

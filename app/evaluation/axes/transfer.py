@@ -1,7 +1,6 @@
 """How each op changes what is known. A rule takes the op, its result, and what is known of its operands."""
 
 import operator
-import re
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -25,9 +24,6 @@ from parsers.mlir.ir import Op, Value
 Rule: TypeAlias = Callable[[Op, Value, Sequence[Known]], Known | None]
 AxisRule: TypeAlias = Callable[[Op, Known, Known, Axis, Axis, int], Axis]
 
-_INTEGER_CONSTANT = re.compile(r"(?:dense<)?(-?\d{1,20}|true|false)>?(?:\s*:.*)?")
-_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-
 
 def _blind(op: Op, *operands: Bound) -> Bound:
     """1, because of what the operands already blame, or else because of this op."""
@@ -36,10 +32,7 @@ def _blind(op: Op, *operands: Bound) -> Bound:
 
 
 def _constant(op: Op, result: Value, _: Sequence[Known]) -> Known | None:
-    written = _INTEGER_CONSTANT.fullmatch(op.attributes.get("value", op.syntax).strip())
-    if not written:
-        return None
-    return constant(result, int({"true": "1", "false": "0"}.get(written[1], written[1])))
+    return None if result.constant is None else constant(result, int(result.constant))
 
 
 def _range(op: Op, result: Value, _: Sequence[Known]) -> Known:
@@ -78,7 +71,7 @@ def _broadcast(op: Op, result: Value, operands: Sequence[Known]) -> Known:
 
 def _transpose(op: Op, result: Value, operands: Sequence[Known]) -> Known | None:
     axes = operands[0].axes
-    order = [int(index) for index in re.findall(r"\b\d{1,2}\b", op.attributes.get("order", "1, 0"))]
+    order = op.integers("order") or [1, 0]
     if sorted(order) != list(range(len(axes))):
         return None
     return operands[0]._replace(axes=tuple(axes[index] for index in order))
@@ -86,7 +79,7 @@ def _transpose(op: Op, result: Value, operands: Sequence[Known]) -> Known | None
 
 def _reshape(op: Op, result: Value, operands: Sequence[Known]) -> Known | None:
     """Elements keep their order, so runs along the last dimension survive, cut to its new length."""
-    if "allow_reorder" in op.syntax or op.attributes.get("allow_reorder", "false") != "false":
+    if "allow_reorder" in op.syntax or op.attribute("allow_reorder"):
         return None
     last, row = operands[0].axes[-1], Bound(extents(result)[-1])
     row_start = scaled(row, _element_bytes(result))
@@ -249,7 +242,7 @@ def _bitwise(op: Op, _first: Known, _second: Known, left: Axis, right: Axis, ext
 
 def _compare(op: Op, _first: Known, _second: Known, left: Axis, right: Axis, extent: int) -> Axis:
     """`index < limit` changes only at a multiple of what divides both, if the limit is fixed."""
-    constancy, test = least(left.constancy, right.constancy), _predicate(op)[-2:]
+    constancy, test = least(left.constancy, right.constancy), (op.keyword("predicate") or "")[-2:]
     index, limit = (left, right) if test in ("lt", "ge") else (right, left)
     if test in ("lt", "ge", "gt", "le") and limit.constancy.size >= extent:
         runs = least(index.contiguity, index.divisibility, limit.divisibility)
@@ -257,13 +250,6 @@ def _compare(op: Op, _first: Known, _second: Known, left: Axis, right: Axis, ext
     elif constancy.size == 1:
         constancy = _blind(op, left.contiguity, right.contiguity)
     return Axis(_blind(op), _blind(op), constancy)
-
-
-def _predicate(op: Op) -> str:
-    number = op.integer("predicate")
-    return (
-        _PREDICATES[number % len(_PREDICATES)] if number is not None else op.syntax.split(",")[0].strip('" ')
-    )
 
 
 def _binary(axis_rule: AxisRule, fold: Callable[[int, int], int] | None = None) -> Rule:
@@ -316,7 +302,7 @@ def transfer(op: Op, result: Value, operands: Sequence[Known]) -> Known:
     rule = RULES.get(op.kind)
     known = rule(op, result, operands) if rule and (operands or rule in _NO_OPERANDS) else None
     if known is None or len(known.axes) != len(extents(result)):
-        from_memory = "load" in op.kind or "atomic" in op.kind
+        from_memory = op.has("reads", "local_load", "tensor_memory")
         inherited = _blind(op, *(axis.contiguity for operand in operands for axis in operand.axes))
         return opaque(result, Cause("loaded", op) if from_memory else inherited.causes[0])
     if any(map(_is_no_longer_uniform, known.axes, extents(result))):

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from app.core.manifest import MLIR_STAGES
-from parsers.mlir import kind_of
+from parsers.mlir.ops import row_of
 
 _QUALIFIER = re.compile(r"::\w+")
 
@@ -19,7 +19,7 @@ def _tables() -> dict[str, dict[str, str]]:
 def explain(stage: str, op: str) -> str | None:
     """An instruction is looked up with ever fewer modifiers: `ld.global.v4`, `ld.global`, `ld`."""
     if stage in MLIR_STAGES:
-        return _tables()["mlir"].get(kind_of(op.strip('"')))
+        return row_of(op.strip('"')).explanation
     table = _tables().get(stage, {})
     separator = "_" if stage == "amdgcn" else "."
     name = _QUALIFIER.sub("", op)

@@ -1,0 +1,24 @@
+"""The keywords of each enumerated attribute. The generic form, and old releases, write their numbers."""
+
+
+def _numbered(first: int, keywords: str) -> dict[int, str]:
+    return dict(enumerate(keywords.split(), first))
+
+
+ENUMS = {
+    "cache": _numbered(1, "none ca cg wb cs wt cv"),
+    "evict": _numbered(1, "evict_normal evict_first evict_last"),
+    "sem": _numbered(1, "relaxed acquire release acq_rel"),
+    "scope": _numbered(1, "gpu cta sys"),
+    "atomic_rmw_op": _numbered(1, "and or xor add fadd max min umax umin exch"),
+    "inputPrecision": _numbered(0, "tf32 tf32x3 ieee bf16x3 bf16x6"),
+    # Where ops give one name different meanings, the op comes first.
+    "arith.cmpi predicate": _numbered(0, "eq ne slt sle sgt sge ult ule ugt uge"),
+    "arith.cmpf predicate": _numbered(
+        0, "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true"
+    ),
+    "tt.get_program_id axis": _numbered(0, "x y z"),
+    "tt.get_num_programs axis": _numbered(0, "x y z"),
+}
+# A load's or store's hints, once they were printed as keywords. Number 1 is the default, and is left out.
+HINT_KEYWORDS = {"cache": "cacheModifier", "evict": "evictionPolicy"}
