@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from app.cli.options import settings_with
 from app.cli.terminal import TerminalProgress
 from app.core.errors import BadInputError, UserError
-from app.core.settings import Settings
 
 if TYPE_CHECKING:
     from app.compiling import CompileRequest
@@ -52,6 +51,7 @@ def compile_command(
     verbose: Annotated[bool, typer.Option("--verbose", help="Print the compiler's log.")] = False,
 ) -> None:
     """Recompile kernels, and print their registers and spills."""
+    from app.cli.choosing import kernels_at
     from app.compiling import compile_kernel
 
     settings = settings_with()
@@ -62,7 +62,7 @@ def compile_command(
         parents = [_python_kernel(path)]
         fields |= {"stage": "python", "function": kernel}
     else:
-        parents = _dumped_kernels(path, kernel, settings)
+        parents = kernels_at(path, kernel, settings)
     request = _request(fields)
     if out and out.resolve() in (path.resolve(), path.resolve().parent) and fields["stage"] != "python":
         raise BadInputError(f"Writing to {out} would overwrite the dump. Choose another folder.")
@@ -106,17 +106,6 @@ def _request(fields: dict[str, Any]) -> "CompileRequest":
         reason = "there is no such option" if cause["type"] == "extra_forbidden" else cause["msg"]
         name = ".".join(map(str, cause["loc"][:2]))
         raise BadInputError(f"{name}: {reason.removeprefix('Value error, ')}.") from None
-
-
-def _dumped_kernels(path: Path, name: str | None, settings: Settings) -> list["Kernel"]:
-    from app.ingest.local import load_kernels
-
-    kernels = load_kernels([path], settings)
-    chosen = [kernel for kernel in kernels if name in (None, kernel.manifest.name)]
-    if not chosen:
-        held = ", ".join(sorted({kernel.manifest.name for kernel in kernels})[:20])
-        raise BadInputError(f"{path} has no kernel named {name}. It has: {held}.")
-    return chosen
 
 
 def _python_kernel(path: Path) -> "Kernel":

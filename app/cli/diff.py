@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from app.cli.options import settings_with
-from app.core.errors import BadInputError
 from app.diffing.options import ASPECTS, DiffOptions, DiffStage, read_options
 
 if TYPE_CHECKING:
@@ -43,10 +42,11 @@ def diff(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what really changed between two kernels, or between two folders of them."""
+    from app.cli.choosing import kernels_at
     from app.diffing.pairing import pair_kernels
 
     wishes = _Wishes(stage, read_options(strict or [], ignore_layouts), context, as_json, not summary)
-    ours, theirs = _load(left, kernel), _load(right, kernel)
+    ours, theirs = (kernels_at(path, kernel, settings_with(), kin=True) for path in (left, right))
     if len(ours) == len(theirs) == 1:
         result = _diff_pair(ours[0], theirs[0], wishes)
     else:
@@ -58,21 +58,6 @@ def diff(
     if as_json:
         typer.echo(json.dumps(result, indent=2))
     raise typer.Exit(0 if result["identical"] else 1)
-
-
-def _load(path: Path, pattern: str | None) -> list["Kernel"]:
-    from fnmatch import fnmatchcase
-
-    from app.diffing.pairing import family
-    from app.ingest.local import load_kernels
-
-    kernels = load_kernels([path], settings_with())
-    if pattern is None:
-        return kernels
-    names = ((each, (each.manifest.name, family(each.manifest.name))) for each in kernels)
-    if chosen := [each for each, spellings in names if any(fnmatchcase(name, pattern) for name in spellings)]:
-        return chosen
-    raise BadInputError(f"No kernel in {path} is called {pattern!r}.")
 
 
 def _diff_many(pairs: list[tuple["Kernel | None", "Kernel | None"]], wishes: _Wishes) -> dict[str, Any]:

@@ -70,11 +70,12 @@ def run(
 ) -> None:
     """Run a kernel on the GPU and time it. Exits with 1 if it faults, or if the outputs differ."""
     from app.cli import run_flags
+    from app.cli.choosing import kernel_at
     from app.cli.text import run as text
     from app.core.progress import Silent
     from app.running.inputs import plan_with_inputs
     from app.running.results import RunFailedError
-    from app.running.runner import Runner
+    from app.running.runner import Runner, Subject
 
     options = run_flags.options_from_flags(
         *(each or [] for each in (scalars, sizes, ranges, inputs, dtypes)),
@@ -88,8 +89,8 @@ def run(
         tolerance=tolerance,
     )
     settings = settings_with(run_seconds=time_limit)
-    subject = run_flags.subject_at(path, kernel, settings)
-    other = run_flags.subject_at(against, kernel, settings) if against else None
+    ours, theirs = kernel_at(path, kernel, settings), against and kernel_at(against, kernel, settings)
+    subject, other = Subject(ours, ours), Subject(theirs, theirs) if theirs else None
     plan = plan_with_inputs(subject.kernel, options, run_flags.read_input_file)
     if plan_only:
         _echo([plan.model_dump_json(indent=2)] if as_json else text.plan_lines(plan))

@@ -1,4 +1,4 @@
-"""A run straight from paths and flags, for `tritonscope run`."""
+"""The flags and files of `tritonscope run`."""
 
 import re
 from collections import defaultdict
@@ -9,39 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.core.errors import BadInputError
-from app.core.kernel import Kernel
-from app.core.settings import Settings
-from app.ingest.local import load_kernels
 from app.running import arrays
 from app.running.results import RunOptions
-from app.running.runner import Run, Subject
-
-_MOST_LISTED = 12
-
-
-def subject_at(path: Path, wanted: str | None, settings: Settings) -> Subject:
-    """The one kernel at a path. Of several builds of one kernel, the autotuner's choice."""
-    kernels = load_kernels([path], settings)
-    named = [each for each in kernels if each.manifest.name == wanted]
-    matches = named or [
-        each for each in kernels if (wanted or "") in f"{each.manifest.name} {each.manifest.path}"
-    ]
-    if len({each.manifest.name for each in matches}) == 1:
-        matches = [each for each in matches if each.manifest.autotune_winner] or matches
-    if len(matches) == 1:
-        return Subject(matches[0], matches[0])
-    if not matches:
-        raise BadInputError(f"No kernel in {path} matches {wanted!r}. It holds:\n{_listing(kernels)}")
-    raise BadInputError(
-        f"{path} holds {len(matches)} such kernels. Give --kernel a part of a name or folder:\n"
-        f"{_listing(matches)}"
-    )
-
-
-def _listing(kernels: Sequence[Kernel]) -> str:
-    lines = [f"  {each.manifest.name}  {each.manifest.path}" for each in kernels[:_MOST_LISTED]]
-    more = [f"  and {len(kernels) - _MOST_LISTED} more"] if len(kernels) > _MOST_LISTED else []
-    return "\n".join(lines + more)
+from app.running.runner import Run
 
 
 def _pairs(flag: str, assignments: Sequence[str]) -> Iterator[tuple[str, str]]:

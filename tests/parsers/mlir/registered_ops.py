@@ -14,10 +14,10 @@ for part in (libtriton.ir, libtriton.nvidia, libtriton.amd):
 
 # Any string that looks like an op's name is tried on the parser, which says if it knows no such op.
 candidates = sorted(set(re.findall(rb"\0((?:tt|ttg|ttng|amdg|amdgpu|gluon)\.[a-z_0-9.]+)(?=\0)", library)))
-with tempfile.NamedTemporaryFile(suffix=".mlir") as source, tempfile.TemporaryFile() as complaints:
+with tempfile.NamedTemporaryFile(suffix=".mlir") as source, tempfile.TemporaryFile(buffering=0) as complaints:
     os.dup2(complaints.fileno(), 2)
     for name in candidates:
-        Path(source.name).write_bytes(name + b" @@")
+        Path(source.name).write_bytes(name + b" %x =")
         start = complaints.tell()
         try:
             libtriton.ir.parse_mlir_module(source.name, context)
