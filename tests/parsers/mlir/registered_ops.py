@@ -23,5 +23,5 @@ with tempfile.NamedTemporaryFile(suffix=".mlir") as source, tempfile.TemporaryFi
             libtriton.ir.parse_mlir_module(source.name, context)
         except RuntimeError:
             complaints.seek(start)
-            if b"is unknown" not in complaints.read():
+            if not re.search(b"is unknown|not found", complaints.read()):
                 print(name.decode())
