@@ -10,10 +10,9 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from app.analysis import limits as words
-from app.analysis.instructions import Direction, GlobalAccess, global_access
 from app.analysis.ir import NO_TTGIR, encoding_name, gpu_ir, ops_of
 from app.analysis.limits import Limit
-from app.analysis.machine_code import ByLocation, assembly_stage, full_opcode, lines_where, loop_test
+from app.analysis.machine_code import ByLocation, assembly_stage
 from app.analysis.spills import amd_transfers
 from app.core.errors import BadInputError, UserError
 from app.core.facts import Facts
@@ -29,6 +28,7 @@ from app.layouts.values import layout_of
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import enclosing_loop
+from parsers.opcodes import Direction, Role
 
 WIDEST_BITS = 128
 _NO_CAUSES = "What limits it shows only in TTGIR."
@@ -52,6 +52,12 @@ class Access(Record):
     unknown: str | None = None  # why there is no width, or no cause
     in_loop: bool
     asynchronous: bool = False
+
+
+class _GlobalAccess(NamedTuple):
+    direction: Direction
+    bits: int
+    asynchronous: bool
 
 
 class _Prediction(NamedTuple):
@@ -100,25 +106,14 @@ class _Emitted:
     def __init__(self, kernel: Kernel, stage: Stage) -> None:
         self._kernel, self._stage = kernel, stage
         self._listing = kernel.listing(stage)
-        found = lines_where(self._listing, global_access)
         # Before MI300, spills are buffer instructions too.
         spills = {each.line for each in amd_transfers(self._listing)} if stage == "amdgcn" else set()
+        found = self._listing.lines_with(Role.LOAD, Role.STORE, Role.ATOMIC, Role.COPY)
         self._by_line = {
-            line: access
-            for line, opcode in found
-            if line not in spills and (access := self._read(line, opcode))
+            line: _GlobalAccess(opcode.direction, opcode.bits, opcode.is_async_copy)
+            for line in found
+            if line not in spills and (opcode := self._listing.opcode_at(line)).bits and opcode.direction
         }
-
-    def _read(self, line: int, opcode: str) -> GlobalAccess | None:
-        access = global_access(full_opcode(self._listing, line, opcode))
-        if access and access.bits is None:
-            # cp.async.cg.shared.global [ %r1 + 0 ], [ %rd1 + 0 ], 0x10, %r2;
-            sizes = [
-                operand for each in self._listing.instructions_at(line) for operand in each.operands[2:3]
-            ]
-            size = {"4": 4, "8": 8, "16": 16, "0x4": 4, "0x8": 8, "0x10": 16}.get(sizes[0] if sizes else "")
-            return access._replace(bits=8 * size) if size else None
-        return access
 
     @cached_property
     def _located(self) -> ByLocation:
@@ -128,14 +123,15 @@ class _Emitted:
         """The widths at the op's location and True; or, with no locations, the whole kernel's and False."""
         own = bool(op.stack) and self._located.has_locations
         found = (self._by_line[line] for line in (self._located.at(op.stack) if own else self._located.lines))
-        return {access.bits for access in found if access.direction == direction and access.bits}, own
+        return {access.bits for access in found if access.direction == direction}, own
 
     def grouped(self) -> tuple[Access, ...]:
         """With no IR, instructions of one location and width stand for one access."""
-        in_loop = loop_test(self._listing)
-        groups: dict[tuple[int, GlobalAccess, bool], list[int]] = defaultdict(list)
+        groups: dict[tuple[int, _GlobalAccess, bool], list[int]] = defaultdict(list)
         for line, access in self._by_line.items():
-            groups[self._listing.stack_ids[line], access, in_loop(line)].append(line)
+            groups[self._listing.stack_ids[line], access, self._listing.flow.loop_depth(line) > 0].append(
+                line
+            )
         return tuple(
             Access(
                 place=place_at(self._kernel, self._stage, lines[0]),
@@ -143,7 +139,7 @@ class _Emitted:
                 direction=access.direction,
                 width_bits=access.bits,
                 basis="assembly",
-                unknown=_NO_CAUSES if (access.bits or 0) < WIDEST_BITS else None,
+                unknown=_NO_CAUSES if access.bits < WIDEST_BITS else None,
                 in_loop=looped,
                 asynchronous=access.asynchronous,
             )

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.analysis.accesses import Access
-from app.analysis.hardware import SECTOR_BYTES
 from app.analysis.traffic import LARGEST_TILE, evaluator
 from app.core.errors import UserError
 from app.core.kernel import Kernel
 from app.evaluation.addresses import Launch
 from parsers.mlir import integer_of
+from parsers.targets import SECTOR_BYTES
 
 _PROGRAMS = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0)])  # the one that is judged, and its neighbours
 _FEWEST_ADDRESSES = 32

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from app.analysis.ir import NO_TTGIR, describe, encoding_name, gpu_ir, in_shared_memory, ops_of
-from app.analysis.machine_code import ByLocation, assembly_stage, lines_where
+from app.analysis.machine_code import assembly_stage
 from app.analysis.scratch import conversion_scratch
 from app.core.errors import UserError
 from app.core.facts import Facts
@@ -15,9 +15,9 @@ from app.layouts.values import conversion_of, layout_of
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import CONTROL, enclosing_loop, reachable
+from parsers.opcodes import Role
 
 _FARTHEST = 64  # values to look through for an op that fixes the layout
-_SHARED_STORES = ("st.shared", "stmatrix", "ds_write", "ds_store")
 
 
 class Anchor(Record):
@@ -105,18 +105,11 @@ def conversion_kind(kernel: Kernel, op: Op) -> tuple[Kind | None, str | None]:
         kind = conversion_of(kernel, op).kind
     except UserError as error:
         return None, str(error)
-    stores = kernel.memo("shared stores", lambda: _shared_stores(kernel))
-    if kind == "shared" and stores is not None and not stores.lines:
-        return None, "Its layouts suggest shared memory, but the assembly stores nothing there."
+    if kind == "shared" and (stage := assembly_stage(kernel)):
+        stores = kernel.memo("shared stores", lambda: kernel.listing(stage).lines_with(Role.SHARED_STORE))
+        if not stores:
+            return None, "Its layouts suggest shared memory, but the assembly stores nothing there."
     return kind, None
-
-
-def _shared_stores(kernel: Kernel) -> ByLocation | None:
-    stage = assembly_stage(kernel)
-    if stage is None:
-        return None
-    found = lines_where(kernel.listing(stage), lambda opcode: opcode.startswith(_SHARED_STORES))
-    return ByLocation(kernel.listing(stage), (line for line, _ in found))
 
 
 def _anchor(kernel: Kernel, candidates: Iterator[Op]) -> Anchor | None:

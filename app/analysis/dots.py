@@ -3,16 +3,15 @@
 import re
 from collections import Counter
 
-from app.analysis.hardware import compute_capability
-from app.analysis.instructions import instruction_class
 from app.analysis.ir import NO_TTGIR, encoding_name, gpu_ir, is_unfinished, ops_of
-from app.analysis.machine_code import ByLocation, assembly_stage, lines_where
+from app.analysis.machine_code import ByLocation, assembly_stage
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import enclosing_loop, reachable
+from parsers.opcodes import Role
 
 _FAMILIES = {"amd_mfma": "mfma", "mfma": "mfma", "amd_wmma": "wmma", "dpas": "dpas"}
 _TF32 = re.compile(r"[tx]f32")
@@ -49,8 +48,7 @@ def _dots(kernel: Kernel) -> Facts[Dot]:
 
 def _tensor_core_lines(kernel: Kernel, stage: Stage) -> ByLocation:
     listing = kernel.listing(stage)
-    found = lines_where(listing, lambda opcode: instruction_class(stage, opcode) == "tensor_core")
-    return ByLocation(listing, (line for line, _ in found))
+    return ByLocation(listing, listing.lines_with(Role.MATRIX))
 
 
 def _from_assembly(kernel: Kernel, stage: Stage) -> Facts[Dot]:
@@ -109,7 +107,7 @@ def _is_tf32(kernel: Kernel, op: Op, family: str | None, instruction: str | None
     if instruction != family:
         return _TF32.search(instruction or "") is not None
     if family == "mfma":
-        return kernel.manifest.target == "gfx942" and _precision(op) == "tf32"
+        return kernel.target.has("tf32") and _precision(op) == "tf32"
     return family in ("mma.sync", "wgmma", "tcgen05.mma") or (family == "dpas" and _precision(op) == "tf32")
 
 
@@ -156,16 +154,16 @@ def _precision(op: Op) -> str:
 def _why_fma(
     kernel: Kernel, op: Op, dtype: str | None, shape: tuple[int, int, int] | None
 ) -> tuple[str | None, str | None]:
-    capability = compute_capability(kernel.manifest.target)
-    if dtype == "f32" and capability and capability < 80:
-        return f"sm_{capability} has no tensor-core instruction for f32.", None
-    if dtype == "f32" and capability and _precision(op) == "ieee":
+    target = kernel.target
+    if dtype == "f32" and target.capability and target.lacks("f32 matrix"):
+        return f"{target.name} has no tensor-core instruction for f32.", None
+    if dtype == "f32" and target.capability and _precision(op) == "ieee":
         return (
             "Its operands are f32 and it asks for IEEE precision, which tensor cores do not have.",
             'Pass input_precision="tf32" or "tf32x3" to tl.dot, or cast the operands to 16 bits.',
         )
-    if dtype == "f32" and (target := kernel.manifest.target or "").startswith(("gfx10", "gfx11", "gfx120")):
-        advice = None if target.startswith("gfx10") else "Cast the operands to 16 bits."
+    if dtype == "f32" and target.lacks("f32 matrix"):
+        advice = "Cast the operands to 16 bits." if target.has("wmma") else None
         return f"{target} has no matrix instruction for f32.", advice
     if dtype == "f64":
         return "Its operands are f64.", "Use a narrower type if the precision allows."
@@ -174,13 +172,13 @@ def _why_fma(
             f"Its smallest dimension is {min(shape)}, less than a tensor-core tile.",
             f"Pad each dimension to at least {_SMALLEST_TILE}.",
         )
-    if capability and capability < 80 and not is_unfinished(kernel):
-        return f"This Triton release does not use the tensor cores of sm_{capability} for {dtype}.", None
+    if target.capability and target.lacks("tf32") and not is_unfinished(kernel):
+        return f"This Triton release does not use the tensor cores of {target.name} for {dtype}.", None
     return None, None
 
 
 def _why_not_warp_group(kernel: Kernel, shape: tuple[int, int, int] | None, *, batched: bool) -> str | None:
-    if compute_capability(kernel.manifest.target) not in (90, 100, 103):
+    if not (kernel.target.has("wgmma") or kernel.target.has("tcgen05.mma")):
         return None
     older = "This is the older, slower instruction: the newer one needs"
     if batched:

@@ -1,23 +1,24 @@
 """For each loop that loads or multiplies: whether its loads run ahead of its arithmetic."""
 
+import re
 from typing import Literal, TypeAlias
 
 from app.analysis.accesses import Access, accesses
 from app.analysis.costs import instruction_mix
-from app.analysis.hardware import compute_capability
 from app.analysis.ir import NO_TTGIR, gpu_ir, in_shared_memory, ops_of
-from app.analysis.machine_code import ByLocation, assembly_stage, lines_where, loop_depth
+from app.analysis.machine_code import ByLocation, assembly_stage
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import enclosing_loop, reachable
+from parsers.opcodes import Role
 
 Method: TypeAlias = Literal["async copies", "TMA", "registers", "another warp"]
 StallCause: TypeAlias = Literal["narrow", "stages", "hardware", "unknown"]
 
-_BLOCK_BARRIERS = ("bar.sync", "barrier.sync", "s_barrier")
+_NOT_OF_THE_BLOCK = re.compile("warp|cluster|arrive")
 _SMALLEST_ASYNC_BITS = 32
 
 
@@ -111,9 +112,12 @@ def _barriers(kernel: Kernel, loop: Op, body: list[Op]) -> int | None:
     listing = kernel.listing(stage)
 
     def find() -> dict[int, int]:
-        found = lines_where(listing, lambda opcode: opcode.startswith(_BLOCK_BARRIERS))
-        depth = loop_depth(listing)
-        return {line: depth(line) for line, _ in found if depth(line)}
+        found = (
+            at
+            for at in listing.lines_with(Role.BARRIER)
+            if not _NOT_OF_THE_BLOCK.search(listing.op_at(at) or "")
+        )
+        return {line: depth for line in found if (depth := listing.flow.loop_depth(line))}
 
     depths, every_loop = kernel.memo("barriers in loops", find), ops_of(kernel, "loop")
     if not depths or len(every_loop) == 1:
@@ -181,14 +185,14 @@ def _ring_depth(module: Module, body: list[Op]) -> int | None:
 
 
 def _stalled(kernel: Kernel, loop: Op, access: Access) -> StalledLoad:
-    capability = compute_capability(kernel.manifest.target)
+    target = kernel.target
     stages = loop.integer("tt.num_stages") or kernel.manifest.num_stages
     cause: StallCause
-    if capability and capability < 80:
-        cause, reason = "hardware", f"sm_{capability} has no asynchronous copy."
+    if target.capability and target.lacks("cp.async"):
+        cause, reason = "hardware", f"{target.name} has no asynchronous copy."
     elif stages is not None and stages < 2:
         cause, reason = "stages", f"num_stages is {stages}."
-    elif capability and access.width_bits and access.width_bits < _SMALLEST_ASYNC_BITS:
+    elif target.capability and access.width_bits and access.width_bits < _SMALLEST_ASYNC_BITS:
         cause = "narrow"
         reason = (
             f"A thread loads {access.width_bits} bits at a time, and an asynchronous copy needs 32 or more."

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Literal, TypeAlias
 
 from app.analysis.dots import dots
-from app.analysis.machine_code import assembly_stage, lines_where
+from app.analysis.machine_code import assembly_stage
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
@@ -46,7 +46,7 @@ def _use(kernel: Kernel, stage: Stage, kind: NumericKind) -> NumericUse | None:
     listing = kernel.listing(stage)
     instructions: dict[str, int] = defaultdict(int)
     first_lines: dict[int, int] = {}
-    for line, opcode in lines_where(listing, _OPCODES[kind].match):
+    for line, opcode in listing.lines_where(_OPCODES[kind].match):
         instructions[opcode] += 1
         first_lines.setdefault(listing.stack_ids[line], line)
     places: dict[str, Place] = {}

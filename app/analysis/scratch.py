@@ -8,6 +8,7 @@ from app.core.kernel import Kernel
 from app.layouts.algebra import LinearLayout
 from app.layouts.values import conversion_of, layout_of
 from parsers.mlir import Op, Type, Value
+from parsers.release import Quirk
 
 _TENSOR_MAP_BYTES = 128
 _WIDEST_BYTES = 16
@@ -23,27 +24,25 @@ def conversion_scratch(kernel: Kernel, op: Op) -> int | None:
         conversion = conversion_of(kernel, op)
         if conversion.shared_bytes is not None:
             return conversion.shared_bytes
-        if layout_of(kernel, op.results[0]).version >= (3, 5) and not _is_amd(kernel):
+        if not (
+            Quirk.UNSWIZZLED_SCRATCH.holds(layout_of(kernel, op.results[0]).version) or kernel.target.is_amd
+        ):
             return None
         return _padded_scratch(kernel, op.operands[0], op.results[0])
     except UserError:
         return None
 
 
-def _is_amd(kernel: Kernel) -> bool:
-    return (kernel.manifest.target or "").startswith("gfx")
-
-
 def _padded_scratch(kernel: Kernel, source: Value, result: Value) -> int:
     """Up to 3.4, and on AMD: one tile of the larger layout. Older releases pad each row by a vector."""
     before, after = layout_of(kernel, source), layout_of(kernel, result)
     size, module = element_bytes(result.type), kernel.mlir("ttgir")
-    if encoding_name(module, result.type) == "dot_op" and after.version < (3, 2):
+    if encoding_name(module, result.type) == "dot_op" and Quirk.OPERAND_OWN_BUFFER.holds(after.version):
         return result.type.size * size  # rewritten into a buffer of its own
     extents = zip(result.type.shape, before.tile, after.tile, strict=True)
     tile = [min(extent, max(one, other)) for extent, one, other in extents]
     last, written, read = len(tile) - 1, before.linear.fastest_dim, after.linear.fastest_dim
-    if math.prod(tile) > tile[read] and after.version < (3, 6):
+    if math.prod(tile) > tile[read] and Quirk.PADS_SCRATCH_ROWS.holds(after.version):
         from_mma = "mma" in before.family and after.family == "blocked"
         stored = before.linear.adjacent(written) if written == read == last else 1
         loaded = after.linear.adjacent(read) if read == last or from_mma else 1
@@ -75,7 +74,7 @@ def op_scratch(kernel: Kernel, op: Op) -> int | None:
     if op.kind == "tt.gather":
         return source.size * element_bytes(source)
     partial_results = source.size // source.shape[axis] * warps
-    if op.kind == "tt.reduce" and kernel.release.newest <= (2, 1):  # these keep a slot for every thread
+    if op.kind == "tt.reduce" and Quirk.REDUCE_SLOT_PER_THREAD.holds(kernel.release.newest):
         partial_results = max(partial_results, layout.size("warp") * layout.size("lane"))
     if op.kind == "tt.scan":
         partial_results *= _spread(layout, "register", axis) // layout.adjacent(axis)

@@ -10,7 +10,6 @@ from itertools import accumulate
 from typing import Literal
 
 from app.analysis.conversions import conversion_kind, register_conversions
-from app.analysis.hardware import architecture_of, same_family
 from app.analysis.ir import NO_TTGIR, describe, gpu_ir, in_shared_memory, ops_of
 from app.analysis.resources import shared_size
 from app.analysis.scratch import conversion_scratch, element_bytes, op_scratch
@@ -65,16 +64,15 @@ class _Lifetime:
 
 def shared_memory(kernel: Kernel) -> SharedMemory:
     total, note = shared_size(kernel)
-    own = architecture_of(kernel.manifest.target)
     limits = tuple(
         SharedLimit(
             architecture=each.name,
             gpus=each.gpus,
             bytes=each.shared_bytes_per_block,
             fits=None if total is None else total <= each.shared_bytes_per_block,
-            is_target=each is own,
+            is_target=each is kernel.target.architecture,
         )
-        for each in same_family(kernel.manifest.target)
+        for each in kernel.target.comparable()
     )
     module = gpu_ir(kernel)
     if module is None:

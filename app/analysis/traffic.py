@@ -13,8 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.analysis.accesses import Access, accesses, address_facts, axis_flow, laid_out
-from app.analysis.hardware import SECTOR_BYTES
-from app.analysis.instructions import Direction
 from app.analysis.ir import NO_TTGIR, gpu_ir
 from app.core.errors import UserError
 from app.core.kernel import Kernel
@@ -25,6 +23,8 @@ from app.layouts.algebra import LinearLayout, log2
 from app.layouts.values import held_indices, layout_of
 from app.linking.places import Place
 from parsers.mlir.regions import enclosing_loop
+from parsers.opcodes import Direction
+from parsers.targets import SECTOR_BYTES
 
 _ITERATIONS = 16
 _ELEMENT_BUDGET = 6_000_000  # addresses to evaluate; it sets how many programs are sampled
@@ -87,7 +87,7 @@ def evaluator(kernel: Kernel) -> Evaluator:
 def traffic(kernel: Kernel, launch: Launch | None) -> Traffic:
     if gpu_ir(kernel) is None:
         return Traffic(unknown=NO_TTGIR)
-    if not (kernel.manifest.target or "sm_").startswith("sm_"):
+    if kernel.manifest.target and kernel.target.vendor != "nvidia":
         return Traffic(unknown="Requests and sectors are counted for NVIDIA GPUs only.")
     if launch is None:
         return Traffic(unknown="The launch has no grid.")

@@ -16,6 +16,7 @@ from app.diffing.code import per_distinct
 from app.diffing.kernels import fingerprint, telling_stage
 from app.diffing.normalizing import normalize
 from app.diffing.options import DiffOptions
+from parsers.targets import parse_target
 
 # "code": it is the same. "name": nothing else has the name. The others choose among several builds.
 PairedBy: TypeAlias = Literal["name", "code", "configuration", "similarity"]
@@ -144,7 +145,7 @@ _SETTING_WEIGHTS = np.array([2.0, 0.15, 0.15, 0.15, 0.05, 0.05, 0.001])
 
 def _settings(kernel: Kernel) -> list[int]:
     manifest = kernel.manifest
-    target = (manifest.target or "").rstrip("a")
+    target = parse_target(manifest.target).name
     stated = (target, manifest.num_warps, manifest.num_stages, manifest.tile_shapes)
     traces = kernel.memo("option traces", lambda: _traces(kernel))
     return list(map(hash, (*stated, *traces, manifest.name)))

@@ -9,8 +9,6 @@ from app.analysis.accesses import Access, accesses
 from app.analysis.conversions import Conversion, conversions
 from app.analysis.costs import Assembly, Mix, instruction_mix
 from app.analysis.dots import dots
-from app.analysis.instructions import is_async_copy
-from app.analysis.machine_code import full_opcode
 from app.analysis.resources import resources
 from app.analysis.spills import spill_sites
 from app.core.facts import Facts
@@ -18,6 +16,7 @@ from app.core.kernel import Kernel
 from app.diffing.figures import FigureName, Figures, shown
 from app.gate.policy import Limits, RuleName
 from app.linking.places import Place, place_at
+from parsers.opcodes import Role
 
 T = TypeVar("T")
 
@@ -240,10 +239,7 @@ def _async_copies(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
     ]
     if not head.mix().async_copies:
         listing = base.kernel.listing(base.assembly)
-        lines = (
-            line for line, name in listing.coded_lines() if is_async_copy(full_opcode(listing, line, name))
-        )
-        first = place_at(base.kernel, base.assembly, next(lines))
+        first = place_at(base.kernel, base.assembly, listing.lines_with(Role.COPY, Role.BULK_COPY)[0])
         message = f"The base's {count} asynchronous copies, the first at {first}, are gone."
         yield Breach(message, lost[0].place if lost else None)
     elif lost:

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from app.evaluation.addresses import Launch
-from app.launches.dtypes import integer_limits, is_float
 from app.launches.plan import Argument, Reason
 from app.launches.roles import Roles
 from app.launches.survey import Reach, Survey, rough_survey
+from parsers.dtypes import integer_limits, is_float
 
 _LARGEST_ASSERTED = 1 << 24
 LARGEST_INDEX = 1023

@@ -10,7 +10,6 @@ from app.evaluation.addresses import Evaluator, Launch
 from app.evaluation.addresses.windows import window_parts
 from app.launches import fills
 from app.launches.contents import Contents
-from app.launches.dtypes import is_float, item_bytes
 from app.launches.plan import (
     BY_USER,
     UNUSED,
@@ -28,6 +27,7 @@ from app.launches.signature import check_overrides, given_scalars, ir_arguments
 from app.launches.sizing import Sizing
 from app.launches.survey import Reach, Survey, rough_survey, survey
 from app.linking.places import place_at
+from parsers.dtypes import is_float, item_bytes
 
 _MEMORY_BUDGET = 512 << 20  # for all the buffers of a proposal
 _UNBOUNDED_BYTES = 64 << 20

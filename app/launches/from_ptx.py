@@ -6,7 +6,6 @@ from typing import Any
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.launches import fills
-from app.launches.dtypes import DType, is_float, item_bytes
 from app.launches.plan import (
     BY_USER,
     UNUSED,
@@ -22,6 +21,8 @@ from app.launches.ptx.usage import ParameterUse, parameter_uses
 from app.launches.recorded import real_launch
 from app.launches.signature import check_overrides, given_scalars, python_parameters
 from app.linking.places import place_at
+from parsers.dtypes import DType, is_float, item_bytes
+from parsers.release import Quirk
 
 _ASKED = Reason(basis="unknown", text="PTX does not say. Please give it.")
 _ASSERTED = Reason(basis="derived", text="Indices: the range that the kernel checks for.")
@@ -30,9 +31,10 @@ _MOST_USES = 16
 
 
 def _visible(kernel: Kernel, uses: list[ParameterUse]) -> list[ParameterUse]:
-    """Without the scratch pointers that Triton appends: one from 3.3, and two from 3.5."""
-    hidden = 0 if kernel.release.newest < (3, 3) else 1 if kernel.release.newest < (3, 5) else 2
-    for _ in range(hidden):
+    """Without the scratch pointers that Triton appends."""
+    for absent in (Quirk.NO_GLOBAL_SCRATCH, Quirk.NO_PROFILE_SCRATCH):
+        if absent.holds(kernel.release.newest):
+            break
         if uses and uses[-1].parameter.size == 8 and (uses[-1].is_scratch or not uses[-1].is_read):
             uses = uses[:-1]
     return uses

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
-from app.launches.dtypes import item_bytes
 from app.launches.from_ir import IrPlanner, roles_of
 from app.launches.from_ptx import plan_from_ptx
 from app.launches.grids import step_along
@@ -21,6 +20,7 @@ from app.launches.plan import (
 )
 from app.launches.signature import ir_arguments, is_unnamed
 from app.launches.sizing import Sizing
+from parsers.dtypes import item_bytes
 
 _SAME_WORK = Reason(basis="derived", text="Covers the same work as the other kernel's grid.")
 _AS_THE_OTHER = Reason(basis="derived", text="The same as the other kernel's.")

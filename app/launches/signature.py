@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.evaluation.addresses.windows import tile_type, window_parts
-from app.launches.dtypes import dtype_of, integer_limits, is_float, item_bytes
 from app.launches.plan import MAX_GRID, MAX_PROGRAMS, Argument, PlanOverrides
+from parsers.dtypes import dtype_of, integer_limits, is_float, item_bytes
 from parsers.mlir import Op, Value, integer_of
 
 _UNNAMED = re.compile(r"(arg|param_?)?\d+")
@@ -59,7 +59,7 @@ def _python_functions(kernel: Kernel) -> Iterator[ast.FunctionDef]:
 
 def ir_arguments(kernel: Kernel, entry: Op) -> tuple[Argument, ...]:
     arguments = map(_argument, argument_names(kernel, entry), entry.arguments)
-    if (kernel.manifest.target or "").startswith("gfx") or kernel.has("amdgcn"):
+    if kernel.target.is_amd:
         return tuple(arguments)
     # Triton 3.0 writes NVIDIA's e4m3 as f8E4M3FNUZ, which has another bias and which NVIDIA's GPUs lack.
     nvidias = {"dtype": "float8_e4m3fn"}

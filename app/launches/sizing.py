@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from app.evaluation.addresses import Launch
-from app.launches.dtypes import integer_limits, is_float
 from app.launches.grids import axis_limits, block_length
 from app.launches.plan import MAX_GRID, UNUSED, Argument, Reason, full_grid
 from app.launches.roles import Roles
 from app.launches.strides import least_stride
+from parsers.dtypes import integer_limits, is_float
 
 _LOOP_LENGTH = 2048
 _INDUCTOR_SIZES = ("xnumel", "ynumel", "znumel")

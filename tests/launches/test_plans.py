@@ -257,9 +257,9 @@ class TestFeatures:
 @pytest.mark.parametrize(
     ("name", "scalars", "expected"),
     [
-        ("snapshot", {"n": 1000}, {"x": 4000, "y": 4000}),
-        ("publish", {"n": 1024}, {"x": 4096, "y": 4096, "flags": 32}),
-        ("gfx1250-double_tiles", {"M": 96, "N": 128}, {"src": 24576, "dst": 24576}),
+        ("snapshot", {"n": 1000}, [4000, 4000]),
+        ("publish", {"n": 1024}, [4096, 4096, 32]),
+        ("gfx1250-double_tiles", {"M": 96, "N": 128}, [24576, 24576]),
     ],
 )
 def test_atomic_loads_and_stores_and_amds_tile_copies_size_their_buffers(api, name, scalars, expected):

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from app.analysis.accesses import Access, accesses
 from app.analysis.coalescing import sparse_accesses
-from app.analysis.hardware import SECTOR_BYTES
 from app.analysis.rules.finding import Finding, finding, listed
 from app.core.kernel import Kernel
+from parsers.targets import SECTOR_BYTES
 
 # 64-bit accesses come within a few percent of full bandwidth, so only narrower ones are worth a warning.
 _NARROW_BITS, _WIDE_BITS = 32, 64
