@@ -5,6 +5,8 @@ from collections import Counter
 from typing import Literal, TypeAlias, cast
 
 Language: TypeAlias = Literal["mlir", "llir", "ptx", "amdgcn", "sass"]
+Stage: TypeAlias = Literal["source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn", "sass"]
+MLIR_STAGES: tuple[Stage, ...] = ("source", "ttir", "glir", "ttgir")
 
 _SAMPLE_LINES = 400
 _SAMPLE_CHARACTERS = 1 << 18

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgpack
 
+from parsers.targets import AMD_NAME
+
 _MAGIC = b"\x7fELF\x02\x01"  # 64 bits, little-endian
 _KINDS: dict[int, Literal["cubin", "hsaco"]] = {190: "cubin", 224: "hsaco"}
 _HEADER = struct.Struct("<8xB9xH20xQI6xHHH")
@@ -92,7 +94,7 @@ def read_hsaco(content: bytes) -> Hsaco:
     try:
         note = msgpack.unpackb(next(_amdgpu_notes(notes.data if notes else memoryview(b""))))
         kernels = [{key.lstrip("."): value for key, value in each.items()} for each in note["amdhsa.kernels"]]
-        arch = re.search(r"gfx[0-9a-f]{3,4}", note.get("amdhsa.target", ""))
+        arch = re.search(AMD_NAME, note.get("amdhsa.target", ""))
         return Hsaco(arch[0] if arch else None, {str(kernel["name"]): kernel for kernel in kernels})
     except (StopIteration, ValueError, TypeError, KeyError, AttributeError):
         raise ElfError("its metadata note is missing or damaged") from None

@@ -9,7 +9,7 @@ Version: TypeAlias = tuple[int, int]
 
 
 class Published(NamedTuple):
-    last_patch: int
+    patches: int  # 1 where the last is x.y.1
     pythons: tuple[int, int]  # the first and last Python 3.x that it has wheels for
 
 
@@ -95,6 +95,10 @@ class Quirk(Enum):
 
 def dotted(version: Version) -> str:
     return "{}.{}".format(*version)
+
+
+def last_patch(version: Version) -> str:
+    return f"{dotted(version)}.{RELEASES[version].patches if version in RELEASES else 0}"
 
 
 _SAMPLE = 1 << 16

@@ -86,12 +86,8 @@ def _gfx(name: str, gpus: str, waves: int, vgprs: int, kib: int, **more: Any) ->
     else:
         facts = {"warp_size": 32, "shared_unit": KIB, "most_shared_bytes": 64 * KIB, "has_cu_mode": True}
     lanes = facts["warp_size"] * vgprs
-    facts |= {
-        "registers": 4 * lanes,
-        "register_unit": lanes // 64,
-        "reserved_shared_bytes": 0,
-        "since": (3, 0),
-    }
+    facts |= {"registers": 4 * lanes, "register_unit": lanes // 64}
+    facts |= {"reserved_shared_bytes": 0, "since": (3, 0)}
     return Architecture(f"gfx{name}", gpus, 4 * waves, 4 * waves, kib * KIB, **facts | more)
 
 
@@ -156,10 +152,9 @@ ARCHITECTURES = (
 )
 _BY_NAME = {architecture.name: architecture for architecture in ARCHITECTURES}
 
-# sm_90a   sm90   cuda:90   90   hip:gfx942   gfx1250-strict
-_SPELLING = re.compile(
-    r"(?:sm_?|cuda:)?([1-9][0-9]{1,2})([a-z]?)|(?:hip:)?(gfx[0-9]{2,3}[0-9a-f])(?:-strict)?"
-)
+AMD_NAME = r"gfx[0-9]{2,3}[0-9a-f](?:-strict)?"
+# sm_90a   sm90   cuda:90   90   hip:gfx942
+_SPELLING = re.compile(rf"(?:sm_?|cuda:)?([1-9][0-9]{{1,2}})([af]?)|(?:hip:)?({AMD_NAME})")
 
 
 @dataclass(frozen=True)
@@ -182,8 +177,13 @@ class Target:
         return self.vendor == "amd"
 
     @property
+    def plain(self) -> "Target":
+        """Without its suffix, as Triton takes it."""
+        return parse_target(self.name)
+
+    @property
     def architecture(self) -> Architecture | None:
-        return _BY_NAME.get(self.name)
+        return _BY_NAME.get(self.name.removesuffix("-strict"))
 
     @property
     def warp_size(self) -> int:

@@ -16,8 +16,9 @@ from app.core.kernel import Kernel, parse_stage
 from app.core.manifest import Stage
 from app.core.progress import Progress
 from app.core.settings import Settings
-from app.ingest.facts import whole_number
 from parsers.documents import Document
+from parsers.quick.facts import whole_number
+from parsers.release import Quirk
 
 _NUMBER = re.compile(r"(?<![\w%.$])(?:0x[0-9a-f]+|\d+)\b")
 # What differs with locations alone: comments, and in LLVM IR the numbers of metadata and attributes.
@@ -36,12 +37,12 @@ def exact_toolchains(kernel: Kernel, settings: Settings) -> list[Toolchain]:
     """The toolchains to try. Raises an error that says why there can be no exact links, if so."""
     if not kernel.has("ttgir") or final_stage(kernel) is None:
         raise BadInputError("Exact links need a kernel that has both TTGIR and PTX or AMDGCN.")
-    if kernel.release.newest < (3, 0):
+    if Quirk.DROPS_LOCATIONS.holds(kernel.release.newest):
         raise BadInputError(
             "Triton 2.x discards locations when it reads IR, so exact links need 3.0 or later. "
             "Recompile the kernel with a later toolchain: its upgraded child gets them."
         )
-    release = kernel.release._replace(oldest=max(kernel.release.oldest, (3, 0)))
+    release = kernel.release._replace(oldest=max(kernel.release.oldest, Quirk.DROPS_LOCATIONS.gone_in))
     toolchains = matching(release, kernel.manifest.triton_version, list_toolchains(settings))
     if not toolchains:
         command = command_to_get(release, kernel.manifest.triton_version)

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from app.compiling.toolchains import RECORD_NAME, RELEASES, Toolchain, installed_toolchain, version_of
+from app.compiling.toolchains import RECORD_NAME, Toolchain, installed_toolchain, version_of
 from app.core.errors import BadInputError, NotFoundError, UnavailableError
 from app.core.progress import Progress
 from app.core.settings import Settings
+from parsers.release import NEWEST, OLDEST, RELEASES, last_patch
 
 _VERSION = re.compile(r"\d{1,3}\.\d{1,3}(\.\d{1,3}[\w.]{0,20})?")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}")
@@ -74,8 +75,8 @@ def remove_toolchain(name: str, settings: Settings) -> None:
 
 def _install(version: str, name: str | None, settings: Settings, progress: Progress) -> Toolchain:
     if version.count(".") == 1:
-        version = next((each for each in RELEASES if each.startswith(version + ".")), version + ".0")
-    if version_of(version) < (2, 0):
+        version = last_patch(version_of(version))
+    if version_of(version) < OLDEST:
         raise BadInputError(f"Triton {version} has no MLIR. Releases from 2.0.0 on can be added.")
     if sys.platform != "linux":
         raise UnavailableError("Triton is released for Linux only.")
@@ -109,9 +110,7 @@ def _install(version: str, name: str | None, settings: Settings, progress: Progr
 
 def supported_pythons(version: str) -> list[str]:
     """The Pythons for which a release has wheels, the preferred one first."""
-    release = version_of(version)
-    newest = 11 if release < (2, 2) else 12 if release < (3, 2) else 13 if release < (3, 5) else 14
-    oldest = 8 if release < (3, 2) else 9 if release < (3, 5) else 10
+    oldest, newest = RELEASES.get(version_of(version), RELEASES[NEWEST]).pythons
     return [f"3.{minor}" for minor in sorted(range(oldest, newest + 1), key=lambda each: abs(each - 11))]
 
 

@@ -10,10 +10,9 @@ from app.compiling.request import Constant
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, Record
+from parsers.dtypes import signature_type
 from parsers.mlir import Module, Op, Value, integer_of
 
-_ELEMENTS = {"f16": "fp16", "f32": "fp32", "f64": "fp64", "f8E4M3FN": "fp8e4nv", "f8E5M2": "fp8e5"}
-_ELEMENTS |= {"f8E4M3FNUZ": "fp8e4b8", "f8E5M2FNUZ": "fp8e5b16"}
 _MAX_SOURCE_CHARACTERS = 4 << 20
 
 
@@ -165,13 +164,13 @@ def _python_type(value: Value) -> str | None:
         block = re.search(r"((?:\d+x)+)([a-z]\w*)", kind.text)
         if block is None:
             return None
-        return f"tensordesc<{_ELEMENTS.get(block[2], block[2])}[{block[1][:-1].replace('x', ',')}]>"
+        return f"tensordesc<{signature_type(block[2])}[{block[1][:-1].replace('x', ',')}]>"
     element = kind.pointee or kind
     if element.kind != "scalar":
         return None
     divisor = integer_of(value.attributes.get("tt.divisibility"))
     hints = f":{divisor}" * bool(divisor) + ":small" * ("tt.pointer_range" in value.attributes)
-    return "*" * (kind.kind == "pointer") + _ELEMENTS.get(element.text, element.text) + hints
+    return "*" * (kind.kind == "pointer") + signature_type(element.text) + hints
 
 
 def _from_shapes(module: Module, file: str, function: ast.FunctionDef) -> Iterator[Parameter]:

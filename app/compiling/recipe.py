@@ -7,7 +7,7 @@ from typing import Any
 
 from app.compiling import texts
 from app.compiling.old_ops import is_for_volta
-from app.compiling.request import LAST_EFFECT, START_STAGES, CompileRequest, StartStage, options_in, target_of
+from app.compiling.request import LAST_EFFECT, START_STAGES, CompileRequest, StartStage, options_in
 from app.compiling.toolchains import Toolchain, command_to_get, find_toolchain, list_toolchains, matching
 from app.compiling.upgrade import upgrade
 from app.core.errors import BadInputError, UnavailableError
@@ -15,15 +15,12 @@ from app.core.exact_links import EXACT_LINKS
 from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, Stage
 from app.core.settings import Settings
-from app.ingest.facts import facts_of, mlir_stage
 from parsers.detect import detect_language
-from parsers.release import Release, Version, tell_release
+from parsers.quick.facts import BuildFacts, facts_of, mlir_stage
+from parsers.release import Quirk, Release, dotted, tell_release
+from parsers.targets import Target, parse_target
 
-DEFAULT_TARGET = "sm_90"
-TARGETS = (
-    *("sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_103", "sm_120"),
-    *("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"),
-)
+DEFAULT_TARGET = parse_target("sm_90")
 _DEFAULT_STARTS: tuple[StartStage, ...] = ("ttir", "glir", "ttgir", "source", "llir", "ptx", "amdgcn")
 _PORTABLE_OPTIONS = ("num_warps", "num_stages", "enable_fp_fusion", "debug", "sanitize_overflow")
 _REGISTER_CAPS: dict[str, tuple[Stage, re.Pattern[str]]] = {
@@ -41,7 +38,7 @@ class Recipe:
     text: str  # as the user sees it
     edited: bool
     name: str
-    target: str
+    target: Target
     options: dict[str, Any]
     changed_options: dict[str, Any] = field(default_factory=dict)
     python: dict[str, Any] | None = None
@@ -60,7 +57,7 @@ class Recipe:
             "text": text,
             "file_name": self.file_name,
             "gluon": _is_gluon(self.stage, text),
-            "target": self.target,
+            "target": self.target.name,
             "options": self.options,
             "python": self.python,
             "rehearsals": self.rehearsals,
@@ -71,15 +68,6 @@ class Recipe:
 
 def _is_gluon(stage: StartStage, text: str) -> bool:
     return stage == "glir" or (stage == "source" and '.num-warps"' in text)
-
-
-def first_release_for(target: str) -> Version:
-    if target.startswith("gfx"):
-        return (3, 3) if target == "gfx950" or target.startswith("gfx12") else (3, 0)
-    capability = int(target[3:])
-    if capability in (103, 110, 121):
-        return (3, 6)
-    return (3, 3) if capability >= 100 else (2, 0)
 
 
 def default_stage(kernel: Kernel) -> StartStage:
@@ -94,12 +82,12 @@ def default_stage(kernel: Kernel) -> StartStage:
     )
 
 
-def default_target(kernel: Kernel) -> str:
+def default_target(kernel: Kernel) -> Target:
     for_volta = kernel.has("ttgir") and not kernel.manifest.target and is_for_volta(kernel.text("ttgir"))
-    return target_of(kernel.manifest.target) or ("sm_70" if for_volta else DEFAULT_TARGET)
+    return kernel.target.plain or (parse_target("sm_70") if for_volta else DEFAULT_TARGET)
 
 
-def inherited_options(kernel: Kernel, target: str) -> dict[str, Any]:
+def inherited_options(kernel: Kernel, target: Target) -> dict[str, Any]:
     manifest = kernel.manifest
     options = options_in({"num_warps": manifest.num_warps, **(manifest.metadata or _register_caps(kernel))})
     if kernel.has("ttgir"):  # the metadata counts the warps that specialization adds too
@@ -107,7 +95,7 @@ def inherited_options(kernel: Kernel, target: str) -> dict[str, Any]:
     own = default_target(kernel)
     if target != own:
         options.pop("ptx_version", None)
-    if target[0] != own[0]:
+    if target.vendor != own.vendor:
         options = {name: value for name, value in options.items() if name in _PORTABLE_OPTIONS}
     return options
 
@@ -146,10 +134,11 @@ def stage_for(kernel: Kernel, request: CompileRequest) -> StartStage:
 def recipe_for(kernel: Kernel, request: CompileRequest, stage: StartStage, text: str, edited: bool) -> Recipe:
     if not text.strip():
         raise BadInputError("The text is empty, so there is nothing to compile.")
-    written = facts_of(stage, text) if stage != "python" else None
-    target = request.target or (edited and written and target_of(written.target)) or default_target(kernel)
+    written = facts_of(stage, text) if stage != "python" else BuildFacts()
+    stated = parse_target(written.target).plain
+    target = parse_target(request.target) or (stated if edited and stated else default_target(kernel))
     level = "glir" if _is_gluon(stage, text) else stage  # Gluon has its layouts from the start
-    _check_vendor(level, target, (written and target_of(written.target)) or target_of(kernel.manifest.target))
+    _check_vendor(level, target, stated or kernel.target.plain)
     options = inherited_options(kernel, target)
     if level in ("ttgir", "glir"):
         options |= _module_options(text)
@@ -160,15 +149,15 @@ def recipe_for(kernel: Kernel, request: CompileRequest, stage: StartStage, text:
         if START_STAGES.index(level) > START_STAGES.index(last):
             start = "python" if level == "glir" else last
             raise BadInputError(f"{name} is settled before {stage}. To change it, compile from {start}.")
-    name = (written and written.name) or kernel.manifest.name
+    name = written.name or kernel.manifest.name
     return Recipe(stage, text, edited, name, target, options | changed, changed)
 
 
-def _check_vendor(stage: StartStage, target: str, own: str | None) -> None:
-    vendor = {"ptx": "s", "amdgcn": "g"}.get(stage, own[0] if own else target[0])
+def _check_vendor(stage: StartStage, target: Target, own: Target) -> None:
+    vendor = {"ptx": "nvidia", "amdgcn": "amd"}.get(stage, (own or target).vendor)
     if stage in ("python", "source", "ttir"):
         return
-    if vendor != target[0] or (own and own.startswith("gfx9") != target.startswith("gfx9")):
+    if vendor != target.vendor or (own and own.warp_size != target.warp_size):
         raise BadInputError(
             f"This {stage} was made for {own or 'another kind of GPU'} and cannot be compiled for {target}. "
             "Compile from TTIR or Python."
@@ -180,15 +169,15 @@ def release_of(kernel: Kernel, recipe: Recipe) -> Release:
     release = kernel.release
     if recipe.edited and recipe.stage in MLIR_STAGES:
         told = tell_release({recipe.stage: recipe.text})
-        if told.oldest > release.newest or told.newest < release.oldest:
+        if not told.overlaps(release):
             return told
     return release
 
 
-def toolchains_for(kernel: Kernel, release: Release, target: str, settings: Settings) -> list[Toolchain]:
+def toolchains_for(kernel: Kernel, release: Release, target: Target, settings: Settings) -> list[Toolchain]:
     """Those of the dump's own release, the likeliest first; failing that, the default."""
     every = list_toolchains(settings)
-    able = [each for each in every if each.release >= first_release_for(target)]
+    able = [each for each in every if each.release >= target.first_release]
     if not able:
         reason = f"No toolchain here can compile for {target}" if every else "Triton is not installed here"
         raise UnavailableError(f"{reason}. Run: {command_to_get(release if not every else Release())}")
@@ -199,11 +188,12 @@ def toolchains_for(kernel: Kernel, release: Release, target: str, settings: Sett
     return sorted(own, key=lambda each: each.name != made_with) or able[:1]
 
 
-def named_toolchain(name: str, target: str, settings: Settings) -> Toolchain:
+def named_toolchain(name: str, target: Target, settings: Settings) -> Toolchain:
     toolchain = find_toolchain(name, settings)
-    major, minor = first_release_for(target)
-    if toolchain.release < (major, minor):
-        raise BadInputError(f"{target} needs Triton {major}.{minor} or later, not {toolchain.version}.")
+    if toolchain.release < target.first_release:
+        raise BadInputError(
+            f"{target} needs Triton {dotted(target.first_release)} or later, not {toolchain.version}."
+        )
     return toolchain
 
 
@@ -218,32 +208,31 @@ def prepare(recipe: Recipe, toolchain: Toolchain) -> Prepared:
     text = recipe.text
     if recipe.stage == "python":
         return Prepared(text, text)
-    if recipe.target.startswith("gfx"):
+    if recipe.target.is_amd:
         texts.refuse_file_directives(text)
     if recipe.stage == "ptx":
-        text = texts.retarget_ptx(text, int(recipe.target[3:]))
+        text = texts.retarget_ptx(text, recipe.target)
     if recipe.stage not in MLIR_STAGES:
         return Prepared(text, text)
     current = upgrade(text, toolchain.release)
     shown = texts.edit_module_attributes(current, lambda written: _retargeted(written, recipe, toolchain))
     compiled = shown
-    if toolchain.release < (3, 0):
+    if Quirk.LINKS_NAMED_LIBRARIES.holds(toolchain.release):
         libdevice = Path(toolchain.package, "third_party/cuda/lib/libdevice.10.bc")
         compiled = texts.without_library_paths(shown, str(libdevice))
-    if toolchain.release == (2, 1):  # its parser rejects what its printer writes
+    if Quirk.REJECTS_NOINLINE.holds(toolchain.release):
         compiled = compiled.replace(" attributes {noinline = false}", "")
     return Prepared(shown, compiled, upgraded=current != text)
 
 
 def _retargeted(attributes: dict[str, str], recipe: Recipe, toolchain: Toolchain) -> dict[str, str]:
-    prefix = "ttg." if toolchain.release >= (3, 3) else "triton_gpu."
+    prefix = "triton_gpu." if Quirk.LONG_DIALECT_NAMES.holds(toolchain.release) else "ttg."
     if f"{prefix}num-warps" not in attributes:
         return attributes
-    if toolchain.release >= (3, 0):
-        for_amd = recipe.target.startswith("gfx")
-        attributes[f"{prefix}target"] = f'"hip:{recipe.target}"' if for_amd else f'"cuda:{recipe.target[3:]}"'
+    if not Quirk.TRITON_2_SYNTAX.holds(toolchain.release):
+        attributes[f"{prefix}target"] = f'"{recipe.target.in_mlir}"'
     elif f"{prefix}compute-capability" in attributes:
-        attributes[f"{prefix}compute-capability"] = f"{recipe.target[3:]} : i32"
-    if "maxnreg" in recipe.changed_options and toolchain.release >= (3, 4):
+        attributes[f"{prefix}compute-capability"] = f"{recipe.target.capability} : i32"
+    if "maxnreg" in recipe.changed_options and not Quirk.NO_MAXNREG_ATTRIBUTE.holds(toolchain.release):
         attributes["ttg.maxnreg"] = f"{recipe.options['maxnreg']} : i32"
     return attributes

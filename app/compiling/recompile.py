@@ -69,7 +69,7 @@ def _compile_with(
     progress: Progress,
 ) -> Kernel:
     release = release_of(kernel, recipe)
-    is_own = release.oldest <= toolchain.release <= release.newest
+    is_own = release.includes(toolchain.release)
     command = command_to_get(release, kernel.manifest.triton_version)
     mismatch = f"This kernel is from Triton {release}, and the toolchain is {toolchain.version}."
     advice = f"{mismatch} To get its own release, run: {command}" if by_default else mismatch

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
+from parsers.targets import parse_target
+
 StartStage: TypeAlias = Literal["python", "source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn"]
-START_STAGES: tuple[StartStage, ...] = ("python", "source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn")
+START_STAGES: tuple[StartStage, ...] = get_args(StartStage)
 
 MAX_TEXT_CHARACTERS = 64 << 20
 
@@ -20,19 +22,9 @@ def _power_of_two(number: int) -> int:
 
 
 def _target(name: str) -> str:
-    if nvidia := re.fullmatch(r"(?:sm_?|cuda:)?([1-9][0-9]{1,2})[af]?", name):
-        return f"sm_{nvidia[1]}"
-    if amd := re.fullmatch(r"(?:hip:)?(gfx[0-9]{2,3}[0-9a-f])", name):
-        return amd[1]
+    if target := parse_target(name):
+        return target.name
     raise ValueError("must be like sm_90 or gfx942")
-
-
-def target_of(name: str | None) -> str | None:
-    """`sm_90` for `sm_90a`: Triton picks the suffix itself. None for what is not a target."""
-    try:
-        return _target(name or "")
-    except ValueError:
-        return None
 
 
 def _encodable(text: str) -> str:
@@ -41,7 +33,7 @@ def _encodable(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
-Target: TypeAlias = Annotated[str, Field(max_length=20), AfterValidator(_target)]
+TargetName: TypeAlias = Annotated[str, Field(max_length=20), AfterValidator(_target)]
 Text: TypeAlias = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(_encodable)]
 Name: TypeAlias = Annotated[str, Field(pattern=r"^[^\W\d]\w*$", max_length=500)]
 Count: TypeAlias = Annotated[int, Field(ge=0, le=1024)]
@@ -119,7 +111,7 @@ class CompileRequest(BaseModel):
 
     stage: StartStage | None = Field(None, description="Where to start; by default the earliest IR")
     text: Text | None = Field(None, description="Replaces the stage's text")
-    target: Target | None = Field(None, examples=["sm_90", "gfx942"])
+    target: TargetName | None = Field(None, examples=["sm_90", "gfx942"])
     toolchain: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}$")] | None = Field(
         None, examples=["3.6.0"]
     )

@@ -10,8 +10,8 @@ from app.core.blobs import Digest, digest_of
 from app.core.exact_links import EXACT_LINKS
 from app.core.kernel import Kernel
 from app.core.manifest import STAGES, Manifest, Origin, Source, Stage
-from app.ingest.facts import facts_of, tile_shapes, whole_number
 from app.ingest.sources import MISSING, Expected
+from parsers.quick.facts import facts_of, tile_shapes, whole_number
 
 _AFTER_MLIR = ("llir", "ptx", "amdgcn")
 # These hold paths of the machine that compiled, or describe the parent's build.
@@ -56,7 +56,7 @@ def kernel_of(
     manifest = Manifest(
         name=name,
         path=before.path,
-        target=facts.target or recipe.target,
+        target=facts.target or recipe.target.name,
         triton_version=before.triton_version if recipe.stage in _AFTER_MLIR else toolchain.version,
         num_warps=facts.num_warps or whole_number(metadata.get("num_warps")),
         num_stages=whole_number(metadata.get("num_stages")),
@@ -90,8 +90,9 @@ def _earlier_stages(
     parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Toolchain
 ) -> dict[Stage, Digest]:
     """The parent's stages before the start, unless they would mix two releases in one kernel."""
-    own_release = parent.release.oldest <= toolchain.release <= parent.release.newest
-    if recipe.stage not in _AFTER_MLIR and (prepared.upgraded or not own_release):
+    if recipe.stage not in _AFTER_MLIR and (
+        prepared.upgraded or not parent.release.includes(toolchain.release)
+    ):
         return {}
     earlier = START_STAGES[: START_STAGES.index(recipe.stage)]
     return {stage: digest for stage, digest in parent.manifest.stages.items() if stage in earlier}
@@ -133,7 +134,7 @@ def _changes(parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Tool
     changes = [f"{recipe.stage} edited"] if recipe.edited and parent.stages else []
     if prepared.upgraded:
         changes.append(f"{recipe.stage} upgraded for Triton {toolchain.version}")
-    elif parent.stages and not parent.release.oldest <= toolchain.release <= parent.release.newest:
+    elif parent.stages and not parent.release.includes(toolchain.release):
         changes.append(f"compiled with Triton {toolchain.version}")
     if parent.manifest.target and recipe.target != default_target(parent):
         changes.append(f"target {parent.manifest.target} to {recipe.target}")

@@ -5,27 +5,14 @@ from collections.abc import Callable
 
 from app.core.errors import BadInputError
 from parsers.mlir.syntax import STRING_PATTERN, outline, split_entries, unquote
+from parsers.targets import Target, parse_target
 
 _LOCATION_START = re.compile(rf"{STRING_PATTERN}|//.*|(?P<space> ?)(?<![\w.$%@#])loc\(")
 _LOCATION_ALIAS = re.compile(r"(?m)^[ \t]*#[\w$.-]+[ \t]*=[ \t]*loc\(.*")
 _PARENTHESIS = re.compile(rf"{STRING_PATTERN}|[()]")
 _MODULE = re.compile(r"(?m)^[ \t]*(?:builtin\.)?module\b(?: @\S+)?")
-_PTX_TARGET = re.compile(r"(?m)^([ \t]*\.target[ \t]+)sm_(\d+)[af]?")
+_PTX_TARGET = re.compile(r"(?m)^([ \t]*\.target[ \t]+)(sm_\d+[af]?)")
 _PTX_VERSION = re.compile(r"(?m)^([ \t]*\.version[ \t]+)(\d{1,2})\.(\d)")
-# The first PTX version that has each target, with the "a" that Triton adds from sm_90 on.
-_FIRST_PTX_VERSION = {
-    80: 70,
-    86: 71,
-    87: 74,
-    89: 78,
-    90: 80,
-    100: 86,
-    101: 86,
-    103: 88,
-    110: 90,
-    120: 87,
-    121: 88,
-}
 
 _GAP = r"(?:\s|//[^\n]*+)*+"
 # libpath = "/usr/lib/libdevice.10.bc"   "triton_gpu.externs" = {libdevice = "..."}
@@ -89,13 +76,13 @@ def _quoted(name: str) -> str:
     return name if re.fullmatch(r"[\w.]+", name) else f'"{name}"'
 
 
-def retarget_ptx(ptx: str, capability: int) -> str:
+def retarget_ptx(ptx: str, target: Target) -> str:
     held = _PTX_TARGET.search(ptx)
-    if held is None or int(held[2]) == capability:
+    if held is None or parse_target(held[2]).name == target.name:
         return ptx
-    ptx = _PTX_TARGET.sub(rf"\g<1>sm_{capability}{'a' * (capability >= 90)}", ptx, count=1)
-    version = ptx_version(ptx)
-    return with_ptx_version(ptx, max(version, _FIRST_PTX_VERSION.get(capability, 0))) if version else ptx
+    ptx = _PTX_TARGET.sub(rf"\g<1>{target.in_ptx}", ptx, count=1)
+    version, needed = ptx_version(ptx), target.architecture.ptx if target.architecture else 0
+    return with_ptx_version(ptx, max(version, needed)) if version else ptx
 
 
 def ptx_version(ptx: str) -> int | None:

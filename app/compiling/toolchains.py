@@ -13,15 +13,9 @@ from pydantic import ValidationError
 from app.core.errors import UnavailableError
 from app.core.manifest import Record
 from app.core.settings import Settings
-from parsers.release import OPEN_ENDED, Release, Version, stated_release
+from parsers.release import NEWEST, OPEN_ENDED, RELEASES, Release, Version, last_patch, stated_release
 
 RECORD_NAME = "toolchain.json"
-
-# The last patch of each release: what to suggest when a dump tells only the first two numbers.
-RELEASES = (
-    *("2.0.0", "2.1.0", "2.2.0", "2.3.1", "3.0.0", "3.1.0", "3.2.0"),
-    *("3.3.1", "3.4.0", "3.5.1", "3.6.0", "3.7.1", "3.8.0", "3.9.0"),
-)
 
 
 class Toolchain(Record):
@@ -106,11 +100,11 @@ def find_toolchain(name: str, settings: Settings) -> Toolchain:
 
 def matching(release: Release, version: str | None, toolchains: Sequence[Toolchain]) -> list[Toolchain]:
     """The toolchains that may have made a dump, the likeliest first."""
-    within = [each for each in toolchains if release.oldest <= each.release <= release.newest]
+    within = [each for each in toolchains if release.includes(each.release)]
     return sorted(within, key=lambda each: each.version != version)
 
 
 def command_to_get(release: Release, version: str | None = None) -> str:
-    within = [each for each in RELEASES if release.oldest <= version_of(each) <= release.newest]
+    likeliest = max(filter(release.includes, RELEASES), default=NEWEST)
     wanted = (version or "").partition("+")[0] if release.stated else None
-    return f"tritonscope toolchain add {wanted or (within or RELEASES)[-1]}"
+    return f"tritonscope toolchain add {wanted or last_patch(likeliest)}"

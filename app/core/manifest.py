@@ -1,15 +1,15 @@
 """What is stored about a kernel. Released manifests must always load: add fields with defaults only."""
 
 import hashlib
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from app.core.blobs import Digest
+from parsers.detect import MLIR_STAGES as MLIR_STAGES
+from parsers.detect import Stage as Stage
 
-Stage: TypeAlias = Literal["source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn", "sass"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
-MLIR_STAGES: tuple[Stage, ...] = ("source", "ttir", "glir", "ttgir")
 
 
 class Record(BaseModel):

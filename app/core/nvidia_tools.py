@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.core.errors import UnavailableError
-from parsers.release import Release
+from parsers.release import Quirk, Release
+from parsers.targets import parse_target
 
 TIME_LIMIT_SECONDS = 60.0
 
@@ -92,17 +93,18 @@ def assemble(
 
     Registers depend on the assembler's release and flags, so a dump's own cubin is the better witness.
     """
-    if not re.fullmatch(r"sm_\d{2,3}[a-z]?", target):
+    parsed = parse_target(target)
+    if not parsed.capability:
         raise UnavailableError(f"ptxas has no target {target!r}.")
     names = ["ptxas", "ptxas-blackwell"]
-    if int(re.sub(r"\D", "", target)) >= 90:
+    if parsed.capability >= 90:
         names.reverse()  # as Triton chooses
     tools = [tool for name in names for tool in find_tools(name)]
     if not tools:
         raise _not_installed("Assembling PTX", "ptxas")
-    arguments = ["-lineinfo", "-v", f"--gpu-name={target}", "kernel.ptx", "-o", "kernel.cubin"]
-    if release and release.oldest >= (3, 7):
-        arguments.append("--regAllocOptLevel=2")  # as those releases do
+    arguments = ["-lineinfo", "-v", f"--gpu-name={parsed}", "kernel.ptx", "-o", "kernel.cubin"]
+    if release and not Quirk.DEFAULT_REGISTER_ALLOCATION.holds(release.oldest):
+        arguments.append("--regAllocOptLevel=2")
     complaints = []
     with tempfile.TemporaryDirectory(prefix="tritonscope-") as folder:
         Path(folder, "kernel.ptx").write_text(ptx, encoding="utf-8")

@@ -1,9 +1,9 @@
 """A cubin or an hsaco, as a piece of a build."""
 
 from app.ingest.archives import Member
-from app.ingest.facts import Facts
 from app.ingest.pieces import Piece
 from parsers.elf import ElfError, binary_kind, read_cubin, read_hsaco
+from parsers.quick.facts import BuildFacts
 
 
 def binary_piece(member: Member) -> Piece | str:
@@ -22,4 +22,4 @@ def binary_piece(member: Member) -> Piece | str:
     except ElfError as error:
         return f"The binary cannot be read: {error}."
     name = entries[0] if len(entries) == 1 else None
-    return Piece("binary", member.path, member.digest, Facts(name, target, (threads or 0) // 32 or None))
+    return Piece("binary", member.path, member.digest, BuildFacts(name, target, (threads or 0) // 32 or None))

@@ -9,8 +9,8 @@ from typing import TypeVar
 from app.core.blobs import ReadBlob
 from app.core.manifest import MLIR_STAGES
 from app.ingest import names
-from app.ingest.locations import positions
 from app.ingest.pieces import PIPELINE, Build, Piece
+from parsers.quick.locations import positions
 
 T = TypeVar("T")
 

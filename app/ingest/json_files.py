@@ -8,8 +8,8 @@ from typing import Any
 from app.core.blobs import Digest
 from app.core.manifest import Manifest
 from app.ingest.decoding import plain_spaces
-from app.ingest.facts import metadata_facts
 from app.ingest.pieces import Piece
+from parsers.quick.facts import metadata_facts
 
 _LINE = re.compile(r"[^\n]+")
 _FENCE = re.compile(r"\A```\w*|```\Z")

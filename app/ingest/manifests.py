@@ -7,9 +7,9 @@ from typing import TypeVar
 from app.core.blobs import Digest, ReadBlob
 from app.core.manifest import STAGES, Diagnostic, Manifest, Stage
 from app.ingest import names
-from app.ingest.facts import pipeline_facts, tile_shapes, whole_number
 from app.ingest.pieces import Build, Kind, Piece
 from app.ingest.sources import MISSING, Expected, PythonFiles
+from parsers.quick.facts import pipeline_facts, tile_shapes, whole_number
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 from app.core.blobs import Digest
 from app.core.manifest import PassSnapshot
-from app.ingest.facts import facts_of, mlir_stage
 from app.ingest.pieces import Build, Piece
 from app.ingest.unwrap import Document, PassHeader, contents
+from parsers.quick.facts import facts_of, mlir_stage
 
 INPUT = "input"
 # The first passes that Triton runs after it has written the .ttgir file

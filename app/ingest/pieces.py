@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from app.core.blobs import Digest
 from app.core.manifest import STAGES, Diagnostic, PassSnapshot, RecordedLaunch, Stage
-from app.ingest.facts import Facts
+from parsers.quick.facts import BuildFacts
 
 Kind: TypeAlias = Stage | Literal["binary", "metadata"]
 PIPELINE: tuple[Kind, ...] = (*STAGES, "binary", "metadata")
@@ -16,7 +16,7 @@ class Piece:
     kind: Kind
     path: str  # of the uploaded file
     digest: Digest
-    facts: Facts
+    facts: BuildFacts
     label: str = ""  # the path that the text itself gives, on a line above it or in a diff's header
     side: str = ""  # "old" or "new", in a diff
     metadata: dict[str, Any] = field(default_factory=dict)

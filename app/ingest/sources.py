@@ -14,7 +14,7 @@ from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, STAGES, Diagnostic, Source, Stage
 from app.ingest import names
 from app.ingest.decoding import decode
-from app.ingest.locations import Definition, Positions, definitions, positions
+from parsers.quick.locations import Definition, Positions, definitions, positions
 
 FindSource: TypeAlias = Callable[[str], bytes | None]
 

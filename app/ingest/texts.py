@@ -7,12 +7,12 @@ from app.core.manifest import MLIR_STAGES, Stage
 from app.ingest import names, passlog
 from app.ingest.archives import clean_path
 from app.ingest.diagnostics import Complaint, Complaints, place
-from app.ingest.facts import facts_of, mlir_stage
 from app.ingest.json_files import is_metadata, json_file, metadata_piece
 from app.ingest.passlog import Snapshot
 from app.ingest.pieces import Build, Piece
 from app.ingest.snippets import Snippets
 from app.ingest.unwrap import Document, PassHeader, contents, later_kernels
+from parsers.quick.facts import facts_of, mlir_stage
 
 
 @dataclass

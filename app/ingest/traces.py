@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from app.core.blobs import Digest, Spool
-from app.ingest.facts import whole_number
 from app.ingest.json_files import is_metadata, json_lines, json_object, metadata_piece, part
 from app.ingest.launches import Launches, valid_launch
 from app.ingest.pieces import PIPELINE, Build, Piece
 from app.ingest.texts import read_text
+from parsers.quick.facts import whole_number
 
 _EVENT = re.compile(r'\s*\{[^\n]*?"event_type" ?: ?"\w+"')
 _LAST_LINE = 1_000_000

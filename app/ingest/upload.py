@@ -24,6 +24,7 @@ from app.ingest.pieces import Build, Piece
 from app.ingest.sources import FindSource, PythonFiles
 from app.ingest.texts import read_text
 from app.ingest.traces import Traces, is_trace
+from parsers.targets import parse_target
 
 HOW_TO_GET_A_DUMP = (
     "To get a dump, run `tritonscope capture -- python your_program.py`. Or run the program with "
@@ -172,7 +173,7 @@ class _Upload:
 def _can_be_shown(piece: Piece) -> bool:
     """A cubin can be disassembled; an hsaco cannot."""
     return piece.kind != "metadata" and not (
-        piece.kind == "binary" and (piece.facts.target or "").startswith("gfx")
+        piece.kind == "binary" and parse_target(piece.facts.target).is_amd
     )
 
 

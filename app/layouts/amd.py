@@ -2,8 +2,9 @@
 
 from app.layouts.algebra import Point
 from app.layouts.encoding import Encoding
-from app.layouts.releases import Quirk, Reading
+from app.layouts.releases import Reading
 from app.layouts.tiling import Tiled, Tiling, operand_order, row_major
+from parsers.release import Quirk
 
 _MFMA_LANES = 64
 _MFMA_SHAPES = ((32, 32), (16, 16), (64, 4), (4, 64))

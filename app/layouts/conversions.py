@@ -7,19 +7,14 @@ from app.core.errors import BadInputError
 from app.layouts.algebra import LinearLayout, Span, is_power_of_two
 from app.layouts.engine import Layout
 from app.layouts.scratch import scratch_elements
-from parsers.release import Version
+from parsers.release import Quirk, Version, dotted
+from parsers.targets import parse_target
 
 Kind: TypeAlias = Literal["registers", "shuffle", "shared"]
 Reach: TypeAlias = Literal["thread", "warp", "cta", "cluster"]
 
 _LEVELS = ("register", "lane", "warp", "block")
 _REACHES: tuple[Reach, ...] = ("thread", "warp", "cta", "cluster")
-# The first release with each ability.
-_REGISTER_MOVES: Version = (3, 2)
-_SHUFFLES: Version = (3, 3)
-_SHUFFLES_OF_COPIES: Version = (3, 5)
-_SWIZZLED_SCRATCH: Version = (3, 5)
-_SHUFFLES_BY_WARP: Version = (3, 9)
 
 
 @dataclass(frozen=True)
@@ -49,14 +44,13 @@ def convert(src: Layout, dst: Layout, target: str | None = None) -> Conversion:
     kind: Kind = "shared" if warp or obstacle else "registers" if _same_threads(before, after) else "shuffle"
     size = None if src.element_bytes is None else before.elements * src.element_bytes
     # The rule is checked against NVIDIA's backend, from 3.5, for bases that are single bits.
+    gpu = parse_target(target or "sm_90")
     checked = (
-        version >= _SWIZZLED_SCRATCH
-        and _has_plain_bases(before, after)
-        and not (target or "").startswith("gfx")
+        not Quirk.UNSWIZZLED_SCRATCH.holds(version) and _has_plain_bases(before, after) and not gpu.is_amd
     )
     scratch = None if kind == "shared" else 0
     if kind == "shared" and checked and src.element_bytes:
-        elements = scratch_elements(before, after, 8 * src.element_bytes, target or "sm_90", version)
+        elements = scratch_elements(before, after, 8 * src.element_bytes, gpu, version)
         scratch = elements and elements * src.element_bytes
     return Conversion(
         kind=kind,
@@ -118,13 +112,13 @@ def _share_leaving(src: LinearLayout, dst: LinearLayout, level: int) -> float:
 def _obstacle(src: Layout, dst: Layout, version: Version) -> str | None:
     """Why Triton takes a conversion through shared memory although each warp has all that it needs."""
     before, after = src.linear.without_register_copies(), dst.linear.without_register_copies()
-    release = "Triton {}.{}".format(*version)
-    if version < _SHUFFLES:
+    release = f"Triton {dotted(version)}"
+    if Quirk.NO_SHUFFLES.holds(version):
         return (
             None if _has_old_shortcut(src, dst, version) else f"{release} has no shortcut for this conversion"
         )
     # A shuffle may pick its source lane by the warp's number, but never its source register.
-    pickable = Span(before.flat("lane") if version >= _SHUFFLES_BY_WARP else [])
+    pickable = Span([] if Quirk.NO_SHUFFLES_BY_WARP.holds(version) else before.flat("lane"))
     if any(shift not in pickable for shift in _shifts(before, after, "warp", "block")):
         return f"{release} uses shared memory when what a warp keeps depends on its number"
     if _same_threads(before, after):
@@ -133,7 +127,7 @@ def _obstacle(src: Layout, dst: Layout, version: Version) -> str | None:
     into_registers = set(before.flat("lane")) & set(after.flat("register"))
     if max(len(into_lanes), len(into_registers)) > 1:
         return f"{release} uses shared memory to swap two or more register and lane bits"
-    if version < _SHUFFLES_OF_COPIES and 0 in before.flat("lane") + after.flat("lane"):
+    if Quirk.NO_SHUFFLES_OF_COPIES.holds(version) and 0 in before.flat("lane") + after.flat("lane"):
         return f"{release} does not shuffle a layout with copies inside a warp"
     return None
 
@@ -146,4 +140,4 @@ def _has_old_shortcut(src: Layout, dst: Layout, version: Version) -> bool:
         return False
     if src.family.startswith(("nvidia_mma", "amd_")) and dst.family == "dot_op":
         return True
-    return version >= _REGISTER_MOVES and dst.family != "dot_op"
+    return not Quirk.NO_REGISTER_MOVES.holds(version) and dst.family != "dot_op"

@@ -6,8 +6,9 @@ from dataclasses import replace
 from app.layouts import amd, nvidia, volta
 from app.layouts.algebra import LinearLayout, Point
 from app.layouts.encoding import Encoding
-from app.layouts.releases import Quirk, Reading
+from app.layouts.releases import Reading
 from app.layouts.tiling import THREAD_INPUTS, Tiled, Tiling, operand_order, row_major
+from parsers.release import Quirk
 
 
 def distributed(encoding: Encoding, shape: Point, reading: Reading) -> Tiled:

@@ -10,9 +10,9 @@ from app.core.errors import BadInputError, OverLimitError
 from app.layouts import distributed, shared, tensor_memory
 from app.layouts.algebra import LinearLayout, Point, is_power_of_two
 from app.layouts.encoding import MAX_INDEX_BITS, MAX_RANK, Encoding, parse_encoding
-from app.layouts.releases import NEWEST_KNOWN, Quirk, Reading, spelled_by
+from app.layouts.releases import Reading, spelled_by
 from app.layouts.tiling import Tiled
-from parsers.release import Release, Version
+from parsers.release import NEWEST, Quirk, Release, Version, dotted
 
 Space: TypeAlias = Literal["registers", "shared", "tensor_memory"]
 
@@ -147,7 +147,7 @@ def _possible_releases(encoding: Encoding, release: Release) -> Release:
     spelled = spelled_by(encoding)
     if release.stated:
         return release
-    oldest, newest = max(release.oldest, spelled.oldest), min(release.newest, spelled.newest, NEWEST_KNOWN)
+    oldest, newest = max(release.oldest, spelled.oldest), min(release.newest, spelled.newest, NEWEST)
     return Release(oldest, newest) if oldest <= newest else spelled
 
 
@@ -162,8 +162,8 @@ def _matters(quirk: Quirk, encoding: Encoding, reading: Reading, linear: LinearL
 
 
 def _describe_reading(quirk: Quirk, possible: Release) -> str:
-    newest, last = ("{}.{}".format(*version) for version in (possible.newest, quirk.last))
-    if possible.newest <= quirk.last:
+    newest, last = dotted(possible.newest), dotted(quirk.last)
+    if quirk.holds(possible.newest):
         return f"Read as Triton {possible}, which {quirk.older}. Releases after {last} {quirk.newer}."
-    doubt = f", though the text could be from {possible}" if possible.oldest <= quirk.last else ""
+    doubt = f", though the text could be from {possible}" if quirk.holds(possible.oldest) else ""
     return f"Read as Triton {newest}{doubt}. Up to {last}, Triton {quirk.older}."

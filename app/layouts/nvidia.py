@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from app.layouts.algebra import Point, is_power_of_two, log2
 from app.layouts.encoding import Encoding
-from app.layouts.releases import Quirk, Reading
+from app.layouts.releases import Reading
 from app.layouts.tiling import Tiled, Tiling, column_major, operand_order, row_major
+from parsers.release import Quirk
 
 
 def _fragment(rank: int, inner: int, outer: int, run: int, extents: tuple[int, int]) -> Tiling:

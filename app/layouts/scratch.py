@@ -5,12 +5,12 @@ banks, or to the 128-byte lines. A line bit that both sides keep in registers ne
 conversion can run once for each of its values. So the size follows from which bits become line bits.
 """
 
-import re
 from dataclasses import dataclass
 from itertools import product
 
 from app.layouts.algebra import LinearLayout, Span, log2
-from parsers.release import Version
+from parsers.release import Quirk, Version
+from parsers.targets import Target
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,15 @@ class _Swizzle:
 
 
 def scratch_elements(
-    src: LinearLayout, dst: LinearLayout, bits: int, target: str, version: Version
+    src: LinearLayout, dst: LinearLayout, bits: int, target: Target, version: Version
 ) -> int | None:
     """For 32 lanes and bases that are single bits. None for clusters and other vendors."""
-    architecture = re.match(r"sm_(\d{2,3})", target)
-    if not architecture or src.size("block") > 1 or bits > 128:
+    if target.vendor != "nvidia" or src.size("block") > 1 or bits > 128:
         return None
     writer, reader = _side(src), _side(dst)
     matrix = [_MATRIX] * (bits <= 32) + [_TRANSPOSING] * (bits == 16)
-    stores = [_PLAIN, *matrix] if int(architecture[1]) >= 90 else [_PLAIN]
-    loads = [_PLAIN, *matrix] if int(architecture[1]) >= 75 else [_PLAIN]
+    stores = [_PLAIN, *matrix] if target.has("stmatrix") else [_PLAIN]
+    loads = [_PLAIN, *matrix] if target.has("ldmatrix") else [_PLAIN]
     swizzles = [
         swizzle
         for store, load in product(stores, loads)
@@ -61,7 +60,7 @@ def scratch_elements(
         lines = _line_bits(swizzle, log2(src.elements), bits)
         conflicts = sum(1 << _shared_rank(lines, varying) for varying in swizzle.passes)
         rounds = sum(line in writer.registers and line in reader.registers for line in lines)
-        kept = swizzle.kept_rounds if version >= (3, 6) else 0
+        kept = 0 if Quirk.SCRATCH_KEEPS_NO_ROUNDS.holds(version) else swizzle.kept_rounds
         outcomes.append((conflicts, src.elements >> max(0, rounds - kept)))
     return min(outcomes)[1]
 

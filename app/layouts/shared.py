@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from app.layouts.algebra import LinearLayout, Point, log2
 from app.layouts.encoding import Encoding
-from app.layouts.releases import Quirk, Reading
+from app.layouts.releases import Reading
 from app.layouts.tiling import Tiling, per_cta
+from parsers.release import Quirk
 
 _TMA_BOX_LIMIT = 256  # the largest extent that one TMA copy moves
 

@@ -9,6 +9,7 @@ from app.layouts.encoding import MAX_INDEX_BITS, Encoding, parse_encoding, requi
 from app.layouts.engine import Layout, derive
 from app.layouts.tiling import per_cta
 from app.layouts.values import buffer_shape, has_layout, written_types
+from parsers.dtypes import bits_named
 from parsers.mlir import parse_type
 from parsers.mlir.aliases import Aliases
 from parsers.mlir.syntax import outline, without_comment
@@ -17,8 +18,6 @@ from parsers.release import stated_release
 # #blocked = #ttg.blocked<___>    (in an outline)
 _DEFINITION = re.compile(r"(#[A-Za-z_][\w$]*+)\s*+=\s*+(#?[\w.]++\s*+(?:<_*+>|\(_*+\))?)")
 _SHAPE = re.compile(r"[\[(]?\s*(\d{1,9}(?:(?:\s*[x\u00d7,]\s*|\s+)\d{1,9})*)[\s,]*[\])]?")
-# float16, fp16, bfloat16, torch.int8, tl.float8e4nv, u8
-_DTYPE = re.compile(r"(?:\w+\.)?(?:b?float|b?fp?|tf|u?int|[su]?i|u)(\d{1,3})(?:[_A-Za-z]\w*)?")
 # The field that tells which encoding some bare fields belong to, in order of precedence.
 _TELLING_FIELDS = {
     "opIdx": "ttg.dot_op",
@@ -55,8 +54,7 @@ def parse_shape(text: str | None) -> Point | None:
 
 
 def bits_of(dtype: str) -> int:
-    named = _DTYPE.fullmatch(dtype.strip())
-    bits = int(named[1]) if named else {"bool": 1, "half": 16, "ptr": 64}.get(dtype) or parse_type(dtype).bits
+    bits = bits_named(dtype) or parse_type(dtype).bits
     if bits not in (1, 4, 8, 16, 32, 64, 128):
         raise BadInputError(
             f"'{dtype[:40]}' is not an element type. Some are f16, bf16, f32, i8 and !tt.ptr<f32>."

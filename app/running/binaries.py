@@ -1,6 +1,5 @@
 """Machine code for the attached GPU: the dump's own, else its PTX assembled, else a recompile."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -12,8 +11,7 @@ from app.core.kernel import Kernel
 from app.core.progress import Progress
 from app.core.settings import Settings
 from parsers.elf import ElfError, binary_kind, read_cubin
-
-_TARGET = re.compile(r"sm_(\d{2,3})([a-z]?)")
+from parsers.targets import parse_target
 
 
 @dataclass(frozen=True)
@@ -26,44 +24,29 @@ class MachineCode:
 
 def unrunnable(kernel: Kernel) -> str | None:
     """Why no NVIDIA GPU can run this kernel."""
-    target = kernel.manifest.target or ""
-    if target.startswith("gfx") or kernel.has("amdgcn"):
+    if kernel.target.is_amd:
         return (
-            f"This kernel was built for {target or 'an AMD GPU'}, and runs need an NVIDIA GPU. "
+            f"This kernel was built for {kernel.target or 'an AMD GPU'}, and runs need an NVIDIA GPU. "
             "Compile it for an NVIDIA target, and run that."
         )
     return None
 
 
-def _parse(target: str | None) -> tuple[int, str]:
-    match = _TARGET.fullmatch(target or "")
-    return (int(match[1]), match[2]) if match else (0, "")
-
-
-def cubin_fits(built_for: str, gpu: str) -> bool:
-    """A cubin runs on later GPUs of its own generation. One for a target such as sm_90a runs on no other."""
-    (number, suffix), (available, _) = _parse(built_for), _parse(gpu)
-    return number == available or (suffix != "a" and number // 10 == available // 10 and number < available)
-
-
 def assembler_target(written_for: str | None, gpu: str) -> str | None:
     """What to ask ptxas for. Plain PTX suits every later GPU."""
-    (number, suffix), (available, _) = _parse(written_for), _parse(gpu)
-    if suffix:
-        return written_for if cubin_fits(written_for or "", gpu) else None
-    return gpu if 0 < number <= available else None
+    own, available = parse_target(written_for), parse_target(gpu)
+    if own.suffix:
+        return written_for if own.runs_on(available) else None
+    return gpu if 0 < own.capability <= available.capability else None
 
 
 def _own_cubin(kernel: Kernel, gpu: str) -> bytes | None:
     cubin = kernel.binary()
     try:
-        return (
-            cubin
-            if cubin and binary_kind(cubin) == "cubin" and cubin_fits(read_cubin(cubin).arch, gpu)
-            else None
-        )
+        built_for = read_cubin(cubin).arch if cubin and binary_kind(cubin) == "cubin" else None
     except ElfError:
         return None
+    return cubin if built_for and parse_target(built_for).runs_on(parse_target(gpu)) else None
 
 
 def machine_code(kernel: Kernel, gpu: str, settings: Settings, progress: Progress) -> MachineCode:
@@ -100,7 +83,7 @@ class _Builder:
         )  # a recompile would undo it
         if any(map(kernel.has, ("ttir", "ttgir", "glir"))) and not edited_late:
             yield lambda: self._recompile(kernel, self.gpu)
-            if _parse(kernel.manifest.target)[0] < _parse(self.gpu)[0]:
+            if kernel.target.capability < parse_target(self.gpu).capability:
                 yield lambda: self._recompile(kernel, None)  # layouts that only an older target has
 
     def _assemble(self, kernel: Kernel) -> bytes:

@@ -9,7 +9,6 @@ from app.compiling.exact import exact_toolchains, known_exact_links
 from app.compiling.process import keep_warm
 from app.compiling.recipe import (
     DEFAULT_TARGET,
-    TARGETS,
     default_stage,
     default_target,
     inherited_options,
@@ -26,6 +25,7 @@ from app.core.manifest import Manifest, Record
 from app.core.progress import Progress
 from app.services.workspace import Workspace
 from app.storage.jobs import Job
+from parsers.targets import ARCHITECTURES
 
 # Loading the next worker takes a core for half a second, which the page wants for showing the result.
 _WARM_UP_DELAY_SECONDS = 0.4
@@ -129,7 +129,7 @@ def compile_defaults(workspace: Workspace, kernel_id: str | None, *, warm: bool)
         toolchain = toolchains_for(kernel, kernel.release, target, workspace.settings)[0]
     except UnavailableError as error:
         problem = str(error) if _compiles_here(workspace) else None
-    if toolchain and not kernel.release.oldest <= toolchain.release <= kernel.release.newest:
+    if toolchain and not kernel.release.includes(toolchain.release):
         command = command_to_get(kernel.release, kernel.manifest.triton_version)
         advice = f"This kernel is from Triton {kernel.release}, which is not here. To get it, run: {command}"
     if toolchain and warm and _compiles_here(workspace):
@@ -138,8 +138,8 @@ def compile_defaults(workspace: Workspace, kernel_id: str | None, *, warm: bool)
     return CompileDefaults(
         stage=stage,
         stages=[each for each in START_STAGES if kernel.has(each) or (each == "python" and has_python)],
-        target=target,
-        targets=list(dict.fromkeys([*TARGETS, target])),
+        target=target.name,
+        targets=list(dict.fromkeys([*(each.name for each in ARCHITECTURES if each.offered), target.name])),
         toolchain=toolchain.name if toolchain else None,
         toolchains=toolchains_here(workspace),
         options=inherited_options(kernel, target),

@@ -1,11 +1,11 @@
 import pytest
 
-from app.ingest.locations import definitions, positions
 from parsers.amdgcn import parse_amdgcn
 from parsers.escapes import unescape_assembly, unescape_ir
 from parsers.llvm import parse_llvm
 from parsers.mlir import parse_mlir
 from parsers.ptx import parse_ptx
+from parsers.quick.locations import definitions, positions
 from tests.support import FIXTURES
 
 # A folder's name, and how Triton 3.9 spells it in IR and in assembly

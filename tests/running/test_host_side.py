@@ -14,12 +14,13 @@ from app.ingest.local import load_kernels
 from app.launches import BufferPlan, PlanOverrides, launch_plan, matching_plan
 from app.launches.plan import BY_USER
 from app.running import arrays, devices
-from app.running.binaries import assembler_target, cubin_fits, machine_code
+from app.running.binaries import assembler_target, machine_code
 from app.running.outputs import Captured, compare, summarize
 from app.running.programs import ample_shared_bytes
 from app.running.timings import speedup_of
 from parsers.dtypes import DTYPES, numpy_dtype
 from parsers.elf import read_cubin
+from parsers.targets import parse_target
 from tests.support import FIXTURES
 
 
@@ -88,6 +89,10 @@ def test_a_summary_leaves_out_what_was_not_written():
 def test_a_speedup_must_exceed_the_noise(ratio, jitter, exceeds):
     ours, theirs = 100 + 100 * jitter * np.random.default_rng(1).standard_normal((2, 50))
     assert speedup_of(ours, ratio * theirs).exceeds_noise == exceeds
+
+
+def cubin_fits(built_for, gpu):
+    return parse_target(built_for).runs_on(parse_target(gpu))
 
 
 @pytest.mark.parametrize(

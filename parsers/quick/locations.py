@@ -1,11 +1,11 @@
-"""Which Python files and positions a stage's text names, found by a quick search."""
+"""Which Python files and positions a stage's text names."""
 
 import re
 from collections import defaultdict
 from typing import NamedTuple, TypeAlias
 
-from app.core.manifest import MLIR_STAGES, Stage
 from parsers.debug_info.directives import parse_file
+from parsers.detect import MLIR_STAGES, Stage
 from parsers.escapes import unescape_ir
 from parsers.llvm.metadata import file_path
 

@@ -1,4 +1,4 @@
-"""The few facts that name a build, found by a quick search. Ingest parses nothing in full."""
+"""The few facts that name a build: its entry, its target and its warps."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from app.core.manifest import MLIR_STAGES, Stage
+from parsers.detect import MLIR_STAGES, Stage
+from parsers.targets import AMD_NAME, parse_target, target_in_metadata
 
 _NAME = r'(?:"([^"\n]{1,1000})"|([\w$.]{1,1000}))'
 # tt.func public @add(   func public @add(   func.func @add(   tt.func public add(
@@ -16,9 +17,9 @@ _LOWERED_ENTRY = re.compile(rf"^ {{0,16}}llvm\.func @{_NAME}\((?=[^\n]*\{{$)", r
 _GENERIC_ENTRY = re.compile(r'sym_name = "([^"\n]{1,1000})"(?!, sym_visibility = "private")')
 _MLIR_PRIVATE = re.compile(rf"func +private +@{_NAME}")
 _MLIR_WARPS = re.compile(r'\.num-warps" *= *(\d{1,4})')
-_MLIR_TARGET = re.compile(r'\.target"? *= *"(?:cuda:(\d{2,3})|hip:(gfx\w+))')
+_MLIR_TARGET = re.compile(r'\.target"? *= *"((?:cuda|hip):[\w-]{1,20})')
 _MLIR_CAPABILITY = re.compile(r'compute-capability" *= *(\d{2,3})')
-_OPTION_TARGET = re.compile(r"(?<![\w-])target=(?:cuda:(\d{2,3})|hip:(gfx\w{1,8}))")
+_OPTION_TARGET = re.compile(r"(?<![\w-])target=((?:cuda|hip):[\w-]{1,20})")
 _OPTION_WARPS = re.compile(r"(?<![\w-])num-warps=(\d{1,4})")
 _SPECIALIZED = ("warp_specialize", "num-warp-groups-per-cta", "async_task_id", "total-num-warps")
 _ENCODING = re.compile(r"#(?:(?:ttg|triton_gpu|gluon|ttng|triton_nvidia_gpu)\.|blocked|mma|shared|linear)")
@@ -32,7 +33,7 @@ _LLVM_DEFINE = re.compile(rf"define ([^@\n]{{0,300}})@{_NAME}")
 _LLVM_THREADS = re.compile(r'ntid(?:"="|x", i32 )(\d{1,4})')
 _AMD_ENTRY = re.compile(r"\.amdhsa_kernel[ \t]+([\w$.]{1,1000})")
 _GLOBAL = re.compile(r"\.globa?l[ \t]+([\w$.]{1,1000})")
-_AMD_TARGET = re.compile(r'\.amdgcn_target[ \t]+"[^"\n]{0,100}?(gfx\w+)')
+_AMD_TARGET = re.compile(rf'\.amdgcn_target[ \t]+"[^"\n]{{0,100}}?({AMD_NAME})')
 _AMD_THREADS = re.compile(r"\.max_flat_workgroup_size: *(\d{1,4})")
 _AMD_WAVE = re.compile(r"\.wavefront_size: *(32|64)")
 _SASS_ENTRY = re.compile(r"(?:Function ?: ?|\.text\.)([\w$]{1,1000})")
@@ -40,17 +41,17 @@ _SASS_TARGET = re.compile(r"(?:\.target\s+sm_|code for sm_|arch = sm_|EF_CUDA_SM
 
 
 @dataclass(frozen=True)
-class Facts:
+class BuildFacts:
     name: str | None = None
     target: str | None = None
     num_warps: int | None = None
     specialized: bool = False  # launches more warps than its IR says
 
-    def conflict(self, other: "Facts") -> str | None:
+    def conflict(self, other: "BuildFacts") -> str | None:
         """Why the two cannot be one build."""
         if self.name and other.name and self.name != other.name:
             return f"their entries are {self.name} and {other.name}"
-        if self.target and other.target and _family(self.target) != _family(other.target):
+        if self.target and other.target and parse_target(self.target).name != parse_target(other.target).name:
             return f"their targets are {self.target} and {other.target}"
         if self.num_warps and other.num_warps and self.num_warps != other.num_warps:
             fewer = self if self.num_warps < other.num_warps else other
@@ -59,55 +60,53 @@ class Facts:
         return None
 
 
-def _family(target: str) -> str:
-    return target.rstrip("af") if target.startswith("sm_") else target
-
-
 def _first(pattern: re.Pattern[str], text: str) -> str | None:
     match = pattern.search(text)
     return match[match.lastindex or 0] if match else None
+
+
+def _target(pattern: re.Pattern[str], text: str) -> str | None:
+    return str(parse_target(_first(pattern, text))) or None
 
 
 def _warps(threads: str | None, warp_size: int = 32) -> int | None:
     return prod(map(int, threads.split(","))) // warp_size or None if threads else None
 
 
-def _mlir(text: str) -> Facts:
+def _mlir(text: str) -> BuildFacts:
     lowered = _first(_LOWERED_ENTRY, text) if "tt.func" not in text else None
     name = lowered or _first(_MLIR_ENTRY, text) or _first(_GENERIC_ENTRY, text) or _first(_MLIR_PRIVATE, text)
-    target = _first(_MLIR_TARGET, text) or _first(_MLIR_CAPABILITY, text)
-    return Facts(
+    return BuildFacts(
         name,
-        f"sm_{target}" if target and target.isdigit() else target,
+        _target(_MLIR_TARGET, text) or _target(_MLIR_CAPABILITY, text),
         int(_first(_MLIR_WARPS, text) or 0) or None,
         any(sign in text for sign in _SPECIALIZED),
     )
 
 
-def _llvm(text: str) -> Facts:
+def _llvm(text: str) -> BuildFacts:
     defined = [(match[1], match[2] or match[3]) for match in _LLVM_DEFINE.finditer(text)]
     kernels = [name for linkage, name in defined if "_kernel " in linkage]
     visible = [name for linkage, name in defined if not re.search("internal|private|linkonce", linkage)]
     names = kernels or visible or [name for _, name in defined]
-    return Facts(names[0] if names else None, None, _warps(_first(_LLVM_THREADS, text)))
+    return BuildFacts(names[0] if names else None, None, _warps(_first(_LLVM_THREADS, text)))
 
 
-def _ptx(text: str) -> Facts:
-    return Facts(_first(_PTX_ENTRY, text), _first(_PTX_TARGET, text), _warps(_first(_PTX_THREADS, text)))
+def _ptx(text: str) -> BuildFacts:
+    return BuildFacts(_first(_PTX_ENTRY, text), _first(_PTX_TARGET, text), _warps(_first(_PTX_THREADS, text)))
 
 
-def _amdgcn(text: str) -> Facts:
+def _amdgcn(text: str) -> BuildFacts:
     wave = _first(_AMD_WAVE, text)
     warps = _warps(_first(_AMD_THREADS, text), int(wave)) if wave else None
-    return Facts(_first(_AMD_ENTRY, text) or _first(_GLOBAL, text), _first(_AMD_TARGET, text), warps)
+    return BuildFacts(_first(_AMD_ENTRY, text) or _first(_GLOBAL, text), _first(_AMD_TARGET, text), warps)
 
 
-def _sass(text: str) -> Facts:
-    target = _first(_SASS_TARGET, text[:4096])
-    return Facts(_first(_SASS_ENTRY, text), target and f"sm_{target}")
+def _sass(text: str) -> BuildFacts:
+    return BuildFacts(_first(_SASS_ENTRY, text), _target(_SASS_TARGET, text[:4096]))
 
 
-_SCANS: dict[Stage, Callable[[str], Facts]] = {
+_SCANS: dict[Stage, Callable[[str], BuildFacts]] = {
     **dict.fromkeys(MLIR_STAGES, _mlir),
     "llir": _llvm,
     "ptx": _ptx,
@@ -116,7 +115,7 @@ _SCANS: dict[Stage, Callable[[str], Facts]] = {
 }
 
 
-def facts_of(stage: Stage, text: str) -> Facts:
+def facts_of(stage: Stage, text: str) -> BuildFacts:
     return _SCANS[stage](text)
 
 
@@ -146,27 +145,18 @@ def whole_number(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 1 << 31 else None
 
 
-def pipeline_facts(options: str) -> Facts:
+def pipeline_facts(options: str) -> BuildFacts:
     """A reproducer's TTIR states no target or warps, but the options of its passes do."""
-    target, warps = _OPTION_TARGET.search(options), _OPTION_WARPS.search(options)
-    return Facts(
-        target=(target[2] or f"sm_{target[1]}") if target else None,
-        num_warps=int(warps[1]) if warps else None,
+    return BuildFacts(
+        None, _target(_OPTION_TARGET, options), int(_first(_OPTION_WARPS, options) or 0) or None
     )
 
 
-def metadata_facts(metadata: dict[str, Any]) -> Facts:
-    """The target is absent (2.0), `arch` (2.1), `{capability}` (2.2), a list (2.3) or `{arch}` (3.x)."""
-    arch = metadata.get("target", metadata.get("arch"))
-    if isinstance(arch, dict):
-        arch = arch.get("gfx_arch") or arch.get("capability") or arch.get("arch")
-    elif isinstance(arch, list):
-        arch = arch[1] if len(arch) > 1 else None
-    is_amd = isinstance(arch, str) and re.fullmatch(r"gfx\w+", arch)
+def metadata_facts(metadata: dict[str, Any]) -> BuildFacts:
     name = metadata.get("name")
-    return Facts(
+    return BuildFacts(
         name if isinstance(name, str) else None,
-        f"sm_{arch}" if whole_number(arch) else arch if is_amd else None,
+        target_in_metadata(metadata).name or None,
         whole_number(metadata.get("num_warps")) or None,
         bool(metadata.get("enable_warp_specialization") or metadata.get("num_consumer_groups")),
     )
