@@ -16,7 +16,7 @@ from parsers.quick.facts import facts_of, mlir_stage
 
 
 @dataclass
-class Reading:
+class Found:
     pieces: list[Piece] = field(default_factory=list)
     builds: list[Build] = field(default_factory=list)  # from a pass log
     single: Snapshot | None = None  # may be one of a folder's files, one to a pass
@@ -129,7 +129,7 @@ def _adopt(builds: list[Build], entries: list[_Entry]) -> list[Piece]:
     return left
 
 
-def read_text(path: str, text: str, spool: Spool, whole_only: bool = False) -> Reading:
+def read_text(path: str, text: str, spool: Spool, whole_only: bool = False) -> Found:
     """With `whole_only`, fragments do not count: Python files are full of lines that look like some."""
     entries: list[_Entry] = []
     more: list[Piece] = []  # a module's later kernels, and metadata that was printed beside the stages
@@ -160,7 +160,7 @@ def read_text(path: str, text: str, spool: Spool, whole_only: bool = False) -> R
             header = None
     settle()
     if not entries:
-        return Reading(failure=complaints.headline)
+        return Found(failure=complaints.headline)
     if not all(entry.is_slight for entry in entries):
         slight = [entry.is_slight for entry in entries]
         found = [(at - sum(slight[:at]), complaint) for at, complaint in found]
@@ -170,8 +170,8 @@ def read_text(path: str, text: str, spool: Spool, whole_only: bool = False) -> R
     _note_surroundings(entries, other_lines, snippets.functions())
     snapshots = [Snapshot(entry.header, entry.piece, entry.is_lowered) for entry in entries if entry.header]
     if len(entries) == 1 and snapshots:
-        return Reading(single=snapshots[0])
+        return Found(single=snapshots[0])
     if sum(not snapshot.header.is_internal for snapshot in snapshots) < 2:
-        return Reading([*(entry.piece for entry in entries), *more])
+        return Found([*(entry.piece for entry in entries), *more])
     builds = [passlog.build_of(run) for run in passlog.compilations(snapshots)]
-    return Reading(_adopt(builds, entries), builds)
+    return Found(_adopt(builds, entries), builds)

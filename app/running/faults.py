@@ -8,7 +8,7 @@ from app.core.manifest import MLIR_STAGES
 from app.launches import BufferPlan
 from app.linking.places import Place, place_at
 from app.running.results import Fault
-from app.running.tasks import Failure
+from app.running.tasks import RunFailure
 
 # k.py:9: add: block: [0,0,0], thread: [3,0,0] Assertion `x must be positive` failed.
 _ASSERTION = re.compile(
@@ -18,7 +18,7 @@ _MOST_PLACES = 4
 
 
 def explain(
-    failure: Failure, kernel: Kernel, buffers: Mapping[str, BufferPlan], log: str, seconds: float
+    failure: RunFailure, kernel: Kernel, buffers: Mapping[str, BufferPlan], log: str, seconds: float
 ) -> Fault:
     """`buffers` have the uses of the kernel that failed, and `log` is the worker's standard error."""
     places: Sequence[Place] = ()
@@ -48,7 +48,7 @@ def _listed(places: Sequence[Place]) -> str:
     return " or ".join(dict.fromkeys(map(str, places)))
 
 
-def _out_of_bounds(failure: Failure, buffers: Mapping[str, BufferPlan]) -> tuple[str, list[Place]]:
+def _out_of_bounds(failure: RunFailure, buffers: Mapping[str, BufferPlan]) -> tuple[str, list[Place]]:
     breach = failure.breaches[0]
     buffer = buffers[breach.buffer]
     places = [use.place for use in buffer.uses if use.kind != "load"][:_MOST_PLACES]
@@ -60,7 +60,7 @@ def _out_of_bounds(failure: Failure, buffers: Mapping[str, BufferPlan]) -> tuple
     return message + (f" It is written at {_listed(places)}." if places else ""), places
 
 
-def _illegal_address(failure: Failure, buffers: Mapping[str, BufferPlan]) -> tuple[str, list[Place]]:
+def _illegal_address(failure: RunFailure, buffers: Mapping[str, BufferPlan]) -> tuple[str, list[Place]]:
     what = "a misaligned" if "MISALIGNED" in failure.detail else "an illegal"
     message = f"The kernel used {what} address."
     for name, buffer in buffers.items():

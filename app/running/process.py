@@ -8,7 +8,7 @@ from pathlib import Path
 
 from app.core.progress import CancelledError, Progress
 from app.running.devices import PYTHON
-from app.running.tasks import OUTCOME_FILE, STEP_FILE, TASK_FILE, Failure, Outcome, Task
+from app.running.tasks import OUTCOME_FILE, STEP_FILE, TASK_FILE, Outcome, RunFailure, Task
 
 _MOST_PRINTED = 256 << 10
 # The worker times each launch itself. This is for a worker that is stuck inside the driver.
@@ -50,7 +50,7 @@ def run_task(task: Task, folder: Path, progress: Progress) -> Finished:
         outcome = Outcome.model_validate_json((folder / OUTCOME_FILE).read_bytes())
     else:
         progress.log(log)
-        outcome = Outcome(failure=_death(worker.returncode, log) if in_time else Failure(kind="timeout"))
+        outcome = Outcome(failure=_death(worker.returncode, log) if in_time else RunFailure(kind="timeout"))
     return Finished(outcome, _start_of(folder / "stdout"), log)
 
 
@@ -69,9 +69,11 @@ def _watch(worker: "subprocess.Popen[bytes]", folder: Path, step_seconds: float,
     return True
 
 
-def _death(status: int, log: str) -> Failure:
+def _death(status: int, log: str) -> RunFailure:
     if status == -signal.SIGKILL:
-        return Failure(kind="memory", detail="the system ended the worker, as it does when the host runs out")
+        return RunFailure(
+            kind="memory", detail="the system ended the worker, as it does when the host runs out"
+        )
     how = f"crashed ({signal.strsignal(-status)})" if status < 0 else "failed"
     last_words = log.strip().rpartition("\n")[2][:300].rstrip(".")
-    return Failure(kind="driver", detail=f"the worker {how}" + (f": {last_words}" if last_words else ""))
+    return RunFailure(kind="driver", detail=f"the worker {how}" + (f": {last_words}" if last_words else ""))

@@ -18,7 +18,7 @@ from app.evaluation.addresses.windows import tile_type
 from app.launches import LaunchPlan
 from app.launches.plan import Argument, full_grid
 from app.running.binaries import MachineCode
-from app.running.tasks import Parameter, Program, TensorMap
+from app.running.tasks import PackedArgument, Program, TensorMap
 from parsers.dtypes import item_bytes, numpy_dtype
 from parsers.elf import read_cubin
 from parsers.mlir import integer_of
@@ -112,19 +112,19 @@ def _tensor_map(build: Kernel, plan: LaunchPlan, position: int) -> TensorMap:
     return TensorMap(shape=shape, strides=strides, box=box, swizzle=_SWIZZLES[width])
 
 
-def _scalar(argument: Argument, value: int | float) -> Parameter:
+def _scalar(argument: Argument, value: int | float) -> PackedArgument:
     with np.errstate(over="ignore"):
         packed = np.array(value).astype(numpy_dtype(argument.dtype or "int64"))
-    return Parameter(hex=packed.tobytes().hex())
+    return PackedArgument(hex=packed.tobytes().hex())
 
 
-def _parameters(build: Kernel, plan: LaunchPlan, names: Mapping[str, str]) -> Iterator[Parameter]:
+def _parameters(build: Kernel, plan: LaunchPlan, names: Mapping[str, str]) -> Iterator[PackedArgument]:
     for position, argument in enumerate(plan.arguments):
         if argument.kind == "scalar":
             yield _scalar(argument, plan.scalars[argument.name] or 0)
         else:
             tensor_map = _tensor_map(build, plan, position) if argument.kind == "descriptor" else None
-            yield Parameter(buffer=names.get(argument.name, argument.name), tensor_map=tensor_map)
+            yield PackedArgument(buffer=names.get(argument.name, argument.name), tensor_map=tensor_map)
 
 
 def _check_parameters(build: Kernel, plan: LaunchPlan) -> None:

@@ -28,7 +28,7 @@ class TensorMap(Record):
     swizzle: Literal[0, 1, 2, 3]  # none, 32, 64 or 128 bytes
 
 
-class Parameter(Record):
+class PackedArgument(Record):
     """A scalar's bytes, a buffer's address, or a tensor map of a buffer."""
 
     hex: str = ""
@@ -46,7 +46,7 @@ class Program(Record):
     scratch_bytes: tuple[int, int]  # for each block: global scratch, then the profiler's
     cooperative: bool
     dependent: bool  # programmatic dependent launch
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[PackedArgument, ...]
 
 
 class Task(Record):
@@ -59,7 +59,7 @@ class Task(Record):
     keep_bytes: int  # outputs are written to files for as long as they fit in this
 
 
-class Breach(Record):
+class Overrun(Record):
     """Bytes that changed in a guard zone."""
 
     buffer: str
@@ -67,15 +67,15 @@ class Breach(Record):
     count: int
 
 
-class Failure(Record):
+class RunFailure(Record):
     kind: FaultKind
     detail: str = ""
     program: int = 0
-    breaches: tuple[Breach, ...] = ()
+    breaches: tuple[Overrun, ...] = ()
 
 
 class Outcome(Record):
-    failure: Failure | None = None
+    failure: RunFailure | None = None
     samples_us: tuple[tuple[float, ...], ...] = ()  # for each program
     outputs: dict[str, Output] = Field(default_factory=dict)
     differences: dict[str, OutputDifference] = Field(default_factory=dict)

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from app.running.results import FaultKind
-from app.running.tasks import OUTCOME_FILE, TASK_FILE, Failure, Outcome, Task
+from app.running.tasks import OUTCOME_FILE, TASK_FILE, Outcome, RunFailure, Task
 from app.running.worker.driver import DriverError
 from app.running.worker.session import Session, StoppedError, flush_prints
 
@@ -35,10 +35,10 @@ def main(folder: Path) -> None:
         outcome = Outcome(failure=stopped.failure)
     except DriverError as error:
         kind = _FAULTS.get(error.name, "driver")
-        outcome = Outcome(failure=Failure(kind=kind, detail=str(error), program=session.current))
+        outcome = Outcome(failure=RunFailure(kind=kind, detail=str(error), program=session.current))
     except MemoryError:
         outcome = Outcome(
-            failure=Failure(kind="memory", detail="the host has no room for a copy of the buffers")
+            failure=RunFailure(kind="memory", detail="the host has no room for a copy of the buffers")
         )
     flush_prints()
     (folder / OUTCOME_FILE).write_text(outcome.model_dump_json())

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from app.running.tasks import Parameter, Program, Task, TensorMap
+from app.running.tasks import PackedArgument, Program, Task, TensorMap
 from app.running.worker.driver import call, cuda
 from app.running.worker.memory import GuardedBuffer, allocate
 from parsers.dtypes import DType, item_bytes
@@ -104,7 +104,7 @@ class LoadedProgram:
         self._arguments = self._pointers.ctypes.data
 
     @staticmethod
-    def _bytes_of(parameter: Parameter, task: Task, buffers: Mapping[str, GuardedBuffer]) -> bytes:
+    def _bytes_of(parameter: PackedArgument, task: Task, buffers: Mapping[str, GuardedBuffer]) -> bytes:
         if parameter.buffer is None:
             return bytes.fromhex(parameter.hex)
         address = buffers[parameter.buffer].pointer

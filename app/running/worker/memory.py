@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.running.tasks import Breach
+from app.running.tasks import Overrun
 from app.running.worker.driver import DriverError, attribute, call, cuda
 
 GUARD_BYTES = 2 << 20  # a whole page, so that the buffer starts on one
@@ -97,7 +97,7 @@ class GuardedBuffer:
         elif self.size:
             call(cuda.cuMemcpyDtoDAsync, self.pointer, self._saved, self.size, 0)
 
-    def breaches(self) -> list[Breach]:
+    def breaches(self) -> list[Overrun]:
         found = []
         end = self.pointer + self.size
         for start, size in ((self._start, GUARD_BYTES), (end, self._start + self._total - end)):
@@ -105,5 +105,5 @@ class GuardedBuffer:
             changed = np.flatnonzero(download(start, size) != pattern)
             if len(changed):
                 first = start + int(changed[0]) - self.pointer
-                found.append(Breach(buffer=self.name, first=first, count=int(changed[-1] - changed[0]) + 1))
+                found.append(Overrun(buffer=self.name, first=first, count=int(changed[-1] - changed[0]) + 1))
         return found

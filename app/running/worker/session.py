@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from app.running import arrays, outputs
 from app.running.outputs import Captured, bits
 from app.running.results import Output
-from app.running.tasks import STEP_FILE, Failure, Outcome, Task, input_file, output_file
+from app.running.tasks import STEP_FILE, Outcome, RunFailure, Task, input_file, output_file
 from app.running.worker.driver import DriverError, call, cuda
 from app.running.worker.flush import FLUSH_BYTES
 from app.running.worker.launching import LoadedProgram
@@ -24,7 +24,7 @@ _UNWRITTEN_BYTE = 0xA5
 
 
 class StoppedError(Exception):
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: RunFailure) -> None:
         self.failure = failure
 
 
@@ -70,7 +70,7 @@ class Session:
             detail = (
                 f"it needs {needed / 2**30:,.1f} GiB, and {free / 2**30:.1f} of {total / 2**30:.1f} are free"
             )
-            raise StoppedError(Failure(kind="memory", detail=detail))
+            raise StoppedError(RunFailure(kind="memory", detail=detail))
         for position, (name, plan) in enumerate(plans.items()):
             self._buffers[name] = GuardedBuffer(device, name, position, plan.bytes or 0, plan.bytes_before)
 
@@ -92,7 +92,7 @@ class Session:
         deadline = time.monotonic() + self._task.launch_seconds * launches
         while (status := cuda.cuStreamQuery(0)[0]) == cuda.CUresult.CUDA_ERROR_NOT_READY:
             if time.monotonic() > deadline:
-                raise StoppedError(Failure(kind="timeout", program=self.current))
+                raise StoppedError(RunFailure(kind="timeout", program=self.current))
             time.sleep(0.0005)
         try:
             call(cuda.cuCtxSynchronize)  # this is what hands over a kernel's prints and asserts
@@ -106,7 +106,9 @@ class Session:
         program.launch()
         self._wait()
         if breaches := [breach for buffer in self._buffers.values() for breach in buffer.breaches()]:
-            raise StoppedError(Failure(kind="out-of-bounds", program=self.current, breaches=tuple(breaches)))
+            raise StoppedError(
+                RunFailure(kind="out-of-bounds", program=self.current, breaches=tuple(breaches))
+            )
         written = {name: plan for name, plan in self._task.buffers.items() if plan.is_written}
         return {
             name: self._buffers[name].download().view(numpy_dtype(plan.element))
