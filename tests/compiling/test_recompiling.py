@@ -161,3 +161,14 @@ def test_defaults_name_the_command_that_gets_the_dumps_release(client, kernel_of
 
     assert (defaults["stage"], defaults["target"], defaults["toolchain"]) == ("ttir", "sm_90", INSTALLED.name)
     assert defaults["advice"].endswith("tritonscope toolchain add 3.4.0")
+
+
+@pytest.mark.parametrize(
+    ("target", "row", "warps"),
+    [("sm_107", "sm_107", 32), ("gfx908", "gfx908", 40), ("gfx1250-strict", "gfx1250", 64)],
+)
+def test_a_rare_target_compiles_and_has_an_occupancy(client, kernel_of, compiled, target, row, warps):
+    made = compiled(kernel_of(ADD), target=target)
+    assert made["target"].removesuffix("a") == target
+    used = client.get(f"/api/v1/kernels/{made['id']}/analysis").json()["resources"]["occupancy"]
+    assert (used["architecture"], used["warps"], used["percent"]) == (row, warps, 100)
