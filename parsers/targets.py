@@ -23,7 +23,7 @@ SECTOR_BYTES = 32
 Vendor: TypeAlias = Literal["nvidia", "amd"]
 TensorCores: TypeAlias = Literal["mma.sync", "wgmma", "tcgen05.mma", "mfma", "wmma"]
 # "f32 matrix": some tensor-core instruction takes f32 operands. "tf32": one rounds them to tf32.
-Feature: TypeAlias = TensorCores | Literal["f32 matrix", "tf32", "ldmatrix", "stmatrix", "cp.async", "tma"]
+Feature: TypeAlias = TensorCores | Literal["f32 matrix", "tf32", "ldmatrix", "stmatrix", "cp.async"]
 
 # What every NVIDIA GPU has from a compute capability on. Rows list the rest.
 _SINCE: Mapping[Feature, int] = {
@@ -33,7 +33,6 @@ _SINCE: Mapping[Feature, int] = {
     "f32 matrix": 80,
     "tf32": 80,
     "stmatrix": 90,
-    "tma": 90,
 }
 
 

@@ -20,6 +20,7 @@ from app.running.runner import Runner, Subject, plan_run
 from app.services.workspace import Workspace
 from app.storage.jobs import Job
 from app.storage.runs import StoredRun
+from parsers.dtypes import DTYPES, DType
 
 KEPT_OUTPUT_BYTES = 256 << 20  # for each run
 _LARGEST_INPUT_DOWNLOAD = 1 << 30
@@ -29,6 +30,7 @@ class PlanReply(LaunchPlan):
     traffic: Traffic
     recorded_launches: int  # how many the kernel came with
     cannot_run: str | None  # why this server cannot run the kernel, whatever the plan
+    dtypes: tuple[DType, ...]  # what a buffer may be said to hold
 
 
 class RunRequest(RunOptions):
@@ -78,6 +80,7 @@ def plan_for(workspace: Workspace, kernel_id: str, overrides: PlanOverrides) -> 
         traffic=predicted,
         recorded_launches=len(kernel.manifest.launches),
         cannot_run=cannot_run(workspace, kernel_id),
+        dtypes=tuple(DTYPES),
     )
 
 

@@ -83,7 +83,9 @@ def test_a_feature_of_an_unlisted_gpu_may_be_unknown():
 
     assert answer("sm_110a", "tcgen05.mma") == answer("sm_130", "cp.async") == (True, False)
     assert answer("sm_120", "tcgen05.mma") == answer("gfx1100", "f32 matrix") == (False, True)
-    assert answer("sm_130", "wgmma") == answer("gfx1400", "wmma") == answer(None, "tma") == (False, False)
+    assert (
+        answer("sm_130", "wgmma") == answer("gfx1400", "wmma") == answer(None, "cp.async") == (False, False)
+    )
 
 
 def test_a_rare_gpu_is_compared_only_with_its_own_kernels():

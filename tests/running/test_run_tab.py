@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from parsers.dtypes import DTYPES
 from tests.support import FIXTURES
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -97,6 +98,7 @@ def test_pressing_run_sends_the_edited_plan_and_shows_the_outcome(page, api, rec
 def test_the_form_asks_for_a_type_that_the_ptx_does_not_show(page, api):
     page.goto(f"/kernels/{api.kernel(FIXTURES / 'dumps/3.9-sm_80-transpose/transpose.ptx')}?tab=run")
     expect(page.locator(".run-panel")).to_contain_text("Give the element type of arg0, arg1")
+    expect(page.get_by_label("arg0 type").get_by_role("option")).to_contain_text(list(DTYPES))
     page.get_by_label("arg0 type").select_option("float32")
     expect(page.get_by_label("arg1 type")).to_have_value("float32")
     expect(page.locator(".run-panel")).not_to_contain_text("Give the element type")

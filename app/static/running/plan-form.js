@@ -12,8 +12,6 @@ import { originLine, parseGrid, parseNumber, valueField } from "./fields.js";
 /** @typedef {{kernelId: string, overrides: Overrides, changed: () => void}} Context */
 
 const FILLS = { normal: "Random, normal", uniform: "Random in a range", zeros: "Zeros", file: ".npy file…" };
-const DTYPES = `bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64
-  float8_e4m3fn float8_e5m2`.split(/\s+/);
 
 /** @param {string} name @param {import("../lib/dom.js").Child} kind @param {...import("../lib/dom.js").Child} controls */
 function row(name, kind, ...controls) {
@@ -162,7 +160,7 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
       if (buffer.dtype_origin) {
         const unset = buffer.dtype ? "As planned" : "Choose a type…";
         const offersUnset = !buffer.dtype || overrides.buffers[name]?.dtype;
-        const types = DTYPES.map((each) => h("option", null, each));
+        const types = plan.dtypes.map((each) => h("option", null, each));
         fill(dtype, offersUnset && h("option", { value: "" }, unset), types);
         dtype.value = buffer.dtype ?? "";
         typeOrigin.show(buffer.dtype_origin);
