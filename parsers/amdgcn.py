@@ -157,7 +157,7 @@ class Amdgcn(Assembly):
 
     def operands_at(self, line: int) -> Sequence[Operand]:
         text = self.lines[line - 1].partition(";")[0] if self.op_at(line) else ""
-        return list(amd_operands(self.opcode_at(line).name, text)) if text else ()
+        return amd_operands(self.opcode_at(line).name, text) if text else ()
 
     def is_guarded(self, line: int) -> bool:
         return False

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from parsers.opcodes import Role, look_up
 
 if TYPE_CHECKING:
-    from parsers.documents import Listing
+    from parsers.documents import Instruction, Listing
 
 # $L__BB0_4    .LBB0_4    // %bb.4:
 _NUMBERED = re.compile(r"(?:(?:\$L__|\.?L)BB\d++_|(?://|;) %bb\.)(\d{1,9})\b")
@@ -134,8 +134,8 @@ class Flow:
         return self._depths[self.block_of(line)]
 
     @cached_property
-    def running_order(self) -> list[int]:
-        """Every line, after all that lead to it, loops aside: the order before LLVM laid the blocks out."""
+    def running_order(self) -> list["Instruction"]:
+        """Each after all that lead to it, loops aside: the order before LLVM laid the blocks out."""
         latches = {(latch, header) for header, some in self._search[1].items() for latch in some}
         forward = {
             block: [target for target in targets if (block, target) not in latches]
@@ -151,8 +151,8 @@ class Flow:
                 failing.add(block)
         # A failed assertion comes as soon as it can.
         ranks = {block: () if block in failing else least[block] + numbers[block] for block in forward}
-        ends = dict(pairwise([*self.blocks, self._listing.line_count + 1]))
-        return [line for block in _in_order(forward, ranks) for line in range(block or 1, ends[block])]
+        places = {block: place for place, block in enumerate(_in_order(forward, ranks))}
+        return sorted(self._listing.instructions, key=lambda each: places[self.block_of(each.line)])
 
     def _numbers(self) -> dict[int, Rank]:
         """Each block's function, and the number that it kept when it was moved."""

@@ -231,7 +231,7 @@ class Sass(Listing):
 
     def operands_at(self, line: int) -> Sequence[Operand]:
         name = self.op_at(line)
-        return list(sass_operands(name, self.lines[line - 1].partition(";")[0])) if name else ()
+        return sass_operands(name, self.lines[line - 1].partition(";")[0]) if name else ()
 
 
 def parse_sass(text: str) -> Sass:

@@ -69,7 +69,7 @@ def _role_numbers(listing: Listing) -> Column:
     if language == "sass":  # it is linked through its PTX lines, and else by location alone
         return column((_NUMBERS[Role.OTHER] if name else 0 for name in names), len(names))
     by_name: dict[str | None, int] = {None: 0}
-    for name in listing.counts:
+    for name in filter(None, set(names)):
         is_ambiguous = name.startswith(listing.ambiguous)
         by_name[name] = -1 if is_ambiguous else _NUMBERS[linked_role(language, look_up(language, name))]
     roles = column(map(by_name.__getitem__, names), len(names))

@@ -1,7 +1,7 @@
 """SASS and AMDGCN: which registers each operand covers, and which of them an instruction writes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,8 +22,8 @@ _AMD_OPERAND = re.compile(rf"{AMD_REGISTER}|\b(?:vcc|exec|m0|scc)(?=_lo\b|_hi\b|
 # These keep a part of their destination, or write it only sometimes.
 _AMD_PARTIAL = re.compile(
     r"_d16|(?:write|perm)lane|mix(?:lo|hi)|cmov|_bitset|_cvt_(?:scale|sr_|pk_(?:fp|bf|u)8_)"
-    r"|UNUSED_PRESERVE|_dpp(?!.*0xf bank_mask:0xf bound_ctrl)|^\s*+\w++\s++v\d++\.[lh]"
 )
+_AMD_MERGES = re.compile(r"UNUSED_PRESERVE|row_mask:(?!0xf bank_mask:0xf bound_ctrl)|^[^,]*\.[lh],")
 _AMD_RETURNS = re.compile(r"\b(?:glc|sc0)\b|_RETURN")
 _WIDEST = 256
 
@@ -48,30 +48,47 @@ def registers_in(text: str, width: int = 1) -> tuple[str, ...]:
     return tuple(f"{numbered[1]}{number}" for number in numbers)
 
 
-def sass_operands(name: str, text: str) -> Iterator[Operand]:
+def sass_operands(name: str, text: str) -> list[Operand]:
     """In the order written. `text` is the whole line, and `name` its opcode, if it has one."""
-    opcode = look_up("sass", name)
     guard, _, rest = text.partition(name) if name else (text, "", "")
-    yield from (Operand(token, (token,)) for token, _ in _SASS_OPERAND.findall(guard))
-    fields = rest.split(",")
-    results = _sass_results(fields) if opcode.results is None else opcode.results
-    widths, usual, is_exact = _sass_widths(opcode)
-    is_partial, position = "@" in guard or "bit_t" in name, 0  # LDTM.16dp32bit_t0_t15 fills half the lanes
+    is_guarded = "@" in guard
+    operands = list(_sass_field("", guard.partition("@")[2] if name else text, -1))
+    fields, results, position = rest.split(","), look_up("sass", name).results, 0
+    results = _sass_results(fields) if results is None else results
     for index, field in enumerate(fields):
-        is_result = index < results and "[" not in field
-        for token, suffix in _SASS_OPERAND.findall(field):
-            if token.endswith("PR"):
-                covered, exact = registers_in(f"{token[:-1]}0", 7), False
-            elif "P" in token:
-                covered, exact = (token,), True
-            elif "[" in field and not opcode.at_most:
-                covered, exact = registers_in(token, _address_width(name, index, field, token, suffix)), True
-            else:
-                width = widths[position] if position < len(widths) and "[" not in field else usual
-                width = 2 if suffix.endswith(("64", "x2")) else width
-                covered, exact = registers_in(token, width), is_exact and "[" not in field
-            yield Operand(token, covered, not is_result, is_result, is_partial or token[-1] == "R", exact)
-        position += not _SASS_PREDICATE.match(field)
+        operands += _sass_field(name, field, position, index < results, is_guarded)
+        position += "P" not in field or not _SASS_PREDICATE.match(field)
+    return operands
+
+
+@lru_cache(maxsize=16384)
+def _sass_field(
+    name: str, field: str, position: int, is_result: bool = False, is_guarded: bool = False
+) -> Sequence[Operand]:
+    """`position` counts the operands that are no predicates."""
+    opcode, is_address, operands = look_up("sass", name), "[" in field, []
+    widths, usual, is_exact = _sass_widths(opcode)
+    is_result = is_result and not is_address
+    for token, suffix in _SASS_OPERAND.findall(field):
+        first, width, exact = token, widths[position] if 0 <= position < len(widths) else usual, is_exact
+        if token.endswith("PR"):
+            first, width, exact = f"{token[:-1]}0", 7, False
+        elif "P" in token:
+            width, exact = 1, True
+        elif suffix.endswith(("64", "x2")):
+            width = 2
+        elif is_address and opcode.at_most:
+            width, exact = usual, False
+        elif is_address:
+            # Before sm_80 no suffix says that a global address is a pair, and a uniform base never has one.
+            is_global = "E" in name.split(".") and not suffix and not (position == 0 and "STS" in name)
+            width = 2 if is_global or f"desc[{token}]" in field else 1
+        # LDTM.16dp32bit_t0_t15 fills half of the lanes.
+        is_partial = is_guarded or first != token or "bit_t" in name
+        operands.append(
+            Operand(token, registers_in(first, width), not is_result, is_result, is_partial, exact)
+        )
+    return operands
 
 
 def _sass_results(fields: Sequence[str]) -> int:
@@ -83,12 +100,6 @@ def _sass_results(fields: Sequence[str]) -> int:
             break
         count, has_register = count + 1, has_register or is_register
     return max(count, 1)
-
-
-def _address_width(name: str, index: int, field: str, token: str, suffix: str) -> int:
-    """Before sm_80 a global address has no suffix to say that it is a pair, and a uniform base never has."""
-    is_global = "E" in name.split(".") and not (index == 0 and "STS" in name)
-    return 2 if suffix == ".64" or f"desc[{token}]" in field or (is_global and suffix != ".U32") else 1
 
 
 @lru_cache(maxsize=4096)
@@ -111,16 +122,29 @@ def _sass_widths(opcode: Opcode) -> tuple[tuple[int, ...], int, bool]:
     return (), min(max(bits // 32, 1), 4), True  # 256 bits take two operands
 
 
-def amd_operands(name: str, text: str) -> Iterator[Operand]:
+def amd_operands(name: str, text: str) -> list[Operand]:
     """In the order written. `text` is the line without its comment, and `name` its opcode, if it has one."""
-    for index, half in enumerate(text.split("::")):  # v_dual_mov_b32 v9, 0 :: v_dual_and_b32 v3, 8, v2
-        opcode = look_up("amdgcn", half.strip().partition(" ")[0] if index else name)
-        results = 1 if opcode.results is None else opcode.results
-        if not name or (opcode.role is Role.ATOMIC and not _AMD_RETURNS.search(half)):
-            results = 0
-        is_partial = _AMD_PARTIAL.search(half) is not None
-        for position, field in enumerate(half.split(",")):
-            is_result = position < results
-            for token in _AMD_OPERAND.findall(field):
-                is_read = opcode.accumulates or not is_result
-                yield Operand(token, registers_in(token), is_read, is_result, is_partial)
+    if "::" in text:  # v_dual_mov_b32 v9, 0 :: v_dual_and_b32 v3, 8, v2
+        halves = (half.strip() for half in text.split("::"))
+        return [each for half in halves for each in amd_operands(name and half.partition(" ")[0], half)]
+    opcode = look_up("amdgcn", name)
+    operands: list[Operand] = []
+    results = 1 if opcode.results is None else opcode.results
+    if not name or (opcode.role is Role.ATOMIC and not _AMD_RETURNS.search(text)):
+        results = 0
+    is_partial = _keeps_part(name) or ((":" in text or "." in text) and _AMD_MERGES.search(text) is not None)
+    for position, field in enumerate(text.replace(name, "", 1).split(",")):
+        is_result = position < results
+        operands += _amd_field(field, opcode.accumulates or not is_result, is_result, is_partial)
+    return operands
+
+
+@lru_cache(maxsize=4096)
+def _keeps_part(name: str) -> bool:
+    return _AMD_PARTIAL.search(name) is not None
+
+
+@lru_cache(maxsize=16384)
+def _amd_field(field: str, is_read: bool, is_written: bool, is_partial: bool) -> Sequence[Operand]:
+    tokens = _AMD_OPERAND.findall(field)
+    return [Operand(token, registers_in(token), is_read, is_written, is_partial) for token in tokens]

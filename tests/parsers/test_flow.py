@@ -63,7 +63,7 @@ def test_each_llvm_function_has_its_own_labels():
 
 def test_a_block_runs_after_those_that_lead_to_it():
     ptx = parse_ptx("bra.uni $L__BB0_1;\n$L__BB0_2:\nret;\n$L__BB0_1:\nbra.uni $L__BB0_2;\n")
-    assert ptx.flow.running_order == [1, 4, 5, 2, 3]
+    assert [each.line for each in ptx.flow.running_order] == [1, 5, 3]
 
 
 def test_writes_reach_along_every_path_until_they_are_replaced():

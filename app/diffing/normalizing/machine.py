@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 from app.diffing.code import HOLE, Code, per_distinct
 from app.diffing.normalizing.registers import Access, Use, number_registers
@@ -19,7 +20,7 @@ _AMD_SYMBOL = re.compile(rf"({AMD_REGISTER}|\.LBB[\d_]++)")
 _AMD_DEBUG = re.compile(r"\s*+(?:\.cfi_|\.L(?:tmp|func_|line_table|info_|debug_|cu_)|\.(?:size|set)\s)")
 _LOCATION = re.compile(r"\s*+(?:\.loc\s|\.file\s|//## File)")
 
-Reader = Callable[[str, str], Iterator[Operand]]
+Reader = Callable[[str, str], Sequence[Operand]]
 
 
 def normalize_sass(sass: Sass, options: DiffOptions) -> Code:
@@ -67,8 +68,8 @@ def _machine_code(
             line = entry.sub(ENTRY, line)
         pieces = symbol.split(line)
         if len(pieces) > 1:
-            operands = read(listing.opcode_at(number).name if opcode else "", line)
-            covered = [_uses(token, operands) for token in pieces[1::2]]
+            operands = iter(read(listing.opcode_at(number).name if opcode else "", line))
+            covered = [_uses(token, _next_named(token, operands)) for token in pieces[1::2]]
             pieces[1::2] = [HOLE * len(each) for each in covered]
             uses[number] = [use for each in covered for use in each]
         holed.append("".join(pieces))
@@ -78,10 +79,18 @@ def _machine_code(
     return Code.of(listing.lines, per_distinct(tightened, holed), symbols)
 
 
-def _uses(token: str, operands: Iterator[Operand]) -> list[Use]:
-    if token[0] in ".L":
-        return [Use(token, token, "label")]
-    operand = next(each for each in operands if each.text == token)  # passes over `vcc` and its like
+def _next_named(token: str, operands: Iterator[Operand]) -> Operand | None:
+    """Passes over `vcc` and its like, which stay text."""
+    for operand in () if token[0] in ".L" else operands:
+        if operand.text == token:
+            return operand
+    return None
+
+
+@lru_cache(maxsize=8192)
+def _uses(token: str, operand: Operand | None) -> list[Use]:
+    if operand is None:
+        return [Use(token, token, "label" if token[0] in ".L" else "read")]
     replaces = operand.is_exact and not operand.is_partial and not operand.is_read
     access: Access = "read" if not operand.is_written else "write" if replaces else "update"
     return [Use(token, register, access) for register in operand.registers]

@@ -41,9 +41,7 @@ def parameter_uses(ptx: Ptx) -> list[ParameterUse]:
     if ptx.entry is None:
         return []
     lines = range(ptx.entry.line, ptx.entry.end_line + 1)
-    flow = DataFlow(
-        [each for at in ptx.flow.running_order if at in lines for each in ptx.instructions_at(at)]
-    )
+    flow = DataFlow([each for each in ptx.flow.running_order if each.line in lines])
     reads: defaultdict[str, list[Instruction]] = defaultdict(list)
     for instruction in flow.instructions:
         if instruction.opcode.startswith(("ld.param", "mov")) and instruction.operands:

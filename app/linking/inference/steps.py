@@ -26,7 +26,7 @@ class Step:
     stack_id: int
     loop_depth: int
     opcode: str  # for inline assembly in LLVM IR, the PTX opcode
-    bits: int | None
+    bits: int | None  # of global memory
     inputs: tuple[int, ...]  # the earlier steps that wrote what it reads
 
     @property
@@ -36,7 +36,7 @@ class Step:
             shape = _MATRIX_SHAPE.search(self.opcode)
             threads = next(count for pattern, count in _MATRIX_THREADS if re.match(pattern, self.opcode))
             return int(shape[1]) * int(shape[2]) * int(shape[3]) // threads if shape else None
-        return self.bits // 8 if self.bits else None
+        return (self.bits or 0) // 8 or None
 
     @property
     def constants(self) -> set[float]:
@@ -53,14 +53,14 @@ def read_steps(listing: Listing, left_out: Collection[int]) -> list[Step]:
     """In the order of the IR that they came from, as far as the listing tells it. `left_out` holds lines."""
     steps: list[Step] = []
     writers: dict[str, int] = {}
-    for line in listing.flow.running_order:
-        for index, each in enumerate(() if line in left_out else listing.instructions_at(line)):
-            opcode = look_up(listing.language, each.opcode) if index else listing.opcode_at(line)
-            role, depth = linked_role(listing.language, opcode), listing.flow.loop_depth(line)
-            inputs = tuple({writers[name] for name in each.reads if name in writers})
-            writers |= dict.fromkeys(each.results, len(steps))
-            bits = opcode.bits if opcode.direction else None
-            steps.append(Step(each, role, listing.stack_ids[line], depth, opcode.name, bits, inputs))
+    for each in (each for each in listing.flow.running_order if each.line not in left_out):
+        line, is_first = each.line, each.opcode == listing.op_names[each.line]
+        opcode = listing.opcode_at(line) if is_first else look_up(listing.language, each.opcode)
+        role, depth = linked_role(listing.language, opcode), listing.flow.loop_depth(line)
+        inputs = tuple({writers[name] for name in each.reads if name in writers})
+        writers |= dict.fromkeys(each.results, len(steps))
+        bits = opcode.bits if opcode.direction else None
+        steps.append(Step(each, role, listing.stack_ids[line], depth, opcode.name, bits, inputs))
     return steps
 
 
