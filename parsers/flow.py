@@ -191,7 +191,7 @@ class Flow:
         before, name = dict(self.origins), self._listing.op_at
         for off, on in pairwise(self.mask_changes):
             if not ((name(off) or "").startswith(_ONLY_WIDENS) or (name(on) or "").startswith(_ONLY_NARROWS)):
-                before[on + 1] = [*before[on + 1], self.block_of(off)]
+                before[on + 1] = [*before.get(on + 1, ()), self.block_of(off)]
         return before
 
     @cached_property

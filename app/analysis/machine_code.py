@@ -1,7 +1,7 @@
 """Questions about PTX, AMDGCN and SASS that several analyses ask."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal
 
 from app.core.kernel import Kernel
@@ -10,22 +10,6 @@ from parsers.documents import Listing
 
 def assembly_stage(kernel: Kernel) -> Literal["ptx", "amdgcn"] | None:
     return "ptx" if kernel.has("ptx") else "amdgcn" if kernel.has("amdgcn") else None
-
-
-def lines_where(listing: Listing, wanted: Callable[[str], object]) -> list[tuple[int, str]]:
-    return listing.lines_where(wanted)
-
-
-def full_opcode(listing: Listing, line: int, opcode: str) -> str:
-    return listing.opcode_at(line).name
-
-
-def loop_test(listing: Listing) -> Callable[[int], bool]:
-    return lambda line: listing.flow.loop_depth(line) > 0
-
-
-def loop_depth(listing: Listing) -> Callable[[int], int]:
-    return listing.flow.loop_depth
 
 
 class ByLocation:

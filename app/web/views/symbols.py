@@ -10,6 +10,7 @@ from app.core.manifest import MLIR_STAGES, Record, Stage
 from app.web.views.reading import Text, open_text, quiet_line
 from parsers.documents import Listing
 from parsers.mlir import Module, Value
+from parsers.opcodes import Role
 from parsers.opcodes.registers import registers_in
 
 _LISTED = 500
@@ -17,6 +18,7 @@ _QUOTED_CHARACTERS = 160
 _EXPANSION_CHARACTERS = 2000
 _REUSED = "A register is reused for many values. These are the writes and reads of the one on this line."
 _BOUNDED = " How many registers some of these instructions cover is not known, so they may not touch it."
+_CALLS = " Some calls cannot be followed, so what they read or write is not listed."
 
 
 class Mention(Record):
@@ -166,7 +168,8 @@ def _physical_register(listing: Listing, line: int, name: str) -> _Found:
         uses |= flow.reads_reached(writes or [line], register) | ({line} if is_read else set())
     others = (each for at in definitions | uses for each in listing.operands_at(at) if not each.is_exact)
     is_bounded = any(not registers.isdisjoint(each.registers[1:]) for each in others)
-    return _Found(definitions, uses, note=_REUSED + _BOUNDED * is_bounded)
+    calls_out = any(jump.role is Role.CALL and not jump.targets for jump in flow.jumps)
+    return _Found(definitions, uses, note=_REUSED + _BOUNDED * is_bounded + _CALLS * calls_out)
 
 
 def _llvm_node(lines: Sequence[str], name: str) -> _Found:
