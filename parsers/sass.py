@@ -140,12 +140,11 @@ class Sass(Listing):
         for (start, value), (end, _) in zip(marks, [*marks[1:], (len(names), 0)], strict=True):
             values[start:end] = [value] * (end - start)
         values = [value if name else 0 for value, name in zip(values, names, strict=True)]
-        for line in self.padding:
+        for line in self._padding():
             values[line] = 0
         return values
 
-    @cached_property
-    def padding(self) -> list[int]:
+    def _padding(self) -> list[int]:
         """A function ends in a branch to itself and NOPs up to its alignment. No PTX asked for them."""
         padding = []
         for function in self.functions:

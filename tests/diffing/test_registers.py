@@ -23,6 +23,11 @@ def test_one_of_a_registers_values_moves_to_another_register():
     assert diff_texts(two_loops("R2", "R2"), two_loops("R2", "R5"), "sass").identical
 
 
+def test_padding_and_the_label_after_it_are_no_rows():
+    bare, padded = ("Function : f\n" + sass("EXIT", *tail) for tail in ((), ("NOP", "NOP", ".L_x_1:")))
+    assert diff_texts(bare, padded, "sass").identical
+
+
 def test_real_code_with_a_late_value_in_a_used_or_a_fresh_register():
     text = (FIXTURES / "findings/loads-then-lds/product.amdgcn").read_text()
     before, _, _ = text.partition("s_endpgm")

@@ -28,8 +28,7 @@ def normalize_sass(sass: Sass, options: DiffOptions) -> Code:
     if options.ignores("comments"):
         lines = [re.sub(_SASS_MARGIN, "", line) for line in lines]
     if options.ignores("debug"):
-        for number in sass.padding:
-            lines[number - 1] = "" if sass.op_at(number) == "NOP" else lines[number - 1]
+        _drop_padding(sass, lines)
     code = _machine_code(sass, lines, _SASS_SYMBOL, sass_operands, options)
     code.unseen = unseen_pattern(options, comments=f"{_SASS_MARGIN}|//.*")
     return code
@@ -55,6 +54,14 @@ def _visible_lines(
 
     lines = shielded(listing.text, comment_start, options).split("\n")
     return ["" if not listing.op_at(n) and is_hidden(n, line) else line for n, line in enumerate(lines, 1)]
+
+
+def _drop_padding(sass: Sass, lines: list[str]) -> None:
+    for function in sass.functions:
+        for number in range(function.end_line, function.line, -1):
+            if sass.op_at(number) not in (None, "NOP"):
+                break
+            lines[number - 1] = ""
 
 
 def _machine_code(
