@@ -257,7 +257,7 @@ class TestFeatures:
 @pytest.mark.parametrize(
     ("name", "scalars", "expected"),
     [
-        ("snapshot", {"n": 1000}, [4000, 4000]),
+        ("snapshot", {"n": 1008}, [4032, 4032]),
         ("publish", {"n": 1024}, [4096, 4096, 32]),
         ("gfx1250-double_tiles", {"M": 96, "N": 128}, [24576, 24576]),
     ],

@@ -18,7 +18,6 @@ from app.web.dependencies import KernelDep, WorkspaceDep
 from app.web.templating import attachment
 from app.web.views import reading, selecting
 from app.web.views.colouring import Token
-from app.web.views.explanations import explain
 from app.web.views.reading import Outline, Text
 from app.web.views.selecting import Description, LinkedLines
 from app.web.views.symbols import Symbol, symbol_at
@@ -167,4 +166,4 @@ def get_symbol(kernel: KernelDep, stage: Stage, line: Line, name: Name) -> Symbo
 @router.get("/explanation")
 def get_explanation(_: KernelDep, stage: Stage, op: Name) -> Explanation:
     """One line on what an op or an instruction does. Null for an uncommon one."""
-    return Explanation(explanation=explain(stage, op))
+    return Explanation(explanation=selecting.explain(stage, op))

@@ -20,6 +20,7 @@ from app.services.workspace import Workspace
 from app.storage.uploads import Upload
 from app.web.dependencies import WorkspaceDep
 from app.web.templating import render, url
+from parsers.release import NEWEST, dotted
 
 router = APIRouter()
 
@@ -116,9 +117,7 @@ def _side(workspace: Workspace, kernel_id: str) -> _Side:
     stored = workspace.store.kernels.get(kernel_id)
     manifest, upload = stored.manifest, workspace.store.uploads.get(stored.upload_id)
     release = workspace.kernel(kernel_id).release
-    version = manifest.triton_version or (
-        "{}.{}".format(*release.newest) if release.newest < (3, 9) else None
-    )
+    version = manifest.triton_version or (dotted(release.newest) if release.newest < NEWEST else None)
     made = f"recompiled: {', '.join(manifest.origin.changes) or 'unchanged'}" if manifest.origin else None
     about = [made or upload.label, upload.ref, (upload.commit or "")[:8], configuration(manifest)]
     sources = [source.path for source in manifest.sources]

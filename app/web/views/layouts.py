@@ -19,21 +19,7 @@ from app.linking import linked_lines
 from parsers.mlir import Op, Value
 
 _LISTED_LINES = 200
-# Ops that copy between registers and shared memory, by the end of their name.
-_TRANSFERS = (
-    ".local_load",
-    ".local_store",
-    ".local_alloc",
-    ".async_copy_global_to_local",
-    ".convert_layout",
-    ".insert_slice",
-    ".insert_slice_async",
-)
-_TENSOR_CORE_READERS = {
-    "ttng.warp_group_dot": "wgmma",
-    "ttng.dot_async": "wgmma",
-    "ttng.tc_gen5_mma": "tcgen05.mma",
-}
+_TENSOR_CORE_READERS = {"wgmma": "wgmma", "tcgen05": "tcgen05.mma"}
 
 
 class LayoutMap(BaseModel):
@@ -204,13 +190,13 @@ def _pointed_layout(kernel: Kernel, stage: Stage, pointed: Pointed, place: Place
 
 
 def _add_movement(kernel: Kernel, stage: Stage, op: Op, place: PlaceLayout) -> None:
-    if reader := _TENSOR_CORE_READERS.get(op.kind):
+    if op.has("dot") and (reader := _TENSOR_CORE_READERS.get(op.row.work)):
         if place.layout and place.layout.space == "shared":
             place.notes.append(
                 f"{reader} reads this buffer by itself, with no ld.shared, so no conflicts are counted."
             )
         return
-    if not op.kind.endswith(_TRANSFERS):
+    if not op.has("local_load", "local_store", "copy", "convert_layout"):
         return
     layouts = [
         layout_of(kernel, value, stage) for value in (*op.operands, *op.results) if has_layout(value.type)
@@ -223,7 +209,7 @@ def _add_movement(kernel: Kernel, stage: Stage, op: Op, place: PlaceLayout) -> N
             *_instruction_notes(kernel, stage, op, registers[0]),
             *place.bank_conflicts.notes,
         )
-    elif len(registers) == 2 and op.kind.endswith(".convert_layout"):
+    elif len(registers) == 2 and op.has("convert_layout"):
         place.conversion = conversion_reply(conversion_of(kernel, op, stage), registers[0], registers[1])
 
 
@@ -235,7 +221,7 @@ def _instruction_notes(kernel: Kernel, stage: Stage, op: Op, registers: Layout) 
         return ["There is no PTX to check, but an MMA operand is usually loaded with ldmatrix."] * feeds_mma
     ptx = kernel.ptx()
     linked = linked_lines(kernel, stage, op.line, "ptx")
-    special = "ldmatrix" if loads else "cp.async" if "async" in op.kind else "stmatrix"
+    special = "ldmatrix" if loads else "cp.async" if op.has("asynchronous") else "stmatrix"
     notes = []
     if any((ptx.op_at(line) or "").startswith(special) for line in linked.lines):
         notes.append(f"The PTX linked to this op uses {special}, whose conflicts may differ from these.")

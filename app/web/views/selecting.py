@@ -2,12 +2,13 @@
 
 from app import linking
 from app.core.kernel import Kernel
-from app.core.manifest import Record, Stage
+from app.core.manifest import MLIR_STAGES, Record, Stage
 from app.linking import AnyStage, Basis
 from app.web.views.colouring import Token
-from app.web.views.explanations import explain
 from app.web.views.reading import open_text, screen_at
 from parsers.documents import Frame
+from parsers.mlir.ops import row_of
+from parsers.opcodes import explain_opcode
 
 _QUOTED_CHARACTERS = 300
 
@@ -81,3 +82,8 @@ def _caller(kernel: Kernel, frame: Frame) -> Caller:
         lines = open_text(kernel, "python", source).lines
         text = lines[frame.line - 1].strip()[:_QUOTED_CHARACTERS] if 0 < frame.line <= len(lines) else None
     return Caller(**frame._asdict(), source=source, text=text)
+
+
+def explain(stage: str, op: str) -> str | None:
+    """One line on what an op or an instruction does."""
+    return row_of(op.strip('"')).explanation if stage in MLIR_STAGES else explain_opcode(stage, op)
