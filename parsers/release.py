@@ -42,6 +42,7 @@ class Quirk(Enum):
     LINKS_NAMED_LIBRARIES = (2, 3), "links any file that an op names", "link only their own libraries"
     REJECTS_NOINLINE = (2, 1), "cannot read the `noinline = false` that it prints", "read it", (2, 1)
     OLD_ASSERT_AND_PRINT = (3, 1), "gives tt.assert its place, and tt.print no signs", "do the opposite"
+    REORDER_ATTRIBUTE = (3, 1), "writes allow_reorder as an attribute", "write it as a keyword"
     LONG_DIALECT_NAMES = (3, 2), "calls a dialect triton_gpu", "call it ttg"
     NO_MAXNREG_ATTRIBUTE = (3, 3), "takes maxnreg only as an option", "keep it in the module"
     CACHE_HINT_KEYWORDS = (3, 8), "writes cacheModifier and evictionPolicy", "write one cachePolicy"

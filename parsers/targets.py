@@ -7,6 +7,7 @@ Sources:
 - AMD, waves, registers, barriers and LDS: the `; Occupancy:` comment that LLVM writes, as the tests check.
   The LDS unit of gfx950: `AMDGPUBaseInfo.cpp` in LLVM. That of RDNA: `lds_alloc_granularity` in Mesa.
 - Assumed: that sm_107 has the allocation units of sm_100, and that sm_72 has the shared memory of sm_70.
+  The shared memory of sm_50 to sm_53 and of sm_101 is not checked against a source.
 """
 
 import re

@@ -9,7 +9,7 @@ from app.core.errors import BadInputError
 from parsers.mlir import Module, Op, Type
 from parsers.mlir.enums import ENUMS, HINT_KEYWORDS
 from parsers.mlir.syntax import split_list, split_location, without_comment
-from parsers.release import Version
+from parsers.release import Quirk, Version
 
 _SEVERAL_CTAS = re.compile(r"CTAsPerCGA\s*=\s*\[[^\]\n]*(?:[2-9]|\d\d)")
 _SHARED = re.compile(r"#triton_gpu\.shared<|!tt\.memdesc")
@@ -136,7 +136,9 @@ def _cast(op: Op, upgrader: Upgrader) -> str:
     if op.kind == "tt.trans":
         attributes.setdefault("order", "array<i32: 1, 0>")
     if op.kind == "tt.reshape" and attributes.pop("allow_reorder", "true") == "true":
-        keyword = " allow_reorder" if upgrader.release >= (3, 2) else " {allow_reorder = true}"
+        keyword = (
+            " {allow_reorder = true}" if Quirk.REORDER_ATTRIBUTE.holds(upgrader.release) else " allow_reorder"
+        )
     name = op.name if op.kind == "ttg.convert_layout" else op.kind
     return (
         f"{name} {_names(op)}{keyword}{_dictionary(attributes)} : {_operand_types(op)} -> {_result_type(op)}"
@@ -179,7 +181,7 @@ def _grid_query(op: Op, _: Upgrader) -> str | None:
 def _assert(op: Op, upgrader: Upgrader) -> str | None:
     """The file, function and line that it reported now come from its location."""
     parts = split_list(op.syntax)
-    if upgrader.release < (3, 2) or len(parts) != 5:
+    if Quirk.OLD_ASSERT_AND_PRINT.holds(upgrader.release) or len(parts) != 5:
         return None
     return f"tt.assert {parts[0]}, {parts[1]} : {_operand_types(op)}"
 
@@ -190,7 +192,7 @@ def _print(op: Op, upgrader: Upgrader) -> str | None:
     if prefix is None or "isSigned" in op.attributes:
         return None
     attributes = {"hex": "false", **op.attributes}
-    if upgrader.release >= (3, 2):
+    if not Quirk.OLD_ASSERT_AND_PRINT.holds(upgrader.release):
         attributes["isSigned"] = f"array<i32{': ' * bool(op.operands)}{', '.join('0' * len(op.operands))}>"
     values = f" : {_names(op)} : {_operand_types(op)}" if op.operands else ""
     return f"tt.print {prefix[0]}{_dictionary(attributes)}{values}"

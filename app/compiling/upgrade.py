@@ -8,7 +8,7 @@ import re
 from app.compiling.old_ops import UpgradeError, Upgrader
 from app.compiling.texts import edit_module_attributes, outside_strings
 from parsers.mlir import parse_mlir
-from parsers.release import Version
+from parsers.release import Quirk, Version
 
 # What only 2.x prints.
 _FROM_2023 = re.compile(
@@ -30,13 +30,18 @@ def is_from_2023(mlir: str) -> bool:
 
 def upgrade(mlir: str, release: Version) -> str:
     """The text as a toolchain of `release` reads it. Text that needs no change comes back as it is."""
-    if release < (3, 0):
+    if Quirk.TRITON_2_SYNTAX.holds(release):
         return _with_mma_versions(mlir)
     old = is_from_2023(mlir)
-    renamed = release >= (3, 3) and re.search(r"(?<![\w/])triton_gpu\.", mlir)
-    if old or renamed or (release >= (3, 2) and (_OLD_ASSERT.search(mlir) or _OLD_PRINT.search(mlir))):
+    renamed = not Quirk.LONG_DIALECT_NAMES.holds(release) and re.search(r"(?<![\w/])triton_gpu\.", mlir)
+    reports = not Quirk.OLD_ASSERT_AND_PRINT.holds(release) and (
+        _OLD_ASSERT.search(mlir) or _OLD_PRINT.search(mlir)
+    )
+    if old or renamed or reports:
         mlir = _respell(Upgrader(parse_mlir(mlir), release, old, mlir.split("\n")).rewrite_ops(), release)
-    if release >= (3, 9) and ("cacheModifier = " in mlir or "evictionPolicy = " in mlir):
+    if not Quirk.CACHE_HINT_KEYWORDS.holds(release) and (
+        "cacheModifier = " in mlir or "evictionPolicy = " in mlir
+    ):
         mlir = "\n".join(map(_with_cache_policy, mlir.split("\n")))
     return mlir
 
@@ -70,7 +75,7 @@ def _respell(mlir: str, release: Version) -> str:
     mlir = outside_strings(mlir, _CTA_FIELD, lambda _: "")
     mlir = outside_strings(mlir, r"(?P<pointer>!tt\.ptr<\w+), 1>", lambda match: match["pointer"] + ">")
     mlir = outside_strings(mlir, r"#triton_gpu\.mma<", lambda _: "#triton_gpu.nvidia_mma<")
-    prefix = "ttg." if release >= (3, 3) else "triton_gpu."
+    prefix = "triton_gpu." if Quirk.LONG_DIALECT_NAMES.holds(release) else "ttg."
     mlir = outside_strings(mlir, r"\btriton_gpu\.", lambda _: prefix)
 
     def respell_attributes(written: dict[str, str]) -> dict[str, str]:

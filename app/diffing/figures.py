@@ -34,7 +34,7 @@ class Figures(Record):
         return value
 
 
-_FIGURES = Derived("diff-figures", Figures, revision=3)
+_FIGURES = Derived("diff-figures", Figures, revision=4)
 
 
 def figures(kernel: Kernel) -> Figures:

@@ -122,11 +122,7 @@ def _option_changes(left: Kernel, right: Kernel) -> Iterator[OptionChange]:
     """An option that only one side records is no change: releases add and drop them."""
     old, new = left.release, right.release
     versions = [kernel.manifest.triton_version or str(kernel.release) for kernel in (left, right)]
-    if (
-        old.newest < new.oldest
-        or new.newest < old.oldest
-        or (old.stated and new.stated and len(set(versions)) > 1)
-    ):
+    if not old.overlaps(new) or (old.stated and new.stated and len(set(versions)) > 1):
         yield OptionChange(name="Triton", left=versions[0], right=versions[1])
     ours, theirs = _options(left.manifest), _options(right.manifest)
     for name, value in ours.items():

@@ -20,9 +20,9 @@ from app.storage.jobs import Job
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_REPORT = Derived("analysis", Report, revision=2)
-_SUMMARY = Derived("analysis-summary", Summary, revision=2)
-_COSTS = Derived("costs", Costs, revision=2)
+_REPORT = Derived("analysis", Report, revision=3)
+_SUMMARY = Derived("analysis-summary", Summary, revision=3)
+_COSTS = Derived("costs", Costs, revision=3)
 _OFFLOAD_ABOVE_BYTES = 1 << 20
 _BATCH = 12
 

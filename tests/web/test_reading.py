@@ -6,7 +6,7 @@ from hypothesis import strategies
 
 from app.core.manifest import STAGES
 from app.web.views.colouring import colour_line, colour_python
-from app.web.views.explanations import explain
+from app.web.views.selecting import explain
 from tests.support import FIXTURES
 from tests.web.views import EXAMPLES, line_of
 

@@ -17,6 +17,7 @@ from app.layouts.usage import TypeUse, uses_by_encoding
 from app.layouts.values import conversion_of, has_layout, layout_of
 from app.linking import linked_lines
 from parsers.mlir import Op, Value
+from parsers.release import dotted
 
 _LISTED_LINES = 200
 _TENSOR_CORE_READERS = {"wgmma": "wgmma", "tcgen05": "tcgen05.mma"}
@@ -108,7 +109,7 @@ def layout_map(layout: Layout) -> LayoutMap:
         shared_bytes=layout.shared_bytes,
         warp_tile=layout.warp_tile,
         tile=layout.tile,
-        read_as="{}.{}".format(*layout.version),
+        read_as=dotted(layout.version),
         summary=summarize(layout),
         notes=layout.notes,
     )
