@@ -1,6 +1,5 @@
 """Links a later stage to an earlier one: by whole call stack, and then by what each op can emit."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
@@ -11,16 +10,9 @@ from app.linking.emission import COMMON, emits, is_silent
 from app.linking.relation import Relation
 from parsers.documents import Frame, Stack
 from parsers.mlir.names import FUNCTION_KINDS
+from parsers.mlir.ops import row_of
 from parsers.opcodes import Role
 
-# What the passes between TTIR and TTGIR replace an op with.
-_DESCENDS_FROM = [
-    (r"ttg\.(async_\w+|insert_slice_async)|amdg\.\w*load\w*", r"tt\.(descriptor_)?load"),
-    (r"amdg\.\w*store|ttng\.async_tma_(copy_local_to_global|store_wait)", r"tt\.(descriptor_)?store"),
-    (r"ttng\.async_tma_copy_global_to_local", r"tt\.descriptor_load"),
-    (r"ttng\.(warp_group_dot\w*|tc_gen5_\w+|tmem_\w+)", r"tt\.dot\w*"),
-    (r"ttg\.(local|memdesc)_\w+|ttg\.(extract_slice|alloc_tensor)", r"tt\.((descriptor_)?load|dot\w*|trans)"),
-]
 # LLVM's instruction selection turns one of these into another.
 _INTERCHANGEABLE = [
     {Role.FADD, Role.FSUB, Role.FMUL, Role.FMA, Role.FSIGN},
@@ -132,7 +124,7 @@ def _instruction_from_instruction(role: Role, earlier: Role) -> int:
 def _op_from_op(kind: str, earlier: str) -> int:
     if kind == earlier:
         return 3
-    if any(re.fullmatch(made, kind) and re.fullmatch(origin, earlier) for made, origin in _DESCENDS_FROM):
+    if earlier in row_of(kind).origins:
         return 2
     return not is_silent(earlier)
 

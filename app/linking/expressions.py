@@ -13,44 +13,23 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from app.linking.emission import COMMON, TYPICAL, emits, is_silent
+from parsers.mlir.ops import ROWS, row_of
 from parsers.opcodes import Role
 
 Point: TypeAlias = tuple[int, int]  # line, column
 Coded: TypeAlias = ast.expr | ast.AugAssign
 
-_CASTS = "arith.extf arith.truncf arith.extsi arith.extui arith.trunci arith.sitofp arith.uitofp arith.fptosi"
-_OPERATOR_KINDS: dict[type[ast.AST], str] = {
-    ast.Add: "arith.addi arith.addf tt.addptr",
-    ast.Sub: "arith.subi arith.subf",
-    ast.Mult: "arith.muli arith.mulf",
-    ast.Div: "arith.divf",
-    ast.FloorDiv: "arith.divsi arith.divui",
-    ast.Mod: "arith.remsi arith.remui arith.remf",
-    ast.BitAnd: "arith.andi",
-    ast.And: "arith.andi",
-    ast.BitOr: "arith.ori",
-    ast.Or: "arith.ori",
-    ast.BitXor: "arith.xori",
-    ast.LShift: "arith.shli",
-    ast.RShift: "arith.shrsi arith.shrui",
-    ast.USub: "arith.subi arith.subf arith.negf",
-    ast.Compare: "arith.cmpi arith.cmpf",
-    ast.Subscript: "tt.expand_dims",
-    ast.Attribute: "tt.trans ttg.memdesc_trans",
+# As the op table spells them.
+_OPERATORS: dict[type[ast.AST], str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
+    **{ast.BitAnd: "&", ast.And: "&", ast.BitOr: "|", ast.Or: "|", ast.BitXor: "^"},
+    **{ast.LShift: "<<", ast.RShift: ">>", ast.USub: "negate", ast.Compare: "compare"},
+    **{ast.Subscript: "[None]", ast.Attribute: ".T"},
 }
-_CALL_KINDS = {
-    "to": f"{_CASTS} tt.fp_to_fp tt.bitcast",
-    "cast": f"{_CASTS} tt.fp_to_fp tt.bitcast",
-    "load": "tt.load ttg.async_copy_global_to_local ttg.async_commit_group ttg.async_wait ttg.local_load",
-    "store": "tt.store",
-    "dot": "tt.dot ttng.warp_group_dot ttng.warp_group_dot_wait ttng.tc_gen5_mma",
-    "arange": "tt.make_range",
-    "program_id": "tt.get_program_id",
-    "num_programs": "tt.get_num_programs",
-    "where": "arith.select",
-    "exp": "math.exp",
-    "exp2": "math.exp2",
-}
+_KINDS: dict[str, set[str]] = defaultdict(set)
+for _row in ROWS.values():
+    for _spelling in _row.python:
+        _KINDS[_spelling].add(_row.kind)
 _LEAVES = frozenset({ast.Name, ast.Constant, ast.Load, ast.Store, ast.arg})  # most nodes are these
 
 
@@ -72,7 +51,7 @@ class Expression:
         if action in self.kinds:
             return TYPICAL
         # Operators splat, broadcast and widen their operands; anything else is more likely a call's.
-        adapts_operand = is_silent(action) or action in _CASTS.split()
+        adapts_operand = is_silent(action) or ".to" in row_of(action).python
         return int(self.is_call != adapts_operand and "tt.expand_dims" not in self.kinds)
 
 
@@ -108,7 +87,7 @@ class Expressions:
         last_line = node.end_lineno or node.lineno
         start = node.lineno, self._characters(node.lineno, node.col_offset) + 1
         end = last_line, self._characters(last_line, node.end_col_offset or 0)
-        return Expression(start, end, anchor, frozenset(_kinds(node).split()), isinstance(node, ast.Call))
+        return Expression(start, end, anchor, _kinds(node), isinstance(node, ast.Call))
 
     def _characters(self, line: int, byte_offset: int) -> int:
         text = self._lines[line - 1] if line <= len(self._lines) else ""
@@ -151,7 +130,10 @@ def _last_part(node: Coded, indent: int) -> Point:
     return last.lineno, last.col_offset - indent
 
 
-def _kinds(node: Coded) -> str:
+def _kinds(node: Coded) -> frozenset[str]:
     if isinstance(node, ast.Call):
-        return _CALL_KINDS.get(getattr(node.func, "attr", getattr(node.func, "id", "")), "")
-    return _OPERATOR_KINDS.get(type(getattr(node, "op", node)), "")
+        name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+        spelling = ".to" if name in ("to", "cast") else f"tl.{name}"
+    else:
+        spelling = _OPERATORS.get(type(getattr(node, "op", node)), "")
+    return frozenset(_KINDS.get(spelling, ()))

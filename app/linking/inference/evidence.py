@@ -19,7 +19,6 @@ Matrix = NDArray[np.float32]
 _BY_LIKELIHOOD = {TYPICAL: 1.0, COMMON: 0.3, POSSIBLE: 0.02, 0: 0.0005}
 _WRONG_LOOP, _HOISTED_FROM_LOOP, _OTHER_WIDTH = 0.05, 0.4, 0.2
 _SAME_COUNT, _SAME_CONSTANT, _SAME_SPECIAL_REGISTER = 4, 8, 20
-_SELF_CONTAINED = ("arith.", "math.")
 _INTEGER_ROLES = (Role.ADD, Role.MUL, Role.SHL, Role.SHR, Role.AND, Role.OR, Role.XOR, Role.CMP, Role.DIV)
 _STAYS_IN_LOOP = (Role.SHARED_LOAD, Role.SHARED_STORE, Role.BARRIER, Role.SHUFFLE)
 _WIDTH = re.compile(r"\.(?:(wide)|[bsu](16|32|64)|(pred))\b")
@@ -72,7 +71,7 @@ def fit_matrix(runs: Sequence[Run], sites: Sequence[Site], shares: Shares) -> Ma
 def _elements(site: Site, shares: Shares) -> int:
     """How many instructions an elementwise op takes; 0 for other ops."""
     op = site.op
-    if op.result is None or not (op.kind.startswith(_SELF_CONTAINED) or op.kind == "tt.addptr"):
+    if op.result is None or not op.has("elementwise") or op.kind == "tt.extern_elementwise":
         return 0
     return min(*shares.of(op.result.type), 1 << 30) if op.result.type.shape else 0
 

@@ -119,7 +119,7 @@ def companions(steps: Sequence[Step], pins: Mapping[int, int]) -> dict[int, int]
 
 
 def _loads_one(op: Op) -> bool:
-    return op.kind == "tt.load" and op.result is not None and not op.result.type.shape
+    return op.has("load") and op.result is not None and not op.result.type.shape
 
 
 def _sizes(op: Op, role: Role, shares: Shares) -> set[int]:

@@ -8,12 +8,10 @@ from app.core.errors import UserError
 from app.layouts.algebra import Span
 from app.layouts.engine import derive
 from app.linking.emission import is_silent
-from parsers.mlir import MlirSyntaxError, Module, Op, Type, Value, integer_of, parse_attribute
-from parsers.mlir.names import FUNCTION_KINDS
+from parsers.mlir import Module, Op, Type, Value, integer_of
+from parsers.mlir.regions import handed_back
 from parsers.release import Release
 
-LOOPS = ("scf.for", "scf.while")
-_COMBINING = ("tt.reduce", "tt.scan")
 _MOST_SOURCES = 64
 _KEEPS_COPIES = Release((3, 6), (3, 6))  # its layouts list every register that holds a copy
 
@@ -28,26 +26,24 @@ class Site:
 
     @property
     def is_elementwise(self) -> bool:
-        return self.op.kind.startswith(
-            ("arith.", "math.", "tt.addptr", "tt.mulhiui", "tt.extern_elementwise")
-        )
+        return self.op.has("elementwise")
 
     @property
     def repeats(self) -> bool:
         """Whether its code can hand a value to other code and take the result back, as a reduction does."""
         parent = self.op.parent
-        return not self.is_elementwise or (parent is not None and parent.kind in _COMBINING)
+        return not self.is_elementwise or (parent is not None and parent.has("combines"))
 
 
 def sites_of(module: Module) -> list[Site]:
     def inside(op: Op, depth: int) -> Iterator[Site]:
         if not is_silent(op.kind):
             yield Site(op, depth)
-        inner = depth + (op.kind in LOOPS)
+        inner = depth + op.has("loop")
         for region in op.regions:
             for child in region.ops:
                 yield from inside(child, inner)
-        if op.regions and not is_silent(op.kind) and op.kind not in FUNCTION_KINDS:
+        if op.regions and not is_silent(op.kind) and not op.has("function"):
             yield Site(op, inner, is_end=True)
 
     return [site for op in module.ops for site in inside(op, 0)]
@@ -97,8 +93,8 @@ def sources(op: Op) -> list[Op]:
     """The nearest ops with code of their own whose results this one reads."""
     found: dict[Op, None] = {}
     pending, seen = list(op.operands), set(op.operands)
-    if op.regions and op.kind not in FUNCTION_KINDS:
-        pending += _yielded(op, None)
+    if op.regions and not op.has("function"):
+        pending += [value for region in op.regions for value in handed_back(region)]
     while pending and len(seen) < _MOST_SOURCES + 2 * len(op.operands):
         value = pending.pop()
         owner = value.owner
@@ -116,41 +112,20 @@ def _passed_on(value: Value, owner: Op) -> list[Value]:
     """The values that this one is merely another name for."""
     if is_silent(owner.kind):
         return owner.operands
-    if not owner.regions or owner.kind in FUNCTION_KINDS:
-        return []
-    if owner.kind == "scf.for":
-        carried = value.index - value.is_argument
-        return (
-            owner.operands[:1]
-            if carried < 0
-            else [*owner.operands[3 + carried :][:1], *_yielded(owner, carried)]
-        )
-    if not value.is_argument:
-        return _yielded(owner, value.index)
+    if not owner.has("combines"):
+        return value.sources or owner.operands_as("lower")
     index = value.index % max(1, len(owner.operands))
-    combines = owner.kind in _COMBINING
-    return [*owner.operands[index : index + 1], *(_yielded(owner, index) if combines else ())]
-
-
-def _yielded(op: Op, index: int | None) -> list[Value]:
-    ends = [region.blocks[-1].ops[-1] for region in op.regions if region.blocks[-1].ops]
-    given = [end.operands for end in ends if end.kind.endswith(("yield", "return"))]
-    return [value for values in given for value in (values if index is None else values[index : index + 1])]
+    combined = [each for region in owner.regions for each in handed_back(region)[index : index + 1]]
+    return [*owner.operands[index : index + 1], *combined] if value.is_argument else combined
 
 
 def constants_of(op: Op) -> set[float]:
     """The numbers that an op takes as constant operands."""
     numbers = set()
     for value in op.operands:
-        producer = value.producer
         for _ in range(4):
-            if producer and producer.operands and is_silent(producer.kind):
-                producer = producer.operands[0].producer
-        if producer and producer.kind == "arith.constant":
-            try:
-                number = parse_attribute(producer.attributes.get("value", producer.syntax)[:200])
-            except MlirSyntaxError:
-                continue
-            if isinstance(number, int | float) and math.isfinite(number):
-                numbers.add(number)
+            if value.producer and value.producer.operands and is_silent(value.producer.kind):
+                value = value.producer.operands[0]
+        if (number := value.constant) is not None and math.isfinite(number):
+            numbers.add(number)
     return numbers

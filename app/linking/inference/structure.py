@@ -10,17 +10,6 @@ from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND
 
 _DEPTH = 6
 _MOST_OFFERED = 4
-# What the passes make of an op of the stage before.
-_SAME_WORK = {
-    "ttg.insert_slice_async": "tt.load",
-    "ttg.async_copy_global_to_local": "tt.load",
-    "amdg.buffer_load": "tt.load",
-    "amdg.buffer_store": "tt.store",
-    "ttng.warp_group_dot": "tt.dot",
-    "ttng.tc_gen5_mma": "tt.dot",
-}
-# These pass their first operand on, in another layout or another memory.
-_MOVES = re.compile(r"ttg\.(convert_layout|local_(load|alloc))|ttng\.warp_group_dot_wait")
 _GPU_DIALECTS = ("ttg.", "ttng.", "amdg.")
 _TELLING_ATTRIBUTES = ("axis", "start", "end", "symbol")
 _VALUES = re.compile(r"%[\w$.#-]+|[\s,()\[\]]")
@@ -80,21 +69,26 @@ def _fingerprints(module: Module, table: dict[Hashable, int]) -> list[dict[Op, i
     return levels
 
 
+def _work_of(op: Op) -> str:
+    """The kind of the op of the stage before, for one that the passes put in its place."""
+    return op.row.origins[0] if op.row.origins and op.has("reads", "writes", "dot") else op.kind
+
+
 def _operands_kept(op: Op) -> int:
     """Pipelining gives loads new masks, and loops new variables."""
-    kind = _SAME_WORK.get(op.kind, op.kind)
+    kind = _work_of(op)
     return {"tt.load": 1, "tt.dot": 2, "scf.for": 3, "scf.yield": 0}.get(kind, 4)
 
 
 def _description(op: Op) -> Hashable:
-    kind = _SAME_WORK.get(op.kind, op.kind)
+    kind = _work_of(op)
     if kind in FUNCTION_KINDS:
         return kind, op.symbol
     if kind in ("scf.for", "scf.yield", "tt.dot"):
         return kind
     subject = op.operands[0] if op.operands and (kind == "tt.load" or not op.results) else op.result
     shape = (subject.type.shape, subject.type.scalar.text) if subject else None
-    keywords = _VALUES.sub("", op.syntax) if kind == "arith.constant" or "get_" in kind else ""
+    keywords = _VALUES.sub("", op.syntax) if kind == "arith.constant" or op.has("grid") else ""
     return (
         kind,
         shape,
@@ -107,16 +101,10 @@ def _description(op: Op) -> Hashable:
 def _origin(value: Value) -> Value:
     """Looks through layout conversions, and from a loop's variable to its first value."""
     for _ in range(16):
-        owner = value.owner
-        if (
-            owner
-            and value.is_argument
-            and owner.kind == "scf.for"
-            and 0 < value.index < len(owner.operands) - 2
-        ):
-            value = owner.operands[value.index + 2]
-        elif owner and not value.is_argument and owner.operands and _MOVES.fullmatch(owner.kind):
-            value = owner.operands[0]
+        if value.is_argument and value.sources and value.owner and value.owner.has("loop"):
+            value = value.sources[0]
+        elif value.producer and value.producer.operands and value.producer.has("moves"):
+            value = value.producer.operands[0]
         else:
             break
     return value
