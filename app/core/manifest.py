@@ -1,19 +1,19 @@
 """What is stored about a kernel. Released manifests must always load: add fields with defaults only."""
 
+# Pydantic copies defaults.
+# ruff: noqa: RUF012
+
 import hashlib
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict
-
 from app.core.blobs import Digest
+from app.core.record import Record as Record
+from app.core.recorded_launch import LaunchArgument as LaunchArgument
+from app.core.recorded_launch import RecordedLaunch as RecordedLaunch
 from parsers.detect import MLIR_STAGES as MLIR_STAGES
 from parsers.detect import Stage as Stage
 
 STAGES: tuple[Stage, ...] = get_args(Stage)
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class Source(Record):
@@ -22,24 +22,6 @@ class Source(Record):
     path: str  # as the locations spell it; a label, never opened
     digest: Digest | None = None  # None: missing, or not the file that was compiled
     problem: str | None = None
-
-
-class LaunchArgument(Record):
-    """A scalar with its value, or a tensor with its type and extent. Never a tensor's contents."""
-
-    name: str | None = None
-    value: bool | int | float | None = None
-    dtype: str | None = None  # NumPy's or PyTorch's name without a prefix: "float32", "bfloat16"
-    shape: tuple[int, ...] | None = None
-    strides: tuple[int, ...] | None = None
-
-
-class RecordedLaunch(Record):
-    """A real launch. Arguments are in Python's order, and may include ones that were specialized away."""
-
-    origin: Literal["inductor", "capture", "tritonparse"]
-    grid: tuple[int, ...] | None = None
-    arguments: tuple[LaunchArgument, ...] = ()
 
 
 class PassSnapshot(Record):
