@@ -51,6 +51,10 @@ class Quirk(Enum):
     NO_PROFILE_SCRATCH = (3, 4), "appends no pointer for the profiler to the parameters", "append one"
     DEFAULT_REGISTER_ALLOCATION = (3, 6), "leaves --regAllocOptLevel to ptxas", "pass 2"
     REDUCE_SLOT_PER_THREAD = (2, 1), "gives a reduction a slot for every thread", "give one for every warp"
+    # Launches
+    NO_NAN_PADDING = (3, 4), "pads a descriptor only with zeros", "can pad it with NaN"
+    CLUSTER_DIMS = (3, 5), "launches clusters in the shape of cluster_dims", "launch them along x"
+    NO_TF32_ROUNDING = (3, 6), "loads a descriptor's float32 as it is", "can round it to TF32"
     # Conversions between layouts
     OPERAND_OWN_BUFFER = (3, 1), "converts to a dot operand in a buffer of its own", "use scratch"
     NO_REGISTER_MOVES = (3, 1), "reorders a thread's registers through shared memory", "move them"
