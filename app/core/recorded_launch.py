@@ -6,13 +6,18 @@ from app.core.record import Record
 
 
 class LaunchArgument(Record):
-    """A scalar with its value, or a tensor with its type and extent. Never a tensor's contents."""
+    """A scalar's value, a tensor's or descriptor's type and extent, or a tuple. Never a tensor's contents."""
 
     name: str | None = None
     value: bool | int | float | None = None
     dtype: str | None = None  # NumPy's or PyTorch's name without a prefix: "float32", "bfloat16"
     shape: tuple[int, ...] | None = None
     strides: tuple[int, ...] | None = None
+    # A host tensor descriptor's settings. None where they were not recorded.
+    padding: Literal["zero", "nan"] | None = None
+    round_f32_to_tf32: bool | None = None
+    members: "tuple[LaunchArgument, ...] | None" = None  # a tuple's
+    compiled_in: bool = False  # known to be a constexpr or specialized away, so the kernel does not take it
 
 
 class RecordedLaunch(Record):

@@ -53,7 +53,9 @@ def _block_size(ttir: str, axis: str) -> int | None:
 def _argument(name: str, known: Known) -> LaunchArgument:
     if isinstance(known, Tensor):
         return LaunchArgument(name=name, dtype=known.dtype, shape=known.shape, strides=known.strides)
-    return LaunchArgument(name=name, value=None if isinstance(known, tuple) else known)
+    if isinstance(known, tuple):
+        return LaunchArgument(name=name, members=tuple(LaunchArgument(value=each) for each in known))
+    return LaunchArgument(name=name, value=known)
 
 
 class Inductor:

@@ -9,6 +9,7 @@ from app.ingest.json_files import json_lines
 
 CAPTURE_MARK = '{"tritonscope_capture"'
 _MOST_PER_BUILD = 16
+_DEEPEST_TUPLE = 16
 
 
 def valid_launch(**fields: Any) -> RecordedLaunch | None:
@@ -17,8 +18,11 @@ def valid_launch(**fields: Any) -> RecordedLaunch | None:
         launch.model_dump_json()
     except ValueError:
         return None
-    extents = [*(launch.grid or ()), *(n for argument in launch.arguments for n in argument.shape or ())]
-    is_sound = len(launch.grid or ()) <= 3 and all(0 <= extent < 1 << 63 for extent in extents)
+    extents, level = list(launch.grid or ()), launch.arguments
+    for _ in range(_DEEPEST_TUPLE):
+        extents += (n for argument in level for n in argument.shape or ())
+        level = tuple(member for argument in level for member in argument.members or ())
+    is_sound = not level and len(launch.grid or ()) <= 3 and all(0 <= extent < 1 << 63 for extent in extents)
     return launch if is_sound else None
 
 

@@ -1,5 +1,6 @@
 """TritonParse traces: one JSON event to a line, with each compilation's files and each launch."""
 
+import ast
 import re
 from typing import Any
 
@@ -8,10 +9,12 @@ from app.ingest.json_files import is_metadata, json_lines, json_object, metadata
 from app.ingest.launches import Launches, valid_launch
 from app.ingest.pieces import PIPELINE, Build, Piece
 from app.ingest.texts import read_text
+from app.ingest.wrappers import parse_python
 from parsers.quick.facts import whole_number
 
 _EVENT = re.compile(r'\s*\{[^\n]*?"event_type" ?: ?"\w+"')
 _LAST_LINE = 1_000_000
+_LONGEST_REPR = 200  # TritonParse cuts off a longer one
 
 
 def is_trace(text: str) -> bool:
@@ -21,9 +24,39 @@ def is_trace(text: str) -> bool:
 def _argument(name: str, described: object) -> dict[str, Any]:
     fields = described if isinstance(described, dict) else {}
     if fields.get("type") == "tensor":
-        dtype = str(fields.get("dtype", "")).rpartition(".")[2] or None
-        return {"name": name, "dtype": dtype, "shape": fields.get("shape"), "strides": fields.get("stride")}
-    return {"name": name, "value": value if isinstance(value := fields.get("value"), int | float) else None}
+        return {"name": name, **_tensor(fields)}
+    if fields.get("type") == "TensorDescriptor":
+        stated = {key: fields.get(key) for key in ("shape", "strides", "padding", "round_f32_to_tf32")}
+        return {"name": name, **_tensor(part(fields, "base")), **stated}
+    text = fields.get("repr")
+    tree = parse_python(text) if isinstance(text, str) and len(text) <= _LONGEST_REPR else None
+    if tree and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr):
+        return {"name": name, **_printed(tree.body[0].value)}
+    value = fields.get("value")
+    return {"name": name, "value": value if isinstance(value, int | float) else None}
+
+
+def _tensor(fields: dict[str, Any]) -> dict[str, Any]:
+    dtype = str(fields.get("dtype", "")).rpartition(".")[2] or None
+    return {"dtype": dtype, "shape": fields.get("shape"), "strides": fields.get("stride")}
+
+
+def _printed(node: ast.expr) -> dict[str, Any]:
+    """A trace has only the printed form of a tuple. That gives its numbers, but not its tensors' sizes."""
+    match node:
+        case ast.Constant(value=int() | float() as value):
+            return {"value": value}
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
+            return {"value": -value}
+        case ast.Constant():
+            return {"compiled_in": True}
+        case ast.Subscript(value=ast.Name(id="constexpr"), slice=inner):
+            return _printed(inner) | {"compiled_in": True}
+        case ast.Tuple(elts=parts) | ast.Call(func=ast.Attribute(attr="Size"), args=[ast.List(elts=parts)]):
+            return {"members": [_printed(each) for each in parts]}
+        case ast.Call(func=ast.Name(id=kind), args=[], keywords=named) if "Descriptor" not in kind:
+            return {"members": [{"name": each.arg, **_printed(each.value)} for each in named]}
+    return {}
 
 
 def _metadata(payload: dict[str, Any]) -> dict[str, Any] | None:

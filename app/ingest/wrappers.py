@@ -101,7 +101,8 @@ class _Scope:
             return replace(
                 self._extents(arguments[1:]), dtype=base.dtype if isinstance(base, Tensor) else None
             )
-        if name in ("copy_misaligned", "copy_if_misaligned") and arguments:
+        # TensorDescriptor.from_tensor gives a descriptor with its tensor's shape and strides.
+        if name in ("copy_misaligned", "copy_if_misaligned", "from_tensor") and arguments:
             return self.evaluate(arguments[0])
         return None
 

@@ -12,6 +12,9 @@ from app.launches.plan import MAX_GRID, MAX_PROGRAMS, Argument, PlanOverrides
 from parsers.dtypes import dtype_of, integer_limits, is_float, item_bytes
 from parsers.mlir import Op, Value, integer_of
 
+NAN_PADDING, TF32_ROUNDING = "padding", "roundF32ToTF32"
+DESCRIPTOR_FLAGS = {NAN_PADDING: "is padded with NaN", TF32_ROUNDING: "is rounded to TF32"}
+_MOST_AXES = 5
 _UNNAMED = re.compile(r"(arg|param_?)?\d+")
 # 2.x ends an entry's name with how each argument was specialized: _0d1d2de
 _SPECIALIZATION = re.compile(r"_(\d+[cde]*)+$")
@@ -39,13 +42,22 @@ def argument_names(kernel: Kernel, entry: Op) -> list[str]:
 
 def python_parameters(kernel: Kernel, count: int) -> list[str]:
     """The parameters in the kernel's source that are not constexpr, if there are just `count`."""
-    name = kernel.manifest.name
-    for function in _python_functions(kernel):
-        if function.name in (name, _SPECIALIZATION.sub("", name[:200])):
-            annotated = [(each.arg, each.annotation) for each in function.args.args]
-            names = [arg for arg, kind in annotated if not kind or "constexpr" not in ast.unparse(kind)]
-            return names if len(names) == count else []
-    return []
+    names = [name for name, is_constexpr in declared_parameters(kernel).items() if not is_constexpr]
+    return names if len(names) == count else []
+
+
+def declared_parameters(kernel: Kernel) -> dict[str, bool]:
+    """Whether each parameter in the kernel's source is a constexpr. Empty without the source."""
+
+    def read() -> dict[str, bool]:
+        name = kernel.manifest.name
+        for function in _python_functions(kernel):
+            if function.name in (name, _SPECIALIZATION.sub("", name[:200])):
+                annotated = [(each.arg, each.annotation) for each in function.args.args]
+                return {arg: kind is not None and "constexpr" in ast.unparse(kind) for arg, kind in annotated}
+        return {}
+
+    return kernel.memo("declared parameters", read)
 
 
 def _python_functions(kernel: Kernel) -> Iterator[ast.FunctionDef]:
@@ -79,6 +91,30 @@ def _argument(name: str, value: Value) -> Argument:
     return Argument(name=name, kind="scalar", dtype=dtype_of(value.type.text), divisibility=divisibility)
 
 
+def descriptor_parts(arguments: Sequence[Argument], position: int) -> list[str]:
+    """What each argument after a host descriptor holds, by Triton's names. Empty if the types do not fit.
+
+    Its shape and strides follow a descriptor. For a GPU with no TMA it is lowered to a pointer, and a
+    64-bit copy of them comes first, with as many of the flags as that release knows.
+    """
+    following = arguments[position + 1 :][: 4 * _MOST_AXES + len(DESCRIPTOR_FLAGS)]
+    widths = "".join(
+        str(item_bytes(each.dtype))
+        if each.kind == "scalar" and each.dtype and not is_float(each.dtype)
+        else "-"
+        for each in following
+    )
+    for rank in range(1, _MOST_AXES + 1):
+        extents = [f"{kind}.{axis}" for kind in ("shape", "stride") for axis in range(rank)]
+        own = "4" * rank + "8" * rank
+        if arguments[position].kind == "descriptor" and widths.startswith(own):
+            return extents
+        lowered = re.match(f"{'88' * rank}(1?1?){own}", widths)
+        if arguments[position].kind == "pointer" and lowered:
+            return [*extents, *list(DESCRIPTOR_FLAGS)[: len(lowered[1])], *extents]
+    return []
+
+
 def check_overrides(arguments: Sequence[Argument], overrides: PlanOverrides) -> None:
     for axis, length, limit in zip("xyz", overrides.grid or (), MAX_GRID, strict=False):
         if length > limit:
@@ -86,6 +122,10 @@ def check_overrides(arguments: Sequence[Argument], overrides: PlanOverrides) -> 
     if math.prod(overrides.grid or ()) > MAX_PROGRAMS:
         raise BadInputError(f"The grid has more than {MAX_PROGRAMS:,} programs.")
     scalars = [each.name for each in arguments if each.kind == "scalar"]
+    # These are no arguments where the GPU has TMA, but a run puts them into the tensor map.
+    scalars += [
+        f"{each.name}.{flag}" for each in arguments if each.kind == "descriptor" for flag in DESCRIPTOR_FLAGS
+    ]
     buffers = [each.name for each in arguments if each.kind != "scalar"]
     for what, known, given in (
         ("scalar", scalars, overrides.scalars),

@@ -10,10 +10,12 @@ from app.core.kernel import Kernel
 from app.core.progress import Progress
 from app.core.settings import Settings
 from app.launches import BufferPlan, LaunchPlan, counterparts, matching_plan
+from app.launches.signature import DESCRIPTOR_FLAGS
 from app.running import devices, faults, programs
 from app.running.binaries import MachineCode, machine_code, unrunnable
 from app.running.devices import Gpu
 from app.running.inputs import ReadInput, plan_with_inputs
+from app.running.parameters import Flags, descriptor_flags
 from app.running.process import Finished, run_task
 from app.running.results import VERDICTS, Binary, Comparison, RunFailedError, RunOptions, RunResult
 from app.running.tasks import Outcome, Program, Task, input_file, output_file
@@ -39,6 +41,7 @@ class Planned:
     subject: Subject
     plan: LaunchPlan
     names: Mapping[str, str] = field(default_factory=dict)  # the first kernel's name for each argument
+    flags: Flags = field(default_factory=dict)
 
     @property
     def buffers(self) -> dict[str, BufferPlan]:
@@ -70,12 +73,15 @@ def plan_run(
     plan = plan_with_inputs(subject.planned_from, options, read_input)
     if plan.needs:
         raise BadInputError(f"This kernel cannot run yet. {' '.join(plan.needs)}")
+    first = Planned(subject, plan, flags=descriptor_flags(subject.planned_from, plan, options.scalars))
     if other is None:
-        return [Planned(subject, plan)]
+        return [first]
     theirs = matching_plan(subject.planned_from, plan, other.planned_from, options.against_grid)
     if theirs.needs:
         raise BadInputError(f"The kernel to compare with cannot run. {' '.join(theirs.needs)}")
-    return [Planned(subject, plan), Planned(other, theirs, counterparts(plan.arguments, theirs.arguments))]
+    names = counterparts(plan.arguments, theirs.arguments)
+    flags = {name: first.flags[ours] for name, ours in names.items() if ours in first.flags}
+    return [first, Planned(other, theirs, names, flags)]
 
 
 def shared_buffers(planned: list[Planned]) -> dict[str, BufferPlan]:
@@ -136,7 +142,9 @@ class Runner:
                 f"gives a block at most {gpu.shared_bytes:,}. Use smaller tiles or fewer stages."
             )
         shared = programs.ample_shared_bytes(code.build, gpu.shared_bytes) if known is None else known
-        program = programs.program_for(code, planned.plan, shared, planned.names, f"{number}.cubin")
+        program = programs.program_for(
+            code, planned.plan, shared, planned.names, f"{number}.cubin", planned.flags
+        )
         return _Built(planned, code, program, known is not None)
 
     def _launch(
@@ -200,6 +208,8 @@ def _notes(built: list[_Built], finished: Finished) -> Iterator[str]:
                 f"{whose} shared-memory size is unknown, so it got {each.program.shared_bytes:,} bytes. "
                 "That can lower occupancy and affect the time. A cache folder's metadata gives the size."
             )
+    for name, flags in built[0].planned.flags.items():
+        yield from (f"{name} {DESCRIPTOR_FLAGS[flag]}." for flag, is_set in flags.items() if is_set)
     if finished.printed:
         yield "The time includes the kernel's printing."
     if unstable := [name for name, output in finished.outcome.outputs.items() if not output.stable]:

@@ -1,7 +1,5 @@
 """What the runner and the GPU worker tell each other, through files in one folder."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from app.core.manifest import Record
@@ -25,7 +23,10 @@ class TensorMap(Record):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     box: tuple[int, ...]
-    swizzle: Literal[0, 1, 2, 3]  # none, 32, 64 or 128 bytes
+    swizzle: int  # 0 to 3: none, 32, 64 or 128 bytes
+    element: str  # as the driver's CU_TENSOR_MAP_DATA_TYPE_ names end
+    element_bytes: int  # the unit of the strides
+    pads_with_nan: bool
 
 
 class PackedArgument(Record):

@@ -99,3 +99,13 @@ def test_a_trace_that_a_crash_cut_off_keeps_its_whole_events():
     ingested = read({"rank0.ndjson": trace(compilation(), odd, launch(4096))[:-20]})
     assert ingested.kernels[0].launches == ()
     assert ingested.warnings == ("rank0.ndjson has lines that are not whole events: 1.",)
+
+
+def test_a_wrapper_gives_descriptors_and_tuples():
+    wrapper = """
+copy = async_compile.triton('copy', '''def copy(source, steps): pass''', device_str='cuda')
+buf0 = empty_strided_cuda((1000, 512), (512, 1), torch.float16)
+tma_descriptor0 = triton.tools.tensor_descriptor.TensorDescriptor.from_tensor(buf0, [64, 64])
+copy.run(tma_descriptor0, (300, 2), grid=(16, 8, 1))
+"""
+    assert calls(wrapper)[0].arguments == (Tensor((1000, 512), (512, 1), "float16"), (300, 2))

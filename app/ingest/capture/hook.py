@@ -63,37 +63,54 @@ def _build_of(kernel: Any) -> str:
     return hashlib.sha256((str(kernel.asm["ttgir"]).rstrip("\n") + "\n").encode()).hexdigest()
 
 
-def _described(name: str | None, value: Any) -> dict[str, Any]:
-    """Sizes, types and scalars only: nothing here reads a tensor's memory."""
-    if isinstance(value, numbers.Real):
-        scalar = (
-            value
-            if isinstance(value, bool)
-            else int(value)
-            if isinstance(value, numbers.Integral)
-            else float(value)
-        )
-        return {"name": name, "value": scalar}
+def _described(name: str | None, value: Any, kind: Any) -> dict[str, Any]:
+    """Sizes, types and scalars only: nothing here reads a tensor's memory. `kind` is from the signature."""
+    fields: dict[str, Any] = {"name": name}
+    if kind == "constexpr":
+        fields["compiled_in"] = True
+    if type(value).__name__ == "constexpr":
+        value = value.value
+    if isinstance(value, tuple):
+        blanks = [None] * len(value)
+        members = zip(getattr(value, "_fields", blanks), value, kind if isinstance(kind, tuple) else blanks)  # noqa: B905
+        fields["members"] = [_described(*member) for member in members]
+    elif isinstance(value, numbers.Integral):
+        fields["value"] = value if isinstance(value, bool) else int(value)
+    elif isinstance(value, numbers.Real):
+        fields["value"] = float(value)
+    else:
+        fields.update(_tensor_fields(value))
+    return fields
+
+
+def _tensor_fields(value: Any) -> dict[str, Any]:
     base = getattr(value, "base", None)  # a tensor descriptor, or triton.reinterpret's wrapper
     tensor: Any = base if hasattr(base, "data_ptr") else value
     if not (hasattr(tensor, "data_ptr") and hasattr(tensor, "shape")):
-        return {"name": name}
-    is_descriptor = hasattr(value, "block_shape")
-    strides = value.strides if is_descriptor else tensor.stride() if hasattr(tensor, "stride") else None
-    return {
-        "name": name,
-        "dtype": str(tensor.dtype).rpartition(".")[2],
-        "shape": [int(extent) for extent in (value if is_descriptor else tensor).shape],
-        "strides": None if strides is None else [int(stride) for stride in strides],
-    }
+        return {}
+    fields: dict[str, Any] = {"dtype": str(tensor.dtype).rpartition(".")[2]}
+    if hasattr(value, "block_shape"):
+        shape, strides = value.shape, value.strides
+        fields["padding"] = getattr(value, "padding", "zero")
+        fields["round_f32_to_tf32"] = bool(getattr(value, "round_f32_to_tf32", False))
+    else:
+        shape, strides = tensor.shape, tensor.stride() if hasattr(tensor, "stride") else None
+    fields["shape"] = [int(extent) for extent in shape]
+    fields["strides"] = None if strides is None else [int(stride) for stride in strides]
+    return fields
 
 
 def _record(
-    build: str, grid: Sequence[Any] | None, arguments: Callable[[], Iterable[tuple[str | None, Any]]]
+    build: str,
+    grid: Sequence[Any] | None,
+    arguments: Callable[[], Iterable[tuple[str | None, Any]]],
+    kernel: Any = None,
 ) -> None:
     def fields() -> dict[str, Any]:
         extents = None if grid is None else [int(extent) for extent in (*grid, 1, 1)[:3]]
-        return {"grid": extents, "arguments": [_described(name, value) for name, value in arguments()]}
+        signature = getattr(getattr(kernel, "src", None), "signature", {})
+        described = [_described(name, value, signature.get(name)) for name, value in arguments()]
+        return {"grid": extents, "arguments": described}
 
     # A launch with no programs says nothing about the kernel, so the first real one is awaited.
     if ("launch", build) not in _recorded and (grid is None or all(grid)):
@@ -109,7 +126,8 @@ def _record_jit_launch(
         given.update(kwargs)
         return [(name, given.get(name)) for name in function.arg_names]
 
-    _record(_build_of(kernel.result() if hasattr(kernel, "result") else kernel), grid, arguments)
+    compiled = kernel.result() if hasattr(kernel, "result") else kernel
+    _record(_build_of(compiled), grid, arguments, compiled)
 
 
 def _run_and_record(
@@ -191,7 +209,7 @@ def _record_direct_launch(kernel: Any, grid: Any, args: Sequence[Any]) -> None:
         names = next((names for names in choices if len(names) == len(args)), [None] * len(args))
         return zip(names, args)  # noqa: B905
 
-    _record(_build_of(kernel), grid, arguments)
+    _record(_build_of(kernel), grid, arguments, kernel)
 
 
 def _patch_compiler(module: Any) -> None:

@@ -8,24 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from app.running.tasks import PackedArgument, Program, Task, TensorMap
+from app.running.tasks import PackedArgument, Program, TensorMap
 from app.running.worker.driver import call, cuda
 from app.running.worker.memory import GuardedBuffer, allocate
-from parsers.dtypes import DType, item_bytes
 
 _SLOT_BYTES = 128  # holds any parameter, at the alignment that a tensor map needs
 _STATIC_SHARED_LIMIT = 48 << 10
 _PORTABLE_CLUSTER = 8
-_SIGNED_OR_FLOAT = ("int32", "int64", "float16", "bfloat16", "float32", "float64")
 
 
-def _encode(tensor_map: TensorMap, dtype: DType, address: int) -> bytes:
-    size = item_bytes(dtype)
-    type_name = dtype.upper() if dtype in _SIGNED_OR_FLOAT else f"UINT{8 * size}"
-    strides = [stride * size for stride in tensor_map.strides[-2::-1]] or [0]
+def _encode(tensor_map: TensorMap, address: int) -> bytes:
+    strides = [stride * tensor_map.element_bytes for stride in tensor_map.strides[-2::-1]] or [0]
+    padding = "NAN_REQUEST_ZERO_FMA" if tensor_map.pads_with_nan else "NONE"
     encoded = call(
         cuda.cuTensorMapEncodeTiled,
-        getattr(cuda.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{type_name}"),
+        getattr(cuda.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{tensor_map.element}"),
         len(tensor_map.shape),
         address,
         [cuda.cuuint64_t(length) for length in tensor_map.shape[::-1]],
@@ -35,7 +32,7 @@ def _encode(tensor_map: TensorMap, dtype: DType, address: int) -> bytes:
         cuda.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         cuda.CUtensorMapSwizzle(tensor_map.swizzle),
         cuda.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-        cuda.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        getattr(cuda.CUtensorMapFloatOOBfill, f"CU_TENSOR_MAP_FLOAT_OOB_FILL_{padding}"),
     )
     return ctypes.string_at(encoded.getPtr(), _SLOT_BYTES)
 
@@ -86,16 +83,23 @@ def _load(cubin: bytes, program: Program) -> Any:
     return function
 
 
+def _scratch(size: int) -> int:
+    """Null where none is needed. Triton's launcher zeroes the profiler's."""
+    if not size:
+        return 0
+    address = allocate(size)
+    call(cuda.cuMemsetD8, address, 0, size)
+    return address
+
+
 class LoadedProgram:
-    def __init__(
-        self, program: Program, task: Task, folder: Path, buffers: Mapping[str, GuardedBuffer]
-    ) -> None:
+    def __init__(self, program: Program, folder: Path, buffers: Mapping[str, GuardedBuffer]) -> None:
         self._function = _load((folder / program.cubin_file).read_bytes(), program)
         self._config = launch_configuration(program)
-        values = [self._bytes_of(parameter, task, buffers) for parameter in program.parameters]
+        values = [self._bytes_of(parameter, buffers) for parameter in program.parameters]
         # Both scratch pointers are always passed. The driver reads only as many as the kernel declares.
         blocks = math.prod(program.grid) * math.prod(program.cluster)
-        values += [(size and allocate(size * blocks)).to_bytes(8, "little") for size in program.scratch_bytes]
+        values += [_scratch(size * blocks).to_bytes(8, "little") for size in program.scratch_bytes]
         self._storage = ctypes.create_string_buffer((len(values) + 1) * _SLOT_BYTES)
         first = ctypes.addressof(self._storage) + -ctypes.addressof(self._storage) % _SLOT_BYTES
         self._pointers = np.arange(len(values), dtype=np.uint64) * _SLOT_BYTES + np.uint64(first)
@@ -104,12 +108,12 @@ class LoadedProgram:
         self._arguments = self._pointers.ctypes.data
 
     @staticmethod
-    def _bytes_of(parameter: PackedArgument, task: Task, buffers: Mapping[str, GuardedBuffer]) -> bytes:
+    def _bytes_of(parameter: PackedArgument, buffers: Mapping[str, GuardedBuffer]) -> bytes:
         if parameter.buffer is None:
             return bytes.fromhex(parameter.hex)
         address = buffers[parameter.buffer].pointer
         if parameter.tensor_map:
-            return _encode(parameter.tensor_map, task.buffers[parameter.buffer].element, address)
+            return _encode(parameter.tensor_map, address)
         return address.to_bytes(8, "little")
 
     def launch(self) -> None:

@@ -46,7 +46,7 @@ class Session:
         for number, program in enumerate(self._task.programs):
             self.current = number
             self._step("Launching the other kernel" if self.current else "Launching")
-            captured.append(self._capture(LoadedProgram(program, self._task, self._folder, self._buffers)))
+            captured.append(self._capture(LoadedProgram(program, self._folder, self._buffers)))
         self._step("Timing")
         self.current = 0
         samples = Stopwatch(self._task, self._folder, self._buffers, self._wait).samples()

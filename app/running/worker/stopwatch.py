@@ -44,7 +44,7 @@ class Stopwatch:
         sets = [buffers, *({name: each.elsewhere() for name, each in buffers.items()} for _ in range(copies))]
         self._placements = [
             _Placement(
-                [LoadedProgram(program, task, folder, each) for program in task.programs],
+                [LoadedProgram(program, folder, each) for program in task.programs],
                 [each[name] for name, plan in task.buffers.items() if plan.role == "in-place"],
             )
             for each in sets
