@@ -194,7 +194,7 @@ def descriptor_types(ctas):
         for split, style in itertools.product(splits, styles):
             fields = f"swizzlingByteWidth = {width}, {style}, elementBitWidth = {bits}"
             basis = [int(axis == split) for axis in range(rank)]
-            cluster = f", rank = {rank}" * (rank != 2) if split is None else f", CGALayout = [{basis}]"
+            cluster = f", rank = {rank}" + f", CGALayout = [{basis}]" * (split is not None)
             for padding in ["", ", fp4Padded = true"][: 1 + (element == "i8" and width == 128)]:
                 layout = f"#ttg.nvmma_shared<{{{fields}{padding}{cluster}}}>"
                 tile = f"{'x'.join(map(str, shape))}x{element}, {layout}"
