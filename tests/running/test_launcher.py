@@ -25,7 +25,9 @@ from tests.support import COMMAND, FIXTURES
 
 pytestmark = pytest.mark.triton
 
-LAUNCHES = [(arch, name) for arch in (80, 90) for name in ("copy_tiles", "extremes", "scale_rows")]
+LAUNCHES = [
+    (arch, name) for arch in (80, 90) for name in ("copy_tiles", "copy_pair", "extremes", "scale_rows")
+]
 FORMATS = {"bool": "?", "int32": "i", "int64": "q", "float16": "e", "float32": "f"}
 
 
