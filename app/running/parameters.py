@@ -22,7 +22,7 @@ _SCRATCH_POINTERS = 2
 
 
 def descriptor_flags(kernel: Kernel, plan: LaunchPlan, given: Mapping[str, int | float | None]) -> Flags:
-    """The padding and rounding of descriptors that were not lowered, as given or else as recorded."""
+    """Each descriptor's padding and rounding: as given, else as recorded. The plan has a lowered one's."""
     names = {at: each.name for at, each in enumerate(plan.arguments) if each.kind == "descriptor"}
     recorded = real_launch(kernel, plan.arguments, plan.recorded_launch).flags if names else {}
     flags = {name: dict(recorded.get(position, {})) for position, name in names.items()}
@@ -30,6 +30,11 @@ def descriptor_flags(kernel: Kernel, plan: LaunchPlan, given: Mapping[str, int |
         argument = Argument(name=f"{name}.{flag}", kind="scalar", dtype="bool")
         if (value := given.get(argument.name)) is not None:
             flags[name][flag] = int(typed_scalar(argument, value))
+    for whole, parts in _with_parts(plan.arguments):
+        if own := {
+            part: int(plan.scalars[each.name] or 0) for part, each in parts if part in DESCRIPTOR_FLAGS
+        }:
+            flags[whole.name] = own
     return flags
 
 
@@ -75,8 +80,8 @@ def packed_parameters(
         if planned.kind == "scalar":
             yield _scalar(own, plan.scalars[name] or 0)
             continue
-        values = [(part, int(plan.scalars[each.name] or 0)) for part, each in planned_parts]
         parts = dict(flags.get(name, {}))
+        values = [(part, parts.get(part, int(plan.scalars[each.name] or 0))) for part, each in planned_parts]
         for part, value in values:  # of two copies, the first is the one that addresses come from
             parts.setdefault(part, value)
         made = None

@@ -18,6 +18,8 @@ from app.launches import PlanOverrides, launch_plan
 from app.running.binaries import MachineCode
 from app.running.parameters import descriptor_flags, packed_parameters
 from app.running.programs import program_for
+from app.running.results import RunOptions
+from app.running.runner import Subject, plan_run
 from app.running.tensor_maps import CompiledDescriptor, compiled_descriptors, tensor_map
 from app.running.worker.driver import cuda
 from parsers.release import stated_release
@@ -100,6 +102,15 @@ def test_a_plan_suits_a_build_that_takes_descriptors_in_the_other_form(
     plan = launch_plan(kernel)
     ours = packed_parameters(build, plan, {}, descriptor_flags(kernel, plan, {}))
     assert list(map(as_triton_gives, ours)) == tritons_parameters(captures[built], build)
+
+
+@pytest.mark.parametrize(("first", "second"), [(80, 90), (90, 80)])
+def test_the_kernel_to_compare_with_is_padded_and_rounded_alike(captured, first, second):
+    kernel, other = captured(first, "copy_tiles"), changed(captured(second, "copy_tiles"), launches=())
+    ours, theirs = plan_run(Subject(kernel, kernel), Subject(other, other), RunOptions(), bytes)
+    made = list(packed_parameters(other, theirs.plan, theirs.names, theirs.flags))
+    assert theirs.flags == ours.flags
+    assert made[0].tensor_map.pads_with_nan if second == 90 else made[5].hex == "01"
 
 
 @pytest.mark.parametrize(("arch", "name"), LAUNCHES)
