@@ -71,8 +71,8 @@ def _role_numbers(listing: Listing) -> Column:
     by_name: dict[str | None, int] = {None: 0}
     for name in filter(None, set(names)):
         is_ambiguous = name.startswith(listing.ambiguous)
-        by_name[name] = -1 if is_ambiguous else _NUMBERS[linked_role(language, look_up(language, name))]
+        by_name[name] = -1 if is_ambiguous else _NUMBERS[linked_role(listing, look_up(language, name))]
     roles = column(map(by_name.__getitem__, names), len(names))
     if unsettled := np.flatnonzero(roles < 0).tolist():
-        roles[unsettled] = [_NUMBERS[linked_role(language, listing.opcode_at(n))] for n in unsettled]
+        roles[unsettled] = [_NUMBERS[linked_role(listing, listing.opcode_at(n))] for n in unsettled]
     return roles

@@ -76,7 +76,7 @@ _ROLES: dict[Work, tuple[str, str, str]] = {
     "exp2": ("exp", "", _FLOAT_MATH),
     "fma": ("fma", "", ""),
     "root": ("special", "", _FLOAT_MATH),
-    "library": ("special fma move", f"{_FLOAT_MATH} branch and or", "call"),
+    "library": ("special fma move", f"{_FLOAT_MATH} {_INDEXING} branch cmp call other", ""),
     "assembly": ("", " ".join(Role), ""),
 }
 

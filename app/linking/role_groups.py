@@ -1,5 +1,6 @@
 """The roles that linking tells apart. It takes each finer one for the role that the same ops emit."""
 
+from parsers.documents import Listing
 from parsers.opcodes import Opcode, Role
 
 _COARSER = {
@@ -18,8 +19,10 @@ _COARSER = {
 }
 
 
-def linked_role(language: str, opcode: Opcode) -> Role:
+def linked_role(listing: Listing, opcode: Opcode) -> Role:
+    if opcode.name.startswith("ld.global.nc") and "__cudart_" in listing.text:
+        return Role.SPECIAL  # one of libdevice's tables, as for a sine: Triton's own loads are not `.nc`
     if opcode.role in (Role.LOCAL_STORE, Role.TRAP):
         # PTX has no spills: its stack holds the arguments of a print, and an assertion ends in a trap.
-        return Role.CALL if language == "ptx" else Role.OTHER
+        return Role.CALL if listing.language == "ptx" else Role.OTHER
     return _COARSER.get(opcode.role, opcode.role)

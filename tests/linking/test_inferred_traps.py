@@ -114,3 +114,12 @@ def test_asynchronous_copies_are_plain_loads_on_volta():
     copies = kernel.ops("ttg.insert_slice_async")
     assert [offer for offer, _ in groupby(kernel.offers(r"ld\.global"))] == [[line] for line in copies]
     assert copies[0] in kernel.offers(r"st\.shared")[0]
+
+
+def test_the_tables_and_integer_code_of_a_sine_and_a_cosine_are_their_own():
+    kernel = Inferred("inference/3.9-sm_80-sine_cosine")
+    (sine,), (cosine,) = kernel.ops("math.sin"), kernel.ops("math.cos")
+    for own, offered in zip([sine] * 4 + [cosine] * 4, kernel.offers(r"ld\.global\.nc"), strict=True):
+        assert {own} <= set(offered) <= {sine, cosine}
+    assert [cosine in offered for offered in kernel.offers(r"shf\.l\.wrap")[12:]] == [True] * 12
+    assert kernel.offers(r"ld\.global\.v4") == [[load] for load in kernel.ops("tt.load")]

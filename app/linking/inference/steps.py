@@ -56,7 +56,7 @@ def read_steps(listing: Listing, left_out: Collection[int]) -> list[Step]:
     for each in (each for each in listing.flow.running_order if each.line not in left_out):
         line, is_first = each.line, each.opcode == listing.op_names[each.line]
         opcode = listing.opcode_at(line) if is_first else look_up(listing.language, each.opcode)
-        role, depth = linked_role(listing.language, opcode), listing.flow.loop_depth(line)
+        role, depth = linked_role(listing, opcode), listing.flow.loop_depth(line)
         inputs = tuple({writers[name] for name in each.reads if name in writers})
         writers |= dict.fromkeys(each.results, len(steps))
         bits = opcode.bits if opcode.direction else None
