@@ -1,9 +1,11 @@
 """SASS in three forms: Triton's own, nvdisasm's and cuobjdump's."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from parsers.documents import Frame, Function, Instruction, Listing, ParseWarning, Stack, StackTable
 from parsers.opcodes import Opcode, look_up
@@ -121,15 +123,17 @@ class Sass(Listing):
 
     @cached_property
     def ptx_lines(self) -> Sequence[int]:
-        """By line number: the PTX line that an instruction came from, or 0. Only nvdisasm tells."""
+        """By line number: the PTX line of the last mark, or 0. Only nvdisasm writes these marks."""
         return self._spread(self._scan.ptx_marks)
 
     @cached_property
     def _located(self) -> tuple[list[Stack], list[int]]:
         table = StackTable()
-        return table.stacks, self._spread(
-            [(line, table.intern(stack)) for line, stack in self._scan.source_marks]
-        )
+        ids = self._spread([(line, table.intern(stack)) for line, stack in self._scan.source_marks])
+        # ptxas records no place for a warp group's multiply, so the mark above it is another instruction's.
+        for line, _ in self.lines_where(lambda name: "GMMA" in name) if any(ids) else ():
+            ids[line] = 0
+        return table.stacks, ids
 
     def _spread(self, marks: Sequence[tuple[int, int]]) -> list[int]:
         """Gives each instruction the value of the last mark above it."""
@@ -140,10 +144,20 @@ class Sass(Listing):
         for (start, value), (end, _) in zip(marks, [*marks[1:], (len(names), 0)], strict=True):
             values[start:end] = [value] * (end - start)
         values = [value if name else 0 for value, name in zip(values, names, strict=True)]
-        for line in self._padding():
+        for line in chain(self._padding, *self.routines):
             values[line] = 0
         return values
 
+    @cached_property
+    def routines(self) -> Sequence[range]:
+        """The lines of ptxas's own subroutines, as for a division, with their labels. They have no marks."""
+        starts = [(line, name) for name, line in self.labels.items() if name.startswith("$")]
+        ends = sorted(
+            [*(line for line, _ in (*starts, *self._scan.starts)), *self._padding, self.line_count + 1]
+        )
+        return [range(line, ends[bisect_right(ends, line)]) for line, name in starts if "$__cuda_" in name]
+
+    @cached_property
     def _padding(self) -> list[int]:
         """A function ends in a branch to itself and NOPs up to its alignment. No PTX asked for them."""
         padding = []

@@ -39,6 +39,10 @@ class Linker:
     def _sass(self) -> SassBridge:
         return self.kernel.memo("SASS bridge", lambda: SassBridge(self.kernel))
 
+    def sass_bridge(self, *stages: str) -> SassBridge | None:
+        """If one of the stages is SASS that links through PTX. Then each line has its own basis."""
+        return self._sass if "sass" in stages and not self._sass.problem else None
+
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         return self.kernel.memo(("links", self._exact is None, key), compute)
 

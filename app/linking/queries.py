@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, cast
 
 from app.core.errors import BadInputError, NotFoundError
 from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, Stage
 from app.linking.linker import Linker, linker_for
 from app.linking.python import PythonLinks, positions_of
-from app.linking.relation import Basis, LinkGroup, Position
+from app.linking.relation import Basis, LinkGroup, Position, weakest
 from parsers.documents import Document, Frame, Stack
 
 AnyStage: TypeAlias = Stage | Literal["python"]
@@ -24,6 +24,7 @@ class Links:
     basis: Basis
     groups: Sequence[LinkGroup] = ()
     reason: str | None = None  # why the basis is "none"
+    bases: Sequence[Basis] = ()  # of each group; `basis` is the weakest
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Linked:
     lines: Sequence[int] = ()
     positions: Sequence[Position] = ()  # in place of lines when the stage is Python; innermost first
     span: tuple[int, int] | None = None  # the first and last column of the Python expression, from 1
-    reason: str | None = None
+    reason: str | None = None  # why the basis is "none", or what makes it weaker for SASS
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,29 @@ def links(
         raise BadInputError("A column needs a line to go with it.")
     linker = linker_for(kernel)
     if from_stage == "python":
-        return _links_from_python(linker, None if to_stage == "python" else to_stage, file)
-    if to_stage == "python":
-        return _links_to_python(linker, from_stage, file)
-    relation = linker.relation(from_stage, to_stage)
-    return Links(relation.basis, relation.groups(), relation.reason)
+        found = _links_from_python(linker, None if to_stage == "python" else to_stage, file)
+    elif to_stage == "python":
+        found = _links_to_python(linker, from_stage, file)
+    else:
+        relation = linker.relation(from_stage, to_stage)
+        found = Links(relation.basis, relation.groups(), relation.reason)
+    bridge = linker.sass_bridge(from_stage, to_stage)
+    if bridge is None or not found.groups:
+        return replace(found, bases=[found.basis] * len(found.groups))
+    graded = []
+    for group in found.groups:
+        basis = found.basis
+        if to_stage == "sass":
+            basis = weakest(basis, bridge.how_known(cast(list[int], group.to_ends))[0])
+        if from_stage != "sass":
+            graded.append((group, basis))
+            continue
+        by_basis = defaultdict(list)
+        for each in cast(list[int], group.from_ends):
+            by_basis[weakest(basis, bridge.how_known([each])[0])].append(each)
+        graded += [(LinkGroup(lines, group.to_ends), own) for own, lines in by_basis.items()]
+    groups, bases = zip(*(sorted(graded) if from_stage == "sass" else graded), strict=True)
+    return Links(weakest(*bases), groups, bases=bases)
 
 
 def _links_of_line(
@@ -80,7 +99,9 @@ def _links_of_line(
         target = None if to_stage == "python" else to_stage
         start = PythonLinks(linker_for(kernel)).select(file or 0, line, column, target).positions
     ends = linked.lines or _in_file(linked.positions, file)
-    return Links(linked.basis, [LinkGroup(start, ends)] if ends else [], linked.reason)
+    groups = [LinkGroup(start, ends)] if ends else []
+    reason = linked.reason if linked.basis == "none" else None
+    return Links(linked.basis, groups, reason, [linked.basis] * len(groups))
 
 
 def _links_from_python(linker: Linker, stage: Stage | None, file: int | None) -> Links:
@@ -115,18 +136,21 @@ def _links_to_python(linker: Linker, stage: Stage, file: int | None) -> Links:
 def describe_line(
     kernel: Kernel, stage: AnyStage, line: int, *, file: int = 0, column: int | None = None
 ) -> LineFacts:
-    """The frames are those written in the stage's text, where it has any."""
+    """The frames are those written in the stage's text, where it has any. SASS has those of its PTX."""
     _require(kernel, stage)
     _require_line(kernel, stage, line, file)
     if stage == "python":
         positions = linked_lines(kernel, stage, line, stage, file=file, column=column).positions
         frames = tuple(Frame(kernel.manifest.sources[each.file].path, *each[1:]) for each in positions)
         return LineFacts(None, frames, "location" if frames else "none")
-    document = kernel.document(stage)
-    if written := document.stack_at(_first_line(kernel, stage, line)):
+    document, bridge = kernel.document(stage), linker_for(kernel).sass_bridge(stage)
+    if not bridge and (written := document.stack_at(_first_line(kernel, stage, line))):
         return LineFacts(document.op_at(line), written, "location")
     frames = stack_at(kernel, stage, line)
-    return LineFacts(document.op_at(line), frames, stack_basis(kernel, stage) if frames else "none")
+    basis = stack_basis(kernel, stage) if frames else "none"
+    return LineFacts(
+        document.op_at(line), frames, weakest(basis, bridge.how_known([line])[0]) if bridge else basis
+    )
 
 
 def linked_lines(
@@ -141,7 +165,19 @@ def linked_lines(
     """`file` and `column` are for a line of Python: the source's index, and a character counted from 1."""
     _require(kernel, stage, to_stage)
     linker = linker_for(kernel)
-    python = PythonLinks(linker)
+    linked = _linked(linker, stage, line, to_stage, file, column)
+    if bridge := linker.sass_bridge(stage, to_stage):
+        start = [line] if stage == "sass" and kernel.sass().op_at(line) else []
+        basis, reason = bridge.how_known([*start, *(linked.lines if to_stage == "sass" else ())])
+        if weakest(basis, linked.basis) != linked.basis:
+            return replace(linked, basis=basis, reason=reason)
+    return linked
+
+
+def _linked(
+    linker: Linker, stage: AnyStage, line: int, to_stage: AnyStage, file: int, column: int | None
+) -> Linked:
+    kernel, python = linker.kernel, PythonLinks(linker)
     if stage == "python":
         _require_source(kernel, file)
         target = None if to_stage == "python" else to_stage
@@ -171,6 +207,7 @@ def stack_at(kernel: Kernel, stage: Stage, line: int) -> Stack:
 
 
 def stack_basis(kernel: Kernel, stage: Stage) -> Basis:
+    """A single line of SASS can have a weaker one, which `describe_line` gives."""
     return linker_for(kernel).located(stage)[1]
 
 

@@ -96,7 +96,8 @@ def test_a_closing_brace_links_as_its_op_does(explore):
 def test_sass_links_through_ptx_instruction_by_instruction(explore):
     kernel = explore("3.9-sm_80-layer_norm")
     (store,) = kernel.find("sass", "STG.")
-    assert kernel.links("sass", "ptx")["basis"] == "exact"
+    assert kernel.links("sass", "ptx", line=store)["basis"] == "exact"
+    assert kernel.links("sass", "ptx")["basis"] == "location"  # the prologue is of no PTX instruction's kind
     assert kernel.linked("sass", store, "ptx") == kernel.find("ptx", "st.global")
     assert kernel.linked("sass", store, "ttir") == kernel.find("ttir", "tt.store")
     assert store in kernel.linked("python", 16, "sass", file=kernel.source("layer_norm.py"))

@@ -126,7 +126,7 @@ export class LinkFollower {
     );
     this.#lines = lines;
     this.view.emphasize({ linked: new Set(lines), expressions });
-    this.#showCounter(basisBadge(linked.basis));
+    this.#showCounter(basisBadge(linked.basis, linked.reason));
     // In Python the innermost frame comes first. Elsewhere, a line that is in view already spares a jump.
     const innermost = linked.positions.find(({ file }) => file === this.view.text.file)?.line;
     const first = innermost ?? lines.find((line) => this.view.isInView(line)) ?? lines[0];

@@ -26,7 +26,7 @@ const BASES = {
   inferred: [
     "inferred",
     "warning",
-    "Inferred: the IR has no locations, so ops were matched by kind, size and order.",
+    "Inferred: no location ties these lines together, so they were matched by kind, size and order.",
   ],
   none: ["no links", null, "Nothing ties this line to that stage."],
 };

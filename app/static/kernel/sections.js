@@ -100,7 +100,7 @@ function linkCounts(explorer, selection, signal) {
       fill(
         cell,
         lines.length
-          ? [h("span", { class: "line-count" }, plural(lines.length, "line")), basisBadge(basis)]
+          ? [h("span", { class: "line-count" }, plural(lines.length, "line")), basisBadge(basis, reason)]
           : basisBadge("none", reason),
       );
     } catch (error) {

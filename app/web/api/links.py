@@ -65,7 +65,7 @@ def get_links(
 ) -> LinksReply:
     """Between compiler stages, a line stands in the `from` of at most one group."""
     found = linking.links(kernel, from_stage, to_stage, line=line, file=file, column=column)
-    groups = [_group(group, found.basis) for group in found.groups]
+    groups = [_group(group, basis) for group, basis in zip(found.groups, found.bases, strict=True)]
     return LinksReply(basis=found.basis, groups=groups, reason=found.reason)
 
 

@@ -21,7 +21,7 @@ class PythonPlace(Record):
 
 class LinkedLines(Record):
     basis: Basis
-    reason: str | None  # why the basis is "none"
+    reason: str | None  # why the basis is "none", or what makes it weaker for SASS
     lines: list[int]
     positions: list[PythonPlace]  # in place of lines, to Python; innermost first
     span: tuple[int, int] | None  # from Python: the expression that the column chose
