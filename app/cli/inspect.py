@@ -11,7 +11,7 @@ from app.cli.options import settings_with
 
 commands = typer.Typer()
 
-_IDENTITY = {"name", "path", "target", "triton_version", "num_warps", "warnings"}
+_IDENTITY = {"name", "path", "target", "triton_version", "num_warps", "notices", "diagnostics"}
 _WIDEST = 120
 
 
@@ -28,12 +28,15 @@ def inspect(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
 ) -> None:
-    """Print what each kernel uses, and what is costly in it."""
+    """Print what each kernel uses, and what is costly in it, and what could not be read."""
     from app.analysis.report import report
-    from app.cli.text.report import report_text
-    from app.ingest.local import load_kernels
+    from app.cli.text.report import report_text, upload_text
+    from app.ingest.disk import ingest_paths
+    from app.ingest.local import kernels_of
+    from app.ingest.upload import is_all_read
 
-    kernels = load_kernels(paths, settings_with())
+    ingested = ingest_paths(paths, settings_with())
+    kernels, all_read = kernels_of(ingested), is_all_read(ingested)
     details = len(kernels) == 1 if details is None else details
     width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))
     entries = []
@@ -41,9 +44,14 @@ def inspect(
     while kernels:  # each is dropped once it is done, with all that was parsed for it
         kernel = kernels.pop()
         if as_json:
-            identity = kernel.manifest.model_dump(mode="json", include=_IDENTITY) | {"stages": kernel.stages}
+            identity = kernel.manifest.model_dump(mode="json", include=_IDENTITY)
+            identity |= {"warnings": kernel.read_warnings(), "stages": kernel.stages}
             entries.append(identity | report(kernel).model_dump(mode="json"))
         else:
-            print(report_text(kernel.manifest, report(kernel), details=details, width=width), end="\n\n")
+            text = report_text(kernel, report(kernel), details=details, width=width, all_read=all_read)
+            print(text, end="\n\n")
     if as_json:
-        print(json.dumps({"kernels": entries}, indent=2))
+        skipped = [each.model_dump() for each in ingested.skipped]
+        print(json.dumps({"kernels": entries, "warnings": ingested.warnings, "skipped": skipped}, indent=2))
+    elif ingested.warnings or ingested.skipped:
+        print(upload_text(ingested, width))

@@ -1,7 +1,7 @@
 """A kernel as the rest of the product sees it: its manifest, with texts read and parsed on demand."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any, TypeVar, cast
@@ -91,6 +91,12 @@ class Kernel:
 
     def document(self, stage: Stage) -> Document:
         return self.memo(("document", stage), lambda: parse_stage(stage, self.text(stage)))
+
+    def read_warnings(self, stages: Iterable[Stage] = ()) -> list[str]:
+        """What is missing, invalid or guessed. It parses these stages, or else all that came as text."""
+        chosen = stages or (stage for stage in STAGES if stage in self.manifest.stages)
+        parsed = ((stage, each) for stage in chosen for each in self.document(stage).warnings)
+        return [*self.manifest.warnings, *(f"{stage} line {at}: {what}" for stage, (at, what) in parsed)]
 
     def mlir(self, stage: Stage) -> Module:
         if stage not in MLIR_STAGES:

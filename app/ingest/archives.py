@@ -8,11 +8,12 @@ import re
 import stat
 import struct
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import zstandard
 
@@ -38,6 +39,7 @@ _CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|(?:\.DS_Store|Thumbs\.db|d
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 _LONGEST_PATH = 1024
 _CHUNK = 1 << 20
+_UTF8_FLAG = 1 << 11
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Member:
 
 def clean_path(path: str) -> str:
     """A relative label with forward slashes, which could not leave a folder even if it were opened."""
-    parts = _UNPRINTABLE.sub("_", path[-_LONGEST_PATH:]).replace("\\", "/").split("/")
+    composed = unicodedata.normalize("NFC", path[-_LONGEST_PATH:])  # macOS keeps accents apart
+    parts = _UNPRINTABLE.sub("_", composed).replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", ".", "..") and not re.fullmatch(r"\w:", part))
 
 
@@ -84,6 +87,29 @@ def _decompressor(head: bytes) -> Callable[[IO[bytes]], Any] | None:
 
 def _is_packed(head: bytes) -> bool:
     return _is_zip(head) or _decompressor(head) is not None or _is_tar(head)
+
+
+def _zipped_name(entry: zipfile.ZipInfo) -> str:
+    """macOS and Info-ZIP write UTF-8 without the flag that says so, which zipfile reads as code page 437."""
+    name = entry.filename
+    return name if entry.flag_bits & _UTF8_FLAG else name.encode("cp437", "replace").decode(errors="replace")
+
+
+class _BrokenOffError(tarfile.ReadError):
+    """A tar stops between two members, so those before are whole."""
+
+
+class _Header(tarfile.TarInfo):
+    """tarfile takes a missing or broken header for the archive's end, which is really a block of zeros."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if isinstance(error, tarfile.EOFHeaderError):  # type: ignore[attr-defined]
+                raise
+            raise _BrokenOffError(f"no whole header at byte {archive.offset:,}") from None
 
 
 class _Metered(io.RawIOBase):
@@ -176,10 +202,11 @@ class Unpacker:
             ):  # the disk's fault, not the file's
                 raise
             cause = f"a damaged or cut-off archive ({str(error)[:200] or type(error).__name__})"
-            if alone:
+            if alone and not isinstance(error, _BrokenOffError):
                 raise BadInputError(f"{path or 'The upload'} is {cause}.") from None
-            self._skip(path, f"It is {cause}.")
-            self.warnings.append(f"{path} is {cause}; files after the damage are missing.")
+            if not alone:
+                self._skip(path, f"It is {cause}.")
+            self.warnings.append(f"{path or 'The upload'} is {cause}; files after the damage are missing.")
 
     def _unpack(self, path: str, file: IO[bytes], head: bytes, depth: int, alone: bool) -> Iterator[Member]:
         # Beside other files, an archive's name keeps its members apart from theirs.
@@ -202,9 +229,9 @@ class Unpacker:
             entries = [entry for entry in archive.infolist() if not entry.filename.endswith(("/", "\\"))]
             self._check_totals(len(entries), sum(entry.file_size for entry in entries))
             for entry in entries:
-                self._check_file(clean_path(f"{folder}/{entry.filename}"), entry.file_size)
+                self._check_file(clean_path(f"{folder}/{_zipped_name(entry)}"), entry.file_size)
             for entry in entries:
-                path = clean_path(f"{folder}/{entry.filename}")
+                path = clean_path(f"{folder}/{_zipped_name(entry)}")
                 if entry.flag_bits & 1:
                     self._skip(path, "It is encrypted.")
                 elif stat.S_ISLNK(entry.external_attr >> 16):
@@ -224,7 +251,8 @@ class Unpacker:
                 raise tarfile.ReadError("a header is too long")
 
         earlier: dict[str, Digest] = {}
-        with tarfile.open(fileobj=_Metered(file, on_read), mode="r|", bufsize=1 << 16) as archive:
+        metered = _Metered(file, on_read)
+        with tarfile.open(None, "r|", metered, 1 << 16, tarinfo=_Header, encoding="utf-8") as archive:
             for entry in archive:
                 path = clean_path(f"{folder}/{entry.name}")
                 self._check_file(path, entry.size)

@@ -1,6 +1,7 @@
 """Matching Python files to the paths in a kernel's locations, and checking that they were compiled."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -113,7 +114,8 @@ def _starts_token(code: bytes, column: int) -> bool:
 
 def _suffixes(path: str) -> list[tuple[str, ...]]:
     """Longest first."""
-    parts = tuple(path.replace("\\", "/").lower().split("/")[-_DEEPEST_SUFFIX:])
+    composed = unicodedata.normalize("NFC", path)
+    parts = tuple(composed.replace("\\", "/").lower().split("/")[-_DEEPEST_SUFFIX:])
     return [parts[start:] for start in range(len(parts))]
 
 

@@ -30,6 +30,8 @@ HOW_TO_GET_A_DUMP = (
     "To get a dump, run `tritonscope capture -- python your_program.py`. Or run the program with "
     "TRITON_KERNEL_DUMP=1 TRITON_ALWAYS_COMPILE=1 and upload ~/.triton/dump, or just upload ~/.triton/cache."
 )
+_CLUTTER = "It is a desktop's own bookkeeping."
+_FILE_LIST = "It is Triton's list of the folder's files."
 _PYTHON_HOLDS_IR = re.compile(r"tt\.func|\.entry |define \w")
 
 
@@ -66,7 +68,7 @@ class _Upload:
         """Read the file, or say why not."""
         path, content = member.path, member.content
         if is_clutter(path):
-            return "It is a desktop's own bookkeeping."
+            return _CLUTTER
         if not content or content.isspace():
             return "It is empty."
         if content.startswith(b"\x7fELF"):
@@ -101,7 +103,7 @@ class _Upload:
 
     def _read_record(self, member: Member, record: dict[str, Any]) -> str | None:
         if "child_paths" in record:
-            return "It is Triton's list of the folder's files."
+            return _FILE_LIST
         if "configs_hash" not in record:
             self.pieces.append(metadata_piece(member.path, member.digest, record))
         elif isinstance(winner := record.get("triton_cache_hash"), str):
@@ -167,7 +169,12 @@ class _Upload:
         else:
             cause = f"No compiler output was found in any of the {len(self.skipped):,} files."
         failure = f" It does report a failure: {self.failure.rstrip('.')}." if self.failure else ""
-        return BadInputError(f"{cause}{failure} {HOW_TO_GET_A_DUMP}")
+        return BadInputError(" ".join([cause + failure, *self.warnings[:1], HOW_TO_GET_A_DUMP]))
+
+
+def is_all_read(ingested: Ingested) -> bool:
+    """Whether nothing but bookkeeping was left out."""
+    return not ingested.warnings and all(each.reason in (_CLUTTER, _FILE_LIST) for each in ingested.skipped)
 
 
 def _can_be_shown(piece: Piece) -> bool:
@@ -190,12 +197,13 @@ def ingest(
     for member in unpacker.members(list(islice(files, settings.max_files + 1))):
         upload.add(member)
     upload.skipped += unpacker.skipped
+    upload.warnings[:0] = unpacker.warnings
     if not (kernels := upload.kernels()):
         raise upload.refusal()
     return Ingested(
         kernels=tuple(kernels),
         files=tuple(upload.files.items()),
         read_blob=spool.read,
-        warnings=(*unpacker.warnings, *upload.warnings, *upload.traces.warnings),
+        warnings=(*upload.warnings, *upload.traces.warnings),
         skipped=tuple(sorted(upload.skipped, key=lambda skipped: skipped.path)),
     )

@@ -134,7 +134,7 @@ def _default_panes(manifest: Manifest, stages: tuple[Stage, ...]) -> list[AnySta
 def detail(workspace: Workspace, kernel_id: str) -> KernelDetail:
     """The summary, with every stage parsed and counted."""
     known, kernel = summary(workspace, kernel_id), workspace.kernel(kernel_id)
-    stages, warnings, notices = {}, list(known.warnings), list(known.notices)
+    stages, notices = {}, list(known.notices)
     for stage in kernel.stages:
         try:
             document = kernel.document(stage)
@@ -142,7 +142,7 @@ def detail(workspace: Workspace, kernel_id: str) -> KernelDetail:
             notices.append(str(error))  # about this machine's tools, and no fault of the upload
             continue
         stages[stage] = StageFigures(lines=document.line_count, counts=dict(document.counts))
-        warnings += [f"{stage} line {line}: {message}" for line, message in document.warnings]
+    warnings = kernel.read_warnings(stages)
     return KernelDetail(**dict(known) | {"stages": stages, "warnings": warnings, "notices": notices})
 
 

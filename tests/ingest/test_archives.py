@@ -2,7 +2,9 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import tarfile
+import unicodedata
 import zipfile
 
 import pytest
@@ -10,6 +12,7 @@ import zstandard
 
 from app.core.errors import BadInputError, OverLimitError
 from tests.ingest.inputs import folder_files, read, stage_text, texts
+from tests.support import FIXTURES
 
 FILES = folder_files("3.9-sm_80-add", "cache/one")
 COMPRESS = {
@@ -135,3 +138,34 @@ def test_a_cut_off_archive_is_refused_alone_and_reported_among_others(packed):
     with pytest.raises(BadInputError, match="damaged or cut-off archive"):
         read(cut)
     assert "broken is a damaged" in read({"broken": cut, **FILES}).warnings[0]
+
+
+@pytest.mark.parametrize("into_header", [0, 1, 300])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_a_tar_that_stops_at_a_header_keeps_what_is_whole_and_says_so(into_header, compress):
+    packed = tar(FILES | folder_files("3.9-sm_80-strided", "cache/two"))
+    ingested = read(compress(packed[: packed.index(b"cache/two") + into_header]))
+    assert ingested.kernels == read(FILES).kernels
+    assert ["cut-off archive" in warning for warning in ingested.warnings] == [True]
+    assert read(packed).warnings == ()
+
+
+def _zipped_without_the_flag(files):
+    stand_ins = {name: re.sub(rb"[^ -~]", b"?", name.encode()) for name in files}
+    packed = zipped({stand_ins[name].decode(): content for name, content in files.items()})
+    for name, stand_in in stand_ins.items():
+        packed = packed.replace(stand_in, name.encode())
+    return packed
+
+
+@pytest.mark.parametrize("pack", [dict, tar, zipped, _zipped_without_the_flag])
+@pytest.mark.parametrize(("compiled", "sent"), [("NFC", "NFC"), ("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_source_with_an_accent_in_its_name_is_found(pack, compiled, sent):
+    escaped = "".join(f"\\{byte:02X}" for byte in unicodedata.normalize(compiled, "mod\u00e8le.py").encode())
+    files = {
+        "k.ttgir": stage_text("3.9-sm_80-add", "ttgir").replace("vector_add.py", escaped).encode(),
+        unicodedata.normalize(sent, "mod\u00e8le.py"): (FIXTURES / "kernels/vector_add.py").read_bytes(),
+    }
+    ingested = read(pack(files))
+    assert (ingested.skipped, [name for name, _ in ingested.files]) == ((), ["k.ttgir", "mod\u00e8le.py"])
+    assert ingested.kernels[0].sources[0].digest

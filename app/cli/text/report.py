@@ -1,7 +1,8 @@
 """A report as plain text, for a terminal."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from app.analysis.accesses import Access
 from app.analysis.conversions import Anchor, Conversion
@@ -11,16 +12,48 @@ from app.analysis.report import LinkedFinding, Report
 from app.analysis.resources import Resources
 from app.analysis.shared_memory import SharedMemory
 from app.analysis.spills import SpillSite
-from app.core.manifest import Manifest
+from app.core.kernel import Kernel
+from app.core.manifest import Diagnostic
+from app.core.received import Ingested
 from app.core.wording import counted, printable
 from app.linking.places import Place
 
 
-def report_text(manifest: Manifest, report: Report, *, details: bool, width: int) -> str:
+def report_text(kernel: Kernel, report: Report, *, details: bool, width: int, all_read: bool) -> str:
+    """`all_read` is about the upload that the kernel came in."""
+    manifest, warnings = kernel.manifest, kernel.read_warnings()
     warps = counted(report.resources.warps, "warp") if report.resources.warps else None
     title = "  ".join(filter(None, [manifest.name, manifest.target, warps, manifest.path]))
-    paragraphs = [*_resources(report.resources, details), *_findings(report)]
+    paragraphs = [row for each in manifest.diagnostics for row in _diagnostic(each)]
+    paragraphs += [(1, f"warning: {warning}") for warning in warnings]
+    is_sound = all_read and not paragraphs
+    paragraphs += [(1, f"note: {notice}") for notice in manifest.notices if details]
+    paragraphs += [*_resources(report.resources, details), *_findings(report, is_sound)]
     paragraphs += _details(report) if details else []
+    return f"{printable(title)}\n{_wrapped(paragraphs, width)}"
+
+
+def upload_text(ingested: Ingested, width: int) -> str:
+    """What concerns no one kernel."""
+    by_reason = defaultdict(list)
+    for skipped in ingested.skipped:
+        by_reason[skipped.reason].append(skipped.path)
+    paragraphs = [(0, f"warning: {warning}") for warning in ingested.warnings]
+    for reason, paths in by_reason.items():
+        paragraphs += [(0, f"Skipped: {reason}"), *((1, path) for path in paths)]
+    return _wrapped(paragraphs, width)
+
+
+def _diagnostic(diagnostic: Diagnostic) -> Iterator[tuple[int, str]]:
+    place = ":".join(map(str, filter(None, [diagnostic.file or diagnostic.stage, diagnostic.line])))
+    in_pass = diagnostic.failing_pass and f"in the pass {diagnostic.failing_pass}"
+    yield 1, " ".join(filter(None, [diagnostic.severity, "[compiler]", place, in_pass]))
+    yield from ((2, line) for line in diagnostic.message.split("\n"))
+    if diagnostic.options:
+        yield 2, f"Options: {diagnostic.options}"
+
+
+def _wrapped(paragraphs: Iterable[tuple[int, str]], width: int) -> str:
     wrapped = (
         textwrap.fill(
             printable(text),
@@ -32,7 +65,7 @@ def report_text(manifest: Manifest, report: Report, *, details: bool, width: int
         )
         for depth, text in paragraphs
     )
-    return "\n".join([printable(title), *wrapped])
+    return "\n".join(wrapped)
 
 
 def _resources(used: Resources, details: bool) -> Iterator[tuple[int, str]]:
@@ -67,7 +100,7 @@ def _resources(used: Resources, details: bool) -> Iterator[tuple[int, str]]:
         )
 
 
-def _findings(report: Report) -> Iterator[tuple[int, str]]:
+def _findings(report: Report, is_sound: bool) -> Iterator[tuple[int, str]]:
     for finding in report.findings:
         yield 1, f"{finding.severity} [{finding.rule}]{_where(finding)}"
         yield 2, finding.message
@@ -76,7 +109,9 @@ def _findings(report: Report) -> Iterator[tuple[int, str]]:
     if report.unchecked:
         yield 1, report.unchecked
     elif all(finding.severity == "info" for finding in report.findings):
-        yield 1, "No warnings."
+        # The rules on registers, occupancy and shared memory's size need these figures.
+        is_known = report.resources.registers is not None and report.resources.shared_bytes is not None
+        yield 1, "No warnings." if is_sound and is_known else "Nothing costly in what is known."
 
 
 def _where(finding: LinkedFinding) -> str:
