@@ -26,7 +26,7 @@ _LLVM_OPCODES = (
 # Lines found in one language only, matched at their first visible character
 SIGNS: dict[Language, str] = {
     # %5 = tt.load %4     tt.return     #blocked = #ttg.blocked<     module {     func public @f(
-    "mlir": rf'{_VALUE}(?:, ?{_VALUE}){{0,64}} += +"?[a-z_]\w*\.[a-z_]'
+    "mlir": rf'{_VALUE}(?:, ?{_VALUE}){{0,64}} += +(?:"?[a-z_]\w*\.[a-z_]|"\w+"\()'
     rf'|"?(?:{_DIALECTS})\.[a-z_][\w.]*(?:"\(| +(?:[%@"^{{]|loc\(|(?:public|private|internal|external) )'
     r"|(?<=return)\s*$|(?<=yield)\s*$|(?<=barrier)\s*$)"
     r"|#\w+ += +(?:#\w+\.|loc\(|affine_)|module +(?:attributes +|@\S+ +)?\{|func +(?:public +)?@",

@@ -14,6 +14,11 @@ from app.ingest.snippets import Snippets
 from app.ingest.unwrap import Document, PassHeader, contents, later_kernels
 from parsers.quick.facts import facts_of, mlir_stage
 
+_ONLY_XLA = (
+    "This is XLA's program, and not the Triton kernel that it calls. The call holds no Triton IR as text: "
+    "it may be bytecode."
+)
+
 
 @dataclass
 class Found:
@@ -35,6 +40,7 @@ class _Entry:
     is_whole: bool
     is_slight: bool  # a single line, which prose may merely be quoting
     is_llvm_step: bool
+    calls_triton: bool  # XLA's program around a kernel
 
 
 def _entry(document: Document, header: PassHeader | None, path: str, spool: Spool) -> _Entry:
@@ -56,6 +62,7 @@ def _entry(document: Document, header: PassHeader | None, path: str, spool: Spoo
         is_whole,
         is_slight,
         bool(header) and stage == "llir",
+        is_mlir and "xla.gpu.triton" in text and "custom_call" in text and "tt.return" not in text,
     )
 
 
@@ -154,17 +161,18 @@ def read_text(path: str, text: str, spool: Spool, whole_only: bool = False) -> F
         elif not (whole_only and item.is_fragment):
             settle()
             entries.append(_entry(item, header, path, spool))
-            more += (
-                _entry(copy, None, path, spool).piece for copy in ([] if header else later_kernels(item))
-            )
+            later = [] if header or entries[-1].calls_triton else later_kernels(item)
+            more += (_entry(copy, None, path, spool).piece for copy in later)
             header = None
     settle()
     if not entries:
         return Found(failure=complaints.headline)
-    if not all(entry.is_slight for entry in entries):
-        slight = [entry.is_slight for entry in entries]
-        found = [(at - sum(slight[:at]), complaint) for at, complaint in found]
-        entries = [entry for entry in entries if not entry.is_slight]
+    aside = [entry.is_slight or entry.calls_triton for entry in entries]
+    if not all(aside):
+        found = [(at - sum(aside[:at]), complaint) for at, complaint in found]
+        entries = [entry for entry, is_aside in zip(entries, aside, strict=True) if not is_aside]
+    for entry in entries:
+        entry.piece.warnings += [_ONLY_XLA] * entry.calls_triton
     _attach(found, entries, spool)
     entries = _without_llvm_steps(entries)
     _note_surroundings(entries, other_lines, snippets.functions())

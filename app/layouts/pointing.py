@@ -8,6 +8,7 @@ from app.core.manifest import Stage
 from app.layouts.usage import uses_by_encoding
 from app.layouts.values import has_layout, written_types
 from parsers.mlir import Op, Type, Value
+from parsers.mlir.syntax import without_comment
 
 # %39#2    #blocked1
 _NAME = re.compile(r"%[\w$.-]+(?:#\d+)?|#[A-Za-z_][\w$]*+(?![.<])")
@@ -23,7 +24,7 @@ class Pointed:
 def pointed_at(kernel: Kernel, stage: Stage, line: int, column: int | None) -> Pointed | None:
     """`column` counts from 1. With none, or on something without a layout, the op's own tensor is meant."""
     module = kernel.mlir(stage)
-    text, position = module.lines[line - 1], (column or 0) - 1
+    text, position = without_comment(module.lines[line - 1]), (column or 0) - 1
     name = next((found[0] for found in _NAME.finditer(text) if found.start() <= position < found.end()), "")
     if text.lstrip().startswith("#"):
         return _alias(kernel, stage, [name, *_NAME.findall(text)[:1]])

@@ -8,7 +8,7 @@ from app.layouts.algebra import Point
 from app.layouts.encoding import MAX_INDEX_BITS, Encoding, parse_encoding, require_short
 from app.layouts.engine import Layout, derive
 from app.layouts.tiling import per_cta
-from app.layouts.values import buffer_shape, has_layout, written_types
+from app.layouts.values import buffer_shape, filled_shape, has_layout, written_types
 from parsers.dtypes import bits_named
 from parsers.mlir import parse_type
 from parsers.mlir.aliases import Aliases
@@ -78,7 +78,9 @@ def _read_text(text: str) -> tuple[str, Point | None, int | None]:
         raise BadInputError("The encoding is empty. One looks like #ttg.blocked<{sizePerThread = ...}>.")
     aliases = Aliases(definitions)
     if types := [type_ for _, _, type_ in written_types(subject) if has_layout(type_)]:
-        return aliases.expand(types[-1].encoding or ""), buffer_shape(types[-1]), types[-1].bits
+        type_ = types[-1]
+        encoding = aliases.expand(type_.encoding or "")
+        return encoding, filled_shape(type_, encoding) or buffer_shape(type_), type_.bits
     return aliases.expand(_with_name(subject)), None, None
 
 

@@ -7,6 +7,7 @@ from app.core.kernel import Kernel
 from app.core.manifest import Stage
 from app.layouts.values import has_layout, written_types
 from parsers.mlir import Module, Type
+from parsers.mlir.syntax import STRING
 
 _LAYOUT_DEFINITION = re.compile(r"#[\w.]+\s*<.*[{=]|#\w+\.tensor_memory_\w+", re.DOTALL)
 
@@ -27,15 +28,17 @@ def uses_by_encoding(kernel: Kernel, stage: Stage) -> dict[str, list[TypeUse]]:
 
 def _collect(module: Module) -> dict[str, list[TypeUse]]:
     by_text: dict[str, TypeUse] = {}
-    for number, line in enumerate(module.lines, 1):
-        if "#" not in line or line.startswith("#loc"):
-            continue
-        for start, _, type_ in written_types(line):
-            if has_layout(type_):
-                # `<64x32xf16, ...>` is the memdesc of that name with its prefix left out.
-                use = by_text.setdefault(type_.text.partition("<")[2], TypeUse(type_, start + 1))
-                if use.lines[-1:] != [number]:
-                    use.lines.append(number)
+    code = STRING.sub(lambda string: " " * len(string[0]), module.code)
+    number, counted = 1, 0
+    for start, _, type_ in written_types(code):
+        if has_layout(type_):
+            number, counted = number + code.count("\n", counted, start), start
+            # `<64x32xf16, ...>` is the memdesc of that name with its prefix left out.
+            name = type_.text.partition("<")[2]
+            use = by_text.get(name) or TypeUse(type_, start - code.rfind("\n", 0, start))
+            by_text[name] = use
+            if use.lines[-1:] != [number]:
+                use.lines.append(number)
     uses: dict[str, list[TypeUse]] = {
         name: [] for name, meaning in module.aliases.items() if _LAYOUT_DEFINITION.match(meaning)
     }

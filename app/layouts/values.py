@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +15,21 @@ from app.layouts.conversions import Conversion, convert
 from app.layouts.encoding import MAX_NESTING
 from app.layouts.engine import Layout, derive
 from parsers.mlir import Op, Type, Value, parse_type
+from parsers.mlir.tokens import respaced
 
 # The last parameter of `!ttg.memdesc<64x16xf16, #shared, #smem, mutable, 3x64x32>`
 _ALLOCATION_SHAPE = re.compile(r"\d{1,9}(?:x\d{1,9})*")
 # tensor<64x8xf32, #blocked>, or <64x32xf16, #shared, #smem> without its prefix; `<` nests to a fixed depth.
 _SHAPED_TYPE = re.compile(
-    r"(?:tensor|![a-z_]{1,12}\.(?:memdesc|tensordesc))?<(?=\d++x)"
+    r"(?:tensor\s*+|![a-z_]{1,12}\.(?:memdesc|tensordesc))?<(?=\s*+\d++\s*+x)"
     + r"(?:[^<>]++|<" * MAX_NESTING
     + r"[^<>]*+"
     + r">)*+" * MAX_NESTING
     + ">"
 )
+_SWIZZLED_BY_ROWS = re.compile(r"nvmma_shared.*swizzlingByteWidth\s*+=\s*+[1-9]|hasLeadingOffset = true")
+_FEWEST_GATHERED_ROWS = 8
+_respaced = lru_cache(maxsize=1024)(respaced)
 
 
 def has_layout(type_: Type) -> bool:
@@ -32,9 +37,9 @@ def has_layout(type_: Type) -> bool:
 
 
 def written_types(text: str) -> Iterator[tuple[int, int, Type]]:
-    """The shaped types in a line, each with its start and end."""
+    """The shaped types in code without comments, each with its start and end."""
     for found in _SHAPED_TYPE.finditer(text):
-        yield found.start(), found.end(), parse_type(found[0])
+        yield found.start(), found.end(), parse_type(_respaced(found[0]))
 
 
 def layout_of(kernel: Kernel, subject: Value | Type, stage: Stage = "ttgir") -> Layout:
@@ -49,7 +54,8 @@ def layout_of(kernel: Kernel, subject: Value | Type, stage: Stage = "ttgir") -> 
         if not has_layout(type_):
             return BadInputError(f"The type {type_.text[:80] or 'of this value'} names no layout.")
         try:
-            return derive(kernel.mlir(stage).resolve(type_.encoding or ""), shape, type_.bits, kernel.release)
+            encoding = kernel.mlir(stage).resolve(type_.encoding or "")
+            return derive(encoding, filled_shape(type_, encoding) or shape, type_.bits, kernel.release)
         except UserError as error:
             return error
 
@@ -57,6 +63,12 @@ def layout_of(kernel: Kernel, subject: Value | Type, stage: Stage = "ttgir") -> 
     if isinstance(outcome, UserError):
         raise type(outcome)(str(outcome))
     return outcome
+
+
+def filled_shape(type_: Type, encoding: str) -> tuple[int, ...] | None:
+    """A gather's or scatter's descriptor has a block of one row, but the encoding of a whole buffer."""
+    is_row = type_.kind == "tensordesc" and len(type_.shape) == 2 and type_.shape[0] == 1
+    return (_FEWEST_GATHERED_ROWS, type_.shape[1]) if is_row and _SWIZZLED_BY_ROWS.search(encoding) else None
 
 
 def buffer_shape(subject: Value | Type) -> tuple[int, ...]:

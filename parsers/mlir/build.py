@@ -71,6 +71,10 @@ def function_name(statement: Statement) -> str | None:
     return unquote(take_apart(statement.text).attributes.get("sym_name", "")) or None
 
 
+def callee_name(text: str) -> str | None:
+    return unquote(callee[1]) if (callee := _CALLEE.search(text)) else None
+
+
 class Builder:
     def __init__(self, locations: Locations, type_aliases: dict[str, str]) -> None:
         self._locations = locations
@@ -78,6 +82,11 @@ class Builder:
         self._visible: dict[str, Value] = {}
         self._shadowed: list[tuple[str, Value | None]] = []
         self._undefined: dict[str, Value] = {}
+        self._ops = 0
+        self.unknown_uses: list[
+            tuple[str, Op]
+        ] = []  # of a name that nothing before it, in its scope, defines
+        self.redefinitions: list[tuple[Value, Value]] = []
 
     def build(self, statements: list[Statement]) -> list[Op]:
         return self._region(Body(1, "", statements), None, []).ops
@@ -118,7 +127,11 @@ class Builder:
             block.arguments.append(self._define(argument))
 
     def _define(self, value: Value) -> Value:
-        self._shadowed.append((value.name, self._visible.get(value.name)))
+        name = value.name
+        other_form = name[:-2] if name.endswith("#0") else f"{name}#0"
+        if earlier := self._visible.get(name) or self._visible.get(other_form):
+            self.redefinitions.append((value, earlier))
+        self._shadowed.append((name, self._visible.get(name)))
         self._visible[value.name] = value
         return value
 
@@ -136,7 +149,8 @@ class Builder:
     def _op(self, statement: Statement, parent: Op | None) -> Op:
         parts = take_apart(statement.text)
         op = Op(statement.name, kind_of(statement.name), statement.line, statement.end_line, parent=parent)
-        op.attributes, op.syntax = parts.attributes, parts.syntax
+        op.attributes, op.syntax, op.types = parts.attributes, parts.syntax, parts.types
+        op.position = self._ops = self._ops + 1
         op.stack = self._locations.stack(statement.location)
         if op.kind in FUNCTION_KINDS:
             self._function(op, statement)
@@ -165,13 +179,15 @@ class Builder:
             elif name:
                 value = self._value(name)
                 op.operands.append(value)
+                if not value.line:
+                    self.unknown_uses.append((name, op))
                 if not value.uses or value.uses[-1] is not op:
                     value.uses.append(op)
         if "^" in op.syntax:
             for label, passed in _SUCCESSOR.findall(op.syntax):
                 op.successors.append((label, [self._value(name) for name in split_list(passed)]))
-        if op.kind.endswith(".call") and (callee := _CALLEE.search(op.attributes.get("callee", op.syntax))):
-            op.symbol = unquote(callee[1])
+        if op.kind.endswith(".call"):
+            op.symbol = callee_name(op.attributes.get("callee", op.syntax))
         return bound
 
     def _function(self, op: Op, statement: Statement) -> None:

@@ -1,12 +1,16 @@
-"""What is missing from a text that could be read. Cheap enough to run on every file of an upload."""
+"""What Triton would reject in a text that could be read."""
 
 import math
 import re
-from collections.abc import Iterable
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, chain, islice
 
 from parsers.documents import ParseWarning
+from parsers.mlir.agreement import disagreements
 from parsers.mlir.aliases import ALIAS_PATTERN, Aliases
+from parsers.mlir.build import Builder
+from parsers.mlir.grammar import faults
+from parsers.mlir.ir import Op
 from parsers.mlir.locations import MAX_FRAMES
 from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND, SYMBOL
 from parsers.mlir.ops import kind_of
@@ -16,10 +20,10 @@ from parsers.mlir.types import MAX_RANK
 
 _NOT_CODE = re.compile(rf"{STRING_PATTERN}|//.*")
 _ALIAS = re.compile(ALIAS_PATTERN)
-_VALUE = re.compile(VALUE_PATTERN)
+_VALUE = re.compile(r"%(?:\d++|[\w$.-]++)")  # `%0to` is two tokens
 # %0 =    %0:2 =    %arg0: i32
 _DEFINITION = re.compile(rf"({VALUE_PATTERN})(?::|\s*+=)")
-_SPACED_ARGUMENT = re.compile(rf"({VALUE_PATTERN})\s++:")
+_SPACED_ARGUMENT = re.compile(rf"({VALUE_PATTERN})\s*+:")
 _EXTENTS = re.compile(r"<((?:\d++x)++)")
 _BRACKET = re.compile(r"[][(){}<>]")
 _LONG_LINE = 400
@@ -34,7 +38,22 @@ def check_module(text: str, scan: Scan, aliases: Aliases) -> list[ParseWarning]:
     warnings += _listed(code, _undefined_values(code, scan), "values", "are not defined")
     problem = f"are circular, expand to too much or nest over {MAX_FRAMES} deep"
     warnings += _listed(code, set(aliases.unusable), "aliases", problem)
-    return warnings
+    reported = {warning.line for warning in scan.warnings}
+    return [*warnings, *islice((each for each in faults(scan) if each.line not in reported), _MOST_NAMED)]
+
+
+def check_ops(ops: Sequence[Op], builder: Builder, resolve: Callable[[str], str]) -> list[ParseWarning]:
+    redefinitions = (
+        ParseWarning(value.line, f"{value.name[:40]} is already defined, on line {earlier.line}.")
+        for value, earlier in builder.redefinitions
+    )
+    unknown = (
+        ParseWarning(op.line, f"{name[:40]} is not defined at this place.")
+        for name, op in builder.unknown_uses
+        # Among several blocks, a definition can be written below a use that it comes before.
+        if all(len(region.blocks) == 1 for outer in op.ancestors() for region in outer.regions)
+    )
+    return list(islice(chain(redefinitions, unknown, disagreements(ops, resolve)), _MOST_NAMED))
 
 
 def _structure(scan: Scan) -> Iterable[ParseWarning]:
@@ -56,8 +75,9 @@ def _undefined_values(code: str, scan: Scan) -> set[str]:
             missing.difference_update(_VALUE.findall(statement.results))
             if statement.bodies and kind_of(statement.name) in FUNCTION_KINDS:
                 missing.difference_update(_SPACED_ARGUMENT.findall(statement.text))
-        for label in re.findall(r"(?m)^[ \t]*+(?:\^|partition).*", code):
-            missing.difference_update(_SPACED_ARGUMENT.findall(label))
+            for body in statement.bodies:
+                labels = (each.text for each in body.statements if each.name.startswith("^"))
+                missing.difference_update(_SPACED_ARGUMENT.findall(" ".join([body.header, *labels])))
     return missing
 
 

@@ -151,6 +151,8 @@ class Op:
     symbol: str | None = None  # a function's name, or a call's callee, without "@"
     successors: list[tuple[str, list[Value]]] = field(default_factory=list, repr=False)  # ("^bb1", arguments)
     callee: Op | None = field(default=None, repr=False)  # the function that a call runs, if it has a body
+    types: str = field(default="", repr=False)  # as printed after the last colon
+    position: int = 0  # in written order. Several ops can share a line
 
     @property
     def row(self) -> OpRow:

@@ -4,19 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 
 from parsers.documents import Document, ParseWarning, Stack, StackTable
 from parsers.mlir.aliases import Aliases
-from parsers.mlir.build import Builder, function_name, take_apart
-from parsers.mlir.checks import check_module
+from parsers.mlir.build import Builder, callee_name, function_name, take_apart
+from parsers.mlir.checks import check_module, check_ops
+from parsers.mlir.freeform import scan_tokens
+from parsers.mlir.grammar import faults, op_faults
 from parsers.mlir.ir import Op
 from parsers.mlir.locations import MAX_FRAMES, Locations
 from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND
-from parsers.mlir.ops import kind_of
+from parsers.mlir.ops import kind_of, row_of
 from parsers.mlir.regions import connect
 from parsers.mlir.scan import Scan, Statement, scan
+from parsers.mlir.syntax import without_comments
 
-_PRIVATE = re.compile(r'^\s*+(?:private|internal)\s|sym_visibility = "private"')
+_PRIVATE = re.compile(r'^\s*+(?:private|internal|nested)\b|sym_visibility = "private"')
+_PUBLIC = re.compile(r'^\s*+public\b|sym_visibility = "public"')
 _STRUCTURE_KINDS = FUNCTION_KINDS | {MODULE_KIND}
 
 
@@ -26,8 +31,31 @@ class Module(Document):
     language = "mlir"
 
     @cached_property
+    def code(self) -> str:
+        """The text with spaces in place of its comments."""
+        return without_comments(self.text)
+
+    @cached_property
     def _scan(self) -> Scan:
-        return scan(self.lines)
+        by_lines = scan(self.lines)
+        if by_lines.is_as_printed:
+            return by_lines
+        by_tokens = scan_tokens(self.code)
+        problem = next(iter(by_tokens.warnings or faults(by_tokens)), None)
+        if problem is None:
+            return by_tokens
+        # In damaged text, line breaks show where to go on. That helps only if they stand between ops.
+        best = max((by_lines, by_tokens), key=_sound_ops)
+        if not (best.warnings or any(faults(best))):
+            best.warn(*problem)
+        return best
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it is one module, or functions alone, with no fault of syntax. Names may be undefined."""
+        kinds = [kind_of(each.name) for each in self._scan.top]
+        is_one = kinds == [MODULE_KIND] or FUNCTION_KINDS.issuperset(kinds)
+        return is_one and self.entry_name is not None and not (self._scan.warnings or any(faults(self._scan)))
 
     @cached_property
     def _locations(self) -> Locations:
@@ -100,11 +128,17 @@ class Module(Document):
 
     @cached_property
     def noise_lines(self) -> Collection[int]:
-        return {self.alias_lines[name] for name, text in self.aliases.items() if text.startswith("loc(")}
+        lines = {self.alias_lines[name] for name, text in self.aliases.items() if text.startswith("loc(")}
+        if not self._scan.is_as_printed:
+            lines -= {self.alias_lines[name] for name, text in self.aliases.items() if text[:4] != "loc("}
+            lines -= {line for each in self._scan.ops for line in (each.line, each.end_line)}
+        return lines
 
     @cached_property
     def warnings(self) -> Sequence[ParseWarning]:
         warnings = check_module(self.text, self._scan, self._expander)
+        if not warnings:  # or else these would mostly repeat them
+            warnings = check_ops(list(self.walk()), self._built[1], self.resolve)
         longest = max(self.stacks, key=len)
         if len(longest) == MAX_FRAMES:
             line = self.stack_ids.index(self.stacks.index(longest))
@@ -112,9 +146,27 @@ class Module(Document):
         return sorted(warnings, key=lambda warning: warning.line)
 
     @cached_property
+    def _defined(self) -> list[Statement]:
+        return [each for each in self._scan.ops if each.bodies and kind_of(each.name) in FUNCTION_KINDS]
+
+    @cached_property
+    def _kernels(self) -> list[Statement]:
+        """A function that states no visibility is public, but is taken for a helper if something calls it."""
+        visible = [each for each in self._defined if not _PRIVATE.search(each.text)]
+        if len(visible) < 2:
+            return visible
+        called = {callee_name(each.text) for each in self._scan.ops if row_of(each.name).work == "call"}
+        return [each for each in visible if _PUBLIC.search(each.text) or function_name(each) not in called]
+
+    @cached_property
+    def kernel_spans(self) -> Sequence[tuple[int, int]]:
+        """Where each kernel starts and ends in the text."""
+        starts = list(accumulate((len(line) + 1 for line in self.lines), initial=0))
+        return [each.span or (starts[each.line - 1], starts[each.end_line] - 1) for each in self._kernels]
+
+    @cached_property
     def _entry_statement(self) -> Statement | None:
-        defined = [each for each in self._scan.ops if each.bodies and kind_of(each.name) in FUNCTION_KINDS]
-        return next((each for each in defined if not _PRIVATE.search(each.text)), next(iter(defined), None))
+        return next(iter(self._kernels or self._defined), None)
 
     @cached_property
     def entry_name(self) -> str | None:
@@ -125,12 +177,17 @@ class Module(Document):
         return self._entry_statement.line if self._entry_statement else None
 
     @cached_property
+    def _built(self) -> tuple[list[Op], Builder]:
+        type_aliases = {name: text for name, text in self.aliases.items() if name[0] == "!"}
+        builder = Builder(Locations(self.aliases), type_aliases)
+        ops = builder.build(self._scan.top)
+        connect([op for outermost in ops for op in outermost.walk()])
+        return ops, builder
+
+    @cached_property
     def ops(self) -> Sequence[Op]:
         """The outermost ops: usually one `builtin.module`."""
-        type_aliases = {name: text for name, text in self.aliases.items() if name[0] == "!"}
-        ops = Builder(Locations(self.aliases), type_aliases).build(self._scan.top)
-        connect([op for outermost in ops for op in outermost.walk()])
-        return ops
+        return self._built[0]
 
     def walk(self) -> Iterator[Op]:
         """Every op in written order, modules and functions included."""
@@ -143,8 +200,9 @@ class Module(Document):
 
     @cached_property
     def entry(self) -> Op | None:
-        """The first public function."""
-        return next((op for op in self.functions if op.line == self.entry_line), None)
+        """The first kernel."""
+        wanted = self.entry_line, self.entry_name
+        return next((op for op in self.functions if (op.line, op.symbol) == wanted), None)
 
     def function(self, symbol: str) -> Op | None:
         return next((op for op in self.functions if op.symbol == symbol), None)
@@ -156,7 +214,7 @@ class Module(Document):
         for each in self._scan.ops:
             last_of_head = each.bodies[0].line if each.bodies else each.end_line
             first |= dict.fromkeys([*range(each.line + 1, last_of_head + 1), each.end_line], each.line)
-        return first
+        return {line: start for line, start in first.items() if line == start or not self.op_at(line)}
 
     @cached_property
     def _ops_by_line(self) -> Mapping[int, Op]:
@@ -165,6 +223,10 @@ class Module(Document):
     def op_on(self, line: int) -> Op | None:
         """The op that starts on a line, goes on there, or has its closing brace there."""
         return self._ops_by_line.get(line) or self._ops_by_line.get(self.first_lines.get(line, 0))
+
+
+def _sound_ops(found: Scan) -> int:
+    return sum(not any(op_faults(each)) for each in found.ops)
 
 
 def parse_mlir(text: str) -> Module:

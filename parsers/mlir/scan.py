@@ -1,5 +1,6 @@
 """The cheap first pass: which statement starts on which line, and how statements nest.
 
+It counts on the compiler's own layout, one op to a line; see freeform.py for any other.
 A statement stays text here. A line that cannot be read is reported, and reading goes on at the next.
 """
 
@@ -9,18 +10,19 @@ import re
 from dataclasses import dataclass, field
 
 from parsers.documents import ParseWarning
-from parsers.mlir.names import BARE_NAME_PATTERN
+from parsers.mlir.names import OP_NAME_PATTERN
+from parsers.mlir.ops import ROWS, kind_of
 from parsers.mlir.syntax import STRING, VALUE_PATTERN, imbalance, split_location, without_comment
+from parsers.mlir.tokens import are_as_printed
 
 MAX_NESTING = 64
 MAX_WARNINGS = 100
 
 _RESULT = rf"{VALUE_PATTERN}(?::\d{{1,4}})?"
 _RESULTS = rf"{_RESULT}(?:\s*+,\s*+{_RESULT})*+"
-_NAME = r"[A-Za-z_]\w*+(?:\.[\w$]++)++"
 # %a, %b:2 = tt.load ...    "tt.reduce"(...    return
 _HEAD = re.compile(
-    rf'(?:({_RESULTS})\s*+=\s*+)?(?:"({_NAME})"(?=\s*+\()|({_NAME}|{BARE_NAME_PATTERN})(?=[\s({{<]|$)(?!\s*+=))'
+    rf'(?:({_RESULTS})\s*+=\s*+)?(?:"([^"\\]++)"(?=\s*+\()|({OP_NAME_PATTERN})(?=[\s({{<]|$)(?!\s*+=))'
 )
 _DEFINED = re.compile(rf"({_RESULTS})\s*+=")
 # #blocked = #ttg.blocked<...>    !tile = tensor<...>
@@ -59,6 +61,7 @@ class Statement:
     text: str  # after the name, less regions and location
     location: str = ""  # inside loc(...)
     bodies: tuple[Body, ...] = ()
+    span: tuple[int, int] | None = None  # its place in the text, where it may share its lines
 
 
 @dataclass(slots=True)
@@ -68,6 +71,12 @@ class Scan:
     aliases: dict[str, str] = field(default_factory=dict)
     alias_lines: dict[str, int] = field(default_factory=dict)
     warnings: list[ParseWarning] = field(default_factory=list)
+    is_as_printed: bool = False  # laid out and spaced as by the compiler
+
+    def define(self, alias: str, value: str, line: int) -> None:
+        if alias in self.aliases:
+            self.warn(line, f"{alias[:60]} is already defined, on line {self.alias_lines[alias]}.")
+        self.aliases[alias], self.alias_lines[alias] = value, line
 
     def warn(self, line: int, message: str) -> None:
         if len(self.warnings) < MAX_WARNINGS:
@@ -96,6 +105,8 @@ class _Scanner:
         self.current = self.found.top
         self.open: list[_Open] = []
         self.too_deep = 0
+        self.is_irregular = False
+        self.headers: list[str] = []
 
     def run(self) -> Scan:
         while self.number < len(self.code):
@@ -116,7 +127,24 @@ class _Scanner:
             self._warn(f"The text is cut off: the region opened on line {owner.line} is never closed.")
         for unclosed in self.open:
             unclosed.owner.end_line = self.number
+        self.found.is_as_printed = not (self.is_irregular or self.found.warnings) and self._is_as_printed()
         return self.found
+
+    def _is_as_printed(self) -> bool:
+        pieces = {*self.headers, *self.found.aliases.values()}
+        for each in self.found.ops:
+            text = each.text
+            if each.bodies:
+                if not all(body.statements for body in each.bodies):
+                    return False  # perhaps an empty dictionary
+            elif text.endswith("}") and each.name.startswith(("scf.", "tt.func", "module")):
+                return False  # perhaps `{scf.yield}`
+            elif not (text or each.location or kind_of(each.name) in ROWS):
+                return False  # perhaps a flag in a dictionary, on a line of its own
+            pieces.update(text.rpartition(" : ")[::2])  # most ops share their types
+            if '"' in each.location:
+                pieces.add(f"({each.location})")
+        return are_as_printed(pieces)
 
     def _warn(self, message: str, line: int = 0) -> None:
         self.found.warn(line or self.number, message)
@@ -130,9 +158,7 @@ class _Scanner:
             value, balance = self._whole(value)
             if balance != _BALANCED or not value:
                 return self._warn(f"The definition of {alias[1][:60]} is incomplete.", line)
-        self.found.aliases[alias[1]] = value
-        self.found.alias_lines[alias[1]] = line
-        return None
+        return self.found.define(alias[1], value, line)
 
     def _op(self, head: re.Match[str], code: str) -> None:
         line = self.number
@@ -141,7 +167,7 @@ class _Scanner:
         if not opens and (balance != _BALANCED or text.endswith(_UNFINISHED_ENDS)):
             return self._unreadable(code, line, "This op is incomplete, and was skipped")
         if "{" in text and not opens and _INLINE_REGION.search(STRING.sub("", text)):
-            self._warn("Ops inside a region that is written on one line are not read.", line)
+            self._warn("The ops in this line's region are not read, since the text is damaged.", line)
         statement = Statement(line, self.number, head[2] or head[3], head[1] or "", text)
         self.current.append(statement)
         self.found.ops.append(statement)
@@ -159,6 +185,7 @@ class _Scanner:
         while self.number < len(self.code) and self._continues(parts[-1], balance, self.code[self.number]):
             following = self.code[self.number]
             self.number += 1
+            self.is_irregular = True
             if following:
                 parts.append(following)
                 balance = tuple(a + b for a, b in zip(balance, imbalance(following), strict=True))
@@ -182,6 +209,7 @@ class _Scanner:
             self.too_deep += 1
             return
         body = Body(self.number, header)
+        self.headers.append(header)
         owner.bodies += (body,)
         self.open.append(_Open(owner, self.current))
         self.current = body.statements
@@ -213,6 +241,7 @@ class _Scanner:
         owner.end_line = self.number
 
     def _close_several(self, tail: str) -> None:
+        self.is_irregular = True
         for _ in range(min(len(self.open), len(tail) - len(tail.lstrip("}")) + tail.count(" }"))):
             self._leave()
 
@@ -240,9 +269,11 @@ class _Scanner:
     def _other(self, code: str) -> None:
         if label := _LABEL.fullmatch(code):
             self.current.append(Statement(self.number, self.number, label[1], "", label[2] or ""))
+            self.headers.append(label[2] or "")
         elif self.current and _NEXT_REGION.fullmatch(code):
             self._enter(self.current[-1], code[:-1].strip())
         elif code.startswith("{-#"):  # resources, such as a crash reproducer's pipeline
+            self.is_irregular = self.is_irregular or code != "{-#"
             while self.number < len(self.code) and not self.code[self.number - 1].endswith("#-}"):
                 self.number += 1
         elif _ELISION.match(code):

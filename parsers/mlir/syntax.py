@@ -80,6 +80,15 @@ def without_comment(line: str) -> str:
     return line
 
 
+def without_comments(text: str) -> str:
+    """Lines and columns stay as they are."""
+    if "//" not in text:
+        return text
+    return "\n".join(
+        without_comment(line).ljust(len(line)) if "//" in line else line for line in text.split("\n")
+    )
+
+
 def unquote(text: str) -> str:
     """A string literal's contents. Other text stays as it is."""
     if len(text) < 2 or text[0] != '"' or text[-1] != '"':

@@ -1,30 +1,34 @@
 """The few facts that name a build: its entry, its target and its warps."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 from parsers.detect import MLIR_STAGES, Stage
+from parsers.mlir import parse_mlir
+from parsers.mlir.syntax import without_comments
 from parsers.targets import AMD_NAME, parse_target, target_in_metadata
 
 _NAME = r'(?:"([^"\n]{1,1000})"|([\w$.]{1,1000}))'
 # tt.func public @add(   func public @add(   func.func @add(   tt.func public add(
-_MLIR_ENTRY = re.compile(rf"func(?: +public +@?| +@){_NAME} *\(")
+_MLIR_ENTRY = re.compile(rf"func(?:\s++public\s++@?|\s*+(?:public)?@){_NAME}\s*+\(")
 # llvm.func @add(%arg0: i32) attributes {nvvm.kernel = 1 : ui1} {
 _LOWERED_ENTRY = re.compile(rf"^ {{0,16}}llvm\.func @{_NAME}\((?=[^\n]*\{{$)", re.MULTILINE)
-_GENERIC_ENTRY = re.compile(r'sym_name = "([^"\n]{1,1000})"(?!, sym_visibility = "private")')
-_MLIR_PRIVATE = re.compile(rf"func +private +@{_NAME}")
-_MLIR_WARPS = re.compile(r'\.num-warps" *= *(\d{1,4})')
-_MLIR_TARGET = re.compile(r'\.target"? *= *"((?:cuda|hip):[\w-]{1,20})')
-_MLIR_CAPABILITY = re.compile(r'compute-capability" *= *(\d{2,3})')
+_GENERIC_ENTRY = re.compile(
+    r'sym_name\s*+=\s*+"([^"\n]{1,1000})"(?!\s*+,\s*+sym_visibility\s*+=\s*+"private")'
+)
+_MLIR_PRIVATE = re.compile(rf"func\s++private\s*+@{_NAME}")
+_MLIR_WARPS = re.compile(r'\.num-warps"\s*+=\s*+(\d{1,4})')
+_MLIR_TARGET = re.compile(r'\.target"?\s*+=\s*+"((?:cuda|hip):[\w-]{1,20})')
+_MLIR_CAPABILITY = re.compile(r'compute-capability"\s*+=\s*+(\d{2,3})')
 _OPTION_TARGET = re.compile(r"(?<![\w-])target=((?:cuda|hip):[\w-]{1,20})")
 _OPTION_WARPS = re.compile(r"(?<![\w-])num-warps=(\d{1,4})")
 _SPECIALIZED = ("warp_specialize", "num-warp-groups-per-cta", "async_task_id", "total-num-warps")
 _ENCODING = re.compile(r"#(?:(?:ttg|triton_gpu|gluon|ttng|triton_nvidia_gpu)\.|blocked|mma|shared|linear)")
-_GPU_OP = re.compile(r"[ \"](?:ttg|triton_gpu|ttng|triton_nvidia_gpu)\.[a-z]")
-_SHAPE = re.compile(r"tensor<((?:\d{1,9}x){1,8})")
+_GPU_OP = re.compile(r"[\s\"={)>}](?:ttg|triton_gpu|ttng|triton_nvidia_gpu)\.[a-z]")
+_SHAPE = re.compile(r"tensor\s*+<((?:\s*+\d{1,9}\s*+x){1,8})")
 
 _PTX_ENTRY = re.compile(r"\.entry\s+([\w$]{1,1000})")
 _PTX_TARGET = re.compile(r"\.target[ \t]+(sm_\d{2,3}[a-z]?)")
@@ -73,11 +77,22 @@ def _warps(threads: str | None, warp_size: int = 32) -> int | None:
     return prod(map(int, threads.split(","))) // warp_size or None if threads else None
 
 
+def _may_hold_several(mlir: str) -> bool:
+    return "llvm.func" not in mlir and len(_MLIR_ENTRY.findall(mlir) or _GENERIC_ENTRY.findall(mlir)) > 1
+
+
+def mlir_kernel_spans(text: str) -> Sequence[tuple[int, int]]:
+    """Where each kernel stands, if there may be more than one. Only then is the text parsed."""
+    return parse_mlir(text).kernel_spans if _may_hold_several(without_comments(text)) else ()
+
+
 def _mlir(text: str) -> BuildFacts:
+    text = without_comments(text)
+    first = parse_mlir(text).entry_name if _may_hold_several(text) else None
     lowered = _first(_LOWERED_ENTRY, text) if "tt.func" not in text else None
     name = lowered or _first(_MLIR_ENTRY, text) or _first(_GENERIC_ENTRY, text) or _first(_MLIR_PRIVATE, text)
     return BuildFacts(
-        name,
+        first or name,
         _target(_MLIR_TARGET, text) or _target(_MLIR_CAPABILITY, text),
         int(_first(_MLIR_WARPS, text) or 0) or None,
         any(sign in text for sign in _SPECIALIZED),
@@ -123,6 +138,7 @@ def mlir_stage(text: str, extension: str = "") -> Stage:
     """The stage that the content shows, or the extension's where the content fits that too."""
     if extension == "source":
         return "source"
+    text = without_comments(text)
     has_layouts = _ENCODING.search(text) is not None
     if extension == "ttir" and not has_layouts:
         return "ttir"
@@ -134,7 +150,8 @@ def mlir_stage(text: str, extension: str = "") -> Stage:
 
 def tile_shapes(mlir: str) -> tuple[str, ...]:
     """The largest shapes among those with the most dimensions, such as a matmul's three tiles."""
-    shapes = {tuple(map(int, found.split("x")[:-1])) for found in set(_SHAPE.findall(mlir))}
+    written = set(_SHAPE.findall(without_comments(mlir)))
+    shapes = {tuple(map(int, found.split("x")[:-1])) for found in written}
     rank = {shape: (sum(extent > 1 for extent in shape), len(shape)) for shape in shapes}
     highest = max(rank.values(), default=None)
     tiles = sorted((s for s in shapes if rank[s] == highest), key=lambda s: (prod(s), s), reverse=True)

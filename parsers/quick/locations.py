@@ -8,12 +8,13 @@ from parsers.debug_info.directives import parse_file
 from parsers.detect import MLIR_STAGES, Stage
 from parsers.escapes import unescape_ir
 from parsers.llvm.metadata import file_path
+from parsers.mlir.syntax import without_comments
 
 Positions: TypeAlias = dict[str, set[tuple[int, int]]]  # file: (line, column)
 
 _NUMBER = r"(\d{1,9})"
 # "add.py":12:4, found from its end so that other strings cost nothing
-_MLIR_POSITION = re.compile(rf'":{_NUMBER}:{_NUMBER}')
+_MLIR_POSITION = re.compile(rf'"\s*+:\s*+{_NUMBER}\s*+:\s*+{_NUMBER}')
 # tt.func public @add(...) {   and, at the same indentation,   } loc(#loc)
 _MLIR_FUNCTION = re.compile(r"\n( {0,16})tt\.func (public |private )?[^\n]*\{(?=\n)")
 _MLIR_ALIAS = re.compile(rf'\n(#loc\d*) = loc\(("[^"\n]*"):{_NUMBER}:')
@@ -41,6 +42,7 @@ def positions(stage: Stage, text: str) -> Positions:
     """LLVM IR gives its files with no positions: the stages on either side of it have the same ones."""
     found: Positions = defaultdict(set)
     if stage in MLIR_STAGES:
+        text = without_comments(text)
         for match in _MLIR_POSITION.finditer(text):
             end = match.start()
             if (start := text.rfind('"', max(0, end - 4096), end)) >= 0:

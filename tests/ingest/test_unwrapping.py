@@ -1,9 +1,11 @@
 import difflib
+import json
 import textwrap
 
 import pytest
 
 from app.core.errors import BadInputError
+from parsers.mlir import parse_mlir
 from tests.ingest.inputs import (
     DUMPS,
     LOSSLESS,
@@ -15,6 +17,7 @@ from tests.ingest.inputs import (
     texts,
     warnings_of,
 )
+from tests.parsers.mlir.rewriting import structure
 
 TTGIR = stage_text("3.9-sm_80-add", "ttgir")
 PTX = stage_text("3.9-sm_80-add", "ptx")
@@ -81,11 +84,12 @@ def test_wrapped_ptx_is_joined():
 
 
 @pytest.mark.parametrize("width", [72, 100])
-def test_lines_wrapped_between_words_are_joined(width):
+def test_lines_wrapped_between_words_are_valid_as_they_are(width):
     options = {"break_long_words": False, "break_on_hyphens": False}
-    ingested = read("\n".join(textwrap.fill(line, width, **options) for line in TTGIR.split("\n")))
-    assert texts(ingested) == [{"ttgir": TTGIR}]
-    assert "guesswork" in warnings_of(ingested)[0]
+    wrapped = "\n".join(textwrap.fill(line, width, **options) for line in TTGIR.split("\n"))
+    for text in (wrapped, LOSSLESS["fence"](wrapped), LOSSLESS["rank"](wrapped)):
+        assert (texts(read(text)), warnings_of(read(text))) == ([{"ttgir": wrapped}], [])
+    assert structure(parse_mlir(wrapped)) == structure(parse_mlir(TTGIR))
 
 
 def _diff(old, new, context):
@@ -174,11 +178,68 @@ def test_a_progress_bar_inside_the_text_is_left_out():
     assert texts(read(TTGIR.replace("    tt.return", f"{bar}    tt.return"))) == [{"ttgir": TTGIR}]
 
 
-def test_lost_line_breaks_are_put_back_with_a_warning():
-    ingested = read(" ".join(SAMPLES["ttir"].split()))
-    lines = [" ".join(line.split()) for line in SAMPLES["ttir"].splitlines()]
-    assert texts(ingested)[0]["ttir"].splitlines() == lines
-    assert "guesswork" in warnings_of(ingested)[0]
+@pytest.mark.parametrize("wrap", [str, LOSSLESS["fence"], LOSSLESS["first line labelled"]])
+def test_a_module_on_one_line_is_valid_as_it_is(wrap):
+    line = " ".join(SAMPLES["ttir"].split()) + "\n"
+    ingested = read(wrap(line))
+    assert (texts(ingested), warnings_of(ingested)) == ([{"ttir": line}], [])
+    assert structure(parse_mlir(line)) == structure(parse_mlir(SAMPLES["ttir"]))
+
+
+def test_a_module_on_one_line_that_is_cut_off_keeps_its_ops():
+    line = " ".join(SAMPLES["ttir"].split()).partition("tt.store")[0] + "\n"
+    assert texts(read(line)) == [{"ttir": line}]
+    assert parse_mlir(line).counts["tt.load"] == SAMPLES["ttir"].partition("tt.store")[0].count("tt.load")
+    assert "cut off" in parse_mlir(line).warnings[0].message
+
+
+SIGNATURE = "module {\ntt.func public @k(\n  %p: !tt.ptr<f32>,\n  %n: i32\n) {\n  // ...\n  tt.return\n}\n}\n"
+
+
+@pytest.mark.parametrize("wrap", [str, *map(LOSSLESS.get, ("fence", "prose only", "rank", "triple quotes"))])
+def test_a_broken_signature_and_dots_in_a_comment_are_no_damage(wrap):
+    ingested = read(wrap(SIGNATURE))
+    assert (texts(ingested), warnings_of(ingested)) == ([{"ttir": SIGNATURE}], [])
+
+
+@pytest.mark.parametrize("gap", ["\n", " "])
+def test_functions_without_visibility_are_kernels_on_their_own_lines_unless_called(gap):
+    bodies = {"helper": "", "idle": "", "busy": "tt.call @helper() : () -> ()"}
+    functions = [f"tt.func @{name}() {{{gap}{body}{gap}tt.return{gap}}}" for name, body in bodies.items()]
+    text = gap.join(["// tt.func public @gone() {\nmodule {", *functions, "}\n"])
+    ingested = read(text)
+    assert [kernel.name for kernel in ingested.kernels] == ["busy", "idle"]
+    busy, idle = (parse_mlir(stages["ttir"]) for stages in texts(ingested))
+    assert (busy.entry_name, idle.entry_name, busy.warnings, idle.warnings) == ("busy", "idle", [], [])
+    assert busy.entry.line == text.count("\n", 0, text.index("@busy")) + 1
+
+
+def _mlir_string(text):
+    return '"' + text.replace("\\", "\\\\").replace('"', "\\22").replace("\n", "\\0A") + '"'
+
+
+def _stablehlo(*configs):
+    call = "%{} = stablehlo.custom_call @__gpu$xla.gpu.triton() {{backend_config = {}}} : () -> tensor<f32>"
+    calls = "".join(f"    {call.format(n, config)}\n" for n, config in enumerate(configs))
+    return f"module @jit_f {{\n  func.func public @main() {{\n{calls}    return\n  }}\n}}\n"
+
+
+def _hlo(config):
+    call = f'custom-call(), custom_call_target="__gpu$xla.gpu.triton", backend_config={config}'
+    return f"HloModule jit_f\n\nENTRY main {{\n  ROOT r = f32[] {call}\n}}\n"
+
+
+@pytest.mark.parametrize("program", [_stablehlo, _hlo])
+@pytest.mark.parametrize("quote", [str, _mlir_string, json.dumps])
+def test_a_module_comes_out_of_xlas_custom_call(program, quote):
+    ttir = stage_text("3.9-sm_80-add", "ttir")
+    ingested = read(program(quote(f'{{grid_x = 1 : i32, ir = {_mlir_string(ttir)}, name = "add"}}')))
+    assert (texts(ingested), warnings_of(ingested)) == ([{"ttir": ttir}], [])
+
+
+def test_xlas_program_is_not_passed_off_as_the_kernel_that_it_holds_as_bytecode():
+    ingested = read(_stablehlo('{ir = "ML\\EFR\\0Dtt.func\\0A"}'))
+    assert "not the Triton kernel" in warnings_of(ingested)[0]
 
 
 @pytest.mark.parametrize(

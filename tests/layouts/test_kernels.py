@@ -118,3 +118,32 @@ module {{
         ("#other", [5]),
     ]
     assert kernel.client.get(f"{kernel.url}/stages/ttgir/lines/99/layout").status_code == 404
+
+
+def test_comments_and_strings_hold_no_layouts_and_spacing_hides_none(opened):
+    kernel = opened(
+        b"""#b = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+module attributes {"ttg.num-warps" = 4 : i32, ttg.note = "tensor<8xi32, #b>"} {
+  tt.func public @k() {
+    // was: tensor<4096xi32, #b>, or tensor<64xi32, #gone>
+    %0 = tt.make_range {end = 512 : i32, start = 0 : i32} : tensor < 512 x // tensor<2xi32, #b>
+      i32,#b>
+    tt.return
+  }
+}
+"""
+    )
+    (layout,) = kernel.listed()
+    assert [(each["shape"], each["lines"], each["problem"]) for each in layout["types"]] == [
+        ([512], [5], None)
+    ]
+    assert kernel.at("was:", "#gone")["type"] is None
+    assert kernel.at("make_range", "2xi32")["shape"] == [512]
+
+
+def test_a_gathers_descriptor_has_the_layout_of_the_rows_that_it_fills(opened):
+    kernel = opened(FIXTURES / "layouts/pick_rows.ttgir")
+    check_every_type(kernel)
+    shown = kernel.at("async_tma_gather", "%table")
+    assert (shown["shape"], shown["layout"]["shape"]) == ([1, 64], [8, 64])
+    assert "one row at a time" in shown["notes"][0]

@@ -1,10 +1,11 @@
-"""The quick way in: a file that is one whole document, as the compiler wrote it, needs no unwrapping."""
+"""The quick way in: a file that is one whole document needs no unwrapping."""
 
 import re
 
-from app.ingest.unwrap.grammar import LOG_LINE, could_be_code
+from app.ingest.unwrap.grammar import ELISION, LOG_LINE, could_be_code
 from app.ingest.unwrap.wraps import NARROWEST, WIDEST
 from parsers.detect import Language
+from parsers.mlir import parse_mlir
 
 # How a whole file starts, how its last line starts, and how many landmarks it has below its first line
 _FORMS: dict[Language, tuple[re.Pattern[str], re.Pattern[str], int]] = {
@@ -25,6 +26,23 @@ _LANDMARK = re.compile(
     rf"(?:{LOG_LINE}|```|// -+//| *\.\.\.|module |; ModuleID|\.version |\t\.amdgcn_target|Function:)"
 )
 _OUT_OF_LINE_MLIR = re.compile(r"\n(?:[^ #}\n]|#\w++[^ ]|\}[^ \n]| {1,64}+(?:\.\.\.|// ?\.\.\.|[\[<…\d]))")
+_MLIR_START = re.compile(r'(?:\s++|//.*+)*+(?:[#!][\w$.-]++\s*+(?:=|//)|"?(?:\w++\.)?(?:module|func)\b)')
+_ENDS_A_DOCUMENT = re.compile(r"// *-{5}|IR Dump |\{-#")
+
+
+def holds_function(text: str) -> bool:
+    return bool(_MLIR_START.match(text) and parse_mlir(text).entry_name)
+
+
+def is_whole_mlir(text: str) -> bool:
+    """However it is spaced. Dots in a comment stand for left-out lines only where something is missing."""
+    if (
+        not _MLIR_START.match(text)
+        or _ENDS_A_DOCUMENT.search(text)
+        or not (module := parse_mlir(text)).is_whole
+    ):
+        return False
+    return not (any(map(ELISION.match, re.findall("//.*", text))) and module.warnings)
 
 
 def _may_be_wrapped(text: str) -> bool:
@@ -45,7 +63,7 @@ def _is_one_module(text: str) -> bool:
 
 
 def clean_language(text: str) -> Language | None:
-    """The language of a text that is plainly one whole document."""
+    """The language of a text that is plainly one whole document, as the compiler wrote it."""
     language = next((language for language, form in _FORMS.items() if form[0].match(text)), None)
     if language is None or "\x1b" in text or _ESCAPED.search(text) or "\\_" in text:
         return None

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeAlias
 
 from app.ingest.decoding import plain_spaces
 from app.ingest.unwrap import diffs
-from app.ingest.unwrap.clean import clean_language
-from app.ingest.unwrap.escapes import unescape
+from app.ingest.unwrap.clean import clean_language, holds_function, is_whole_mlir
+from app.ingest.unwrap.escapes import held_by_xla, unescape
 from app.ingest.unwrap.prefixes import WRITER, Line, by_writer, peel, stream_splits, without_first_prefix
 from app.ingest.unwrap.segments import WRAPPED, Document, segments
-from app.ingest.unwrap.wraps import break_up, rejoin
+from app.ingest.unwrap.wraps import rejoin
 
 # // -----// IR Dump Before CSE (cse) ('builtin.module' operation) //----- //
 # // -----// IR Dump Before InlinerPass: inline{max-iterations=4 } ('tt.func' operation: @f) //----- //
@@ -19,7 +19,6 @@ _HEADER = re.compile(r"IR Dump (Before|After)(:?) ([^\n]{1,4000})")
 _PASS_NAME = re.compile(r"(?:[\w{}()]+(?: namespace\))?::)*(.+?)(?=: | \(| Failed| //| \*\*\*|\s*$)")
 _PASS_OPTIONS = re.compile(r"\{([^{}]*)\}")
 _SLICE_FROM = 8 << 20  # a larger log is unwrapped one snapshot at a time, to bound memory
-_RUN_TOGETHER = "The text had lost its line breaks, and they have been put back by guesswork."
 _HALF_A_DIFF = "The diff leaves out the lines that did not change, so parts of the text are missing."
 
 
@@ -85,9 +84,7 @@ def _reunited(found: list[Content]) -> list[Content]:
 
 
 def _plain(lines: list[Line]) -> list[Content]:
-    joined, wrapped = rejoin(lines)
-    texts = [part for line in joined for part in break_up(line)]
-    were_run_together = len(texts) > len(joined)
+    texts, wrapped = rejoin(lines)
     found: list[Content] = []
     start = 0
     for number, text in enumerate(texts):
@@ -98,8 +95,6 @@ def _plain(lines: list[Line]) -> list[Content]:
     for document in found:
         if wrapped and isinstance(document, Document) and WRAPPED not in document.warnings:
             document.warnings.append(WRAPPED)
-        if were_run_together and isinstance(document, Document) and document.language == "mlir":
-            document.warnings.append(_RUN_TOGETHER)
     return _reunited(found)
 
 
@@ -128,7 +123,8 @@ def _both_sides(lines: list[str]) -> Iterator[Content]:
 
 def _unwrapped(text: str) -> Iterator[Content]:
     for take_off in (str, without_first_prefix):
-        if language := clean_language(bare := take_off(text)):
+        language = clean_language(bare := take_off(text))
+        if language := language or ("mlir" if take_off is str and is_whole_mlir(text) else None):
             yield Document(language, bare.rstrip("\n") + "\n", sure_lines=bare.count("\n") + 1)
             return
     lines = unescape(text).split("\n")
@@ -136,14 +132,22 @@ def _unwrapped(text: str) -> Iterator[Content]:
         peeled = peel(lines, is_diff=any("@@ -" in line and diffs.HUNK.search(line) for line in lines))
         lines = [line.text for line in peeled]
         if not diffs.is_diff(lines):
-            yield from _untangled(peeled)
+            found = _untangled(peeled)
+            is_known = any(isinstance(item, Document) and not item.is_fragment for item in found)
+            # Oddly spaced and damaged at once: the parser can make more of it, and will say what is wrong.
+            yield from (
+                found
+                if is_known or not holds_function(text)
+                else [Document("mlir", text.rstrip("\n") + "\n")]
+            )
             return
     yield from _both_sides(lines)
 
 
 def contents(text: str) -> Iterator[Content]:
     """Everything in a text, in order: documents, a pass log's headers, and the lines of other text."""
-    text = plain_spaces(text)
+    held, text = held_by_xla(plain_spaces(text))
+    yield from (item for module in held for item in _unwrapped(module))
     if "IR Dump " in text and _has_one_writer(text):
         for part in _snapshots(text):
             if isinstance(part, PassHeader):

@@ -1,4 +1,4 @@
-"""Text that was escaped on its way: terminal colours, HTML, JSON and Python strings."""
+"""Text that was escaped on its way: terminal colours, HTML, JSON, and the strings of Python and MLIR."""
 
 import html
 import json
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from app.ingest.decoding import plain_spaces
 from app.ingest.unwrap.grammar import SURE_IN_LINE
+from parsers.escapes import unescape_ir
 
 # A colour code, raw or as `cat -v` and CI pages show it; a hyperlink or title; a character set switch
 _TERMINAL = re.compile(
@@ -34,6 +35,8 @@ _TOUCHING_QUOTE = re.compile(
     r"|[\"(](?=#\w++ = (?:#|loc\()|module (?:attributes )?\{)",
     re.MULTILINE,
 )
+# ir = "module {\0A ...", itself perhaps inside a string, so that its quotes and backslashes are escaped too
+_XLA_IR = re.compile(r"""ir ?= ?(\\22|\\?")((?:[^"\\\n]++|(?!\1)\\.)*+)\1?""")
 _FEWEST_LINES = 5  # an op's own strings come in shorter runs
 _DEEPEST = 3  # a repr inside JSON inside HTML
 
@@ -127,6 +130,20 @@ def _from_html(text: str) -> str:
         return text
     text = _TAG.sub("", _LINE_TAG.sub("\n", text))
     return html.unescape(text) if _HTML_ESCAPED.search(text) or "&amp;" in text else text
+
+
+def held_by_xla(text: str) -> tuple[list[str], str]:
+    """The Triton modules in the custom calls of StableHLO or HLO, and the text without them."""
+    held = []
+
+    def take(match: re.Match[str]) -> str:
+        module = unescape_ir(match[2] if match[1] == '"' else unescape_ir(match[2]))
+        if "tt.func" not in module or module.startswith("ML\ufffdR"):  # bytecode
+            return match[0]
+        held.append(module)
+        return f"ir = {match[1] * 2}"
+
+    return held, _XLA_IR.sub(take, text) if "xla.gpu.triton" in text else text
 
 
 def unescape(text: str) -> str:

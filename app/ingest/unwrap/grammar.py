@@ -27,7 +27,7 @@ def _grammar(title: str, **patterns: str) -> Grammar:
 GRAMMARS: dict[Language, Grammar] = {
     "mlir": _grammar(
         "MLIR",
-        possible=rf'[%^}}]|[#!][\w.]+ +=|"?[a-z_]\w*\.[a-z_][\w.]*(?:["( ]|$)|{_COMMENT}'
+        possible=rf'[%^}}]|[#!][\w.]+ +=|"?[a-z_]\w*\.[a-z_][\w.]*(?:["( ]|$)|"\w+"\(|{_COMMENT}'
         r"|(?:return|default|case \d+)\b *(?:$|[%{]|loc)|partition\d+\(|(?:else|do) \{",
         lead_in=r"//(?! *-+ *//| *-+$)",
         opener=r'module\b|"builtin\.module"',

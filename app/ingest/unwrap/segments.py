@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from app.ingest.unwrap.clean import is_whole_mlir
 from app.ingest.unwrap.grammar import ELISION, GRAMMARS, LOG_LINE, PATH_LINE, bare, is_unfinished
 from parsers.detect import SURE, Language
 
@@ -57,6 +58,7 @@ class _Open:
         self.grammar = GRAMMARS[language]
         self.document = Document(language, "", label)
         self.lines = lead_in
+        self.offered = [*lead_in]  # as written, before any are joined
         self.held: list[str] = []  # lines that belong to it only if more code follows
         self.strangers = 0
         self.depth = self.elisions = self.dropped = 0
@@ -84,6 +86,7 @@ class _Open:
 
     def offer(self, line: str, code: str, is_sure: bool) -> bool:
         """Take the line, or hold it. False where the document has ended."""
+        self.offered += [line] * (not (_FENCE.match(code) or PATH_LINE.match(code)))
         if self.in_yaml and not _FENCE.match(code):
             self._take(line, code)
         elif not code or self._is_remark(code) or ELISION.match(code):
@@ -202,6 +205,10 @@ class _Open:
             )
         document.warnings += [_CUT_OFF] * is_cut + [WRAPPED] * self.wrapped
         document.is_damaged = document.is_fragment or self.depth != 0 or document.sure_lines < 2
+        if document.language == "mlir" and (document.warnings or document.strays):
+            written = "\n".join(_dedent(self.offered[: -len(rest) or None])) + "\n"
+            if is_whole_mlir(written):
+                return Document("mlir", written, document.label, sure_lines=len(self.offered)), rest
         if self.dropped:
             document.notices.append(
                 f"Log lines inside the {self.grammar.title} were left out: {self.dropped}."

@@ -1,4 +1,4 @@
-"""Line breaks that are not the compiler's: added at a terminal's width, or lost altogether."""
+"""Line breaks that are not the compiler's: those added at a terminal's width."""
 
 import re
 from itertools import pairwise
@@ -12,13 +12,6 @@ _LONGEST_JOINED = 1 << 14
 # A tab, a label, a brace on its own, a directive, or a comment
 _FRESH = re.compile(
     r"\t| {2,}\S|[\w$.]+:(?:$|\s+[;/])|[{})]\s*$|\} loc\(|\.(?:b\d+|loc|file|section)\s|//|; "
-)
-
-
-# The spaces before `%x = tt.op`, `tt.store`, `#alias =`, `module`, a block's label or a region's end
-_LOST_BREAK = re.compile(
-    r"(?<=[^=, ]) ++(?=%[\w$.:-]++ = \"?\w++\.|(?:tt|ttg|ttng|triton_gpu|scf|cf|gpu)\.[a-z_.]++ (?!=)"
-    r"|#\w++ = |module |\^bb\d++\(|\})"
 )
 
 
@@ -71,11 +64,6 @@ def rejoin(lines: list[Line]) -> tuple[list[str], bool]:
             joined.append(text)
         room = width - len(prefix) - len(text)
     return joined, len(joined) < len(lines)
-
-
-def break_up(line: str) -> list[str]:
-    """A whole function on one line, as log viewers and chat programs leave it, back into its ops."""
-    return _LOST_BREAK.split(line) if "tt.func " in line and " tt.return" in line else [line]
 
 
 def _wrapped_between_words(lines: list[Line], width: int) -> bool:

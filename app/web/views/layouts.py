@@ -14,7 +14,7 @@ from app.layouts.pointing import Pointed, pointed_at
 from app.layouts.summary import summarize
 from app.layouts.typed import natural_shape
 from app.layouts.usage import TypeUse, uses_by_encoding
-from app.layouts.values import conversion_of, has_layout, layout_of
+from app.layouts.values import conversion_of, filled_shape, has_layout, layout_of
 from app.linking import linked_lines
 from parsers.mlir import Op, Value
 from parsers.release import dotted
@@ -182,7 +182,12 @@ def _pointed_layout(kernel: Kernel, stage: Stage, pointed: Pointed, place: Place
     type_ = pointed.subject.type if isinstance(pointed.subject, Value) else pointed.subject
     place.type, place.shape, place.dtype = type_.text, type_.shape, type_.scalar.text
     layout = layout_of(kernel, pointed.subject, stage)
-    if type_.shape[-len(layout.linear.shape) :] != layout.linear.shape and layout.buffers is None:
+    if rows := filled_shape(type_, layout.encoding):
+        place.notes.append(
+            f"This descriptor moves one row at a time; the map is of {rows[0]} such rows, the fewest that "
+            "a gather or a scatter moves."
+        )
+    elif type_.shape[-len(layout.linear.shape) :] != layout.linear.shape and layout.buffers is None:
         part, whole = (" \u00d7 ".join(map(str, shape)) for shape in (type_.shape, layout.linear.shape))
         place.notes.append(
             f"This value is a {part} view; the map is of the {whole} buffer that it is cut from."

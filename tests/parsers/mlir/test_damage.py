@@ -73,10 +73,10 @@ EXCESSIVE = {
     "cut at 100 frames": "a.b loc(" + 'callsite("f":1:1 at ' * 3000 + "unknown" + ")" * 3001,
     "expand to too much": chain("#a0 = 1", "#a{this} = [#a{last}, #a{last}]", 90) + "\n%0 = a.b : #a90",
     "nest over 100 deep": chain('#a0 = loc("f":1:1)', "#a{this} = loc(#a{last})", 5000) + "\na.b loc(#a5000)",
-    "incomplete": "%0 = a.b : " + "tensor<" * 50_000,
+    "lacks a '>'": "%0 = a.b : " + "tensor<" * 50_000,
     "could not be read": "partition0(" + " " * 200_000 + "x",
     "too large to be real": f"%0 = a.b : tensor<{'9' * 5000}x4xf32>",
-    "written on one line": "module { " + "%0 = a.b : i32 " * 20_000 + "}",
+    "%0 is already defined": "tt.func @f() { " + "%0 = a.b : i32 " * 5000 + "}",
     "Further problems are not listed": "?\n" * 20_000,
 }
 

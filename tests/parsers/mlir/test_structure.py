@@ -103,7 +103,8 @@ def test_a_name_means_the_definition_in_scope():
           %1 = arith.muli %c-1_i32, %c-1_i32 : i32
           scf.yield %1, %f : i32, f32
         }
-        tt.print "%1 {" : %0#1 : f32""",
+        tt.print "%1 {" : %0#1 : f32
+        tt.return""",
         "%c: i1, %f: f32",
     )
     yields = [region.ops[-1] for region in only(module, "scf.if").regions]
@@ -124,7 +125,7 @@ def test_while_loops_blocks_and_partitions_have_their_arguments():
         default {
           ttg.warp_yield
         }
-        partition0(%n: f16) num_warps(4) {
+        partition0(%h: f16) num_warps(4) {
           ttg.warp_return
         } : (i32) -> () loc("k.py":7:1)
         cf.br ^bb1(%n : i32)
@@ -151,12 +152,13 @@ def test_the_generic_form_reads_like_the_custom_one():
           ^bb0(%arg0: !tt.ptr<i32>):
             %0 = "tt.get_program_id"() <{axis = 1 : i32}> : () -> i32
             "tt.store"(%arg0, %0) : (!tt.ptr<i32>, i32) -> ()
+            "tt.return"() : () -> ()
           }) {noinline = false} : () -> ()
         }) {"ttg.num-warps" = 8 : i32} : () -> ()"""
     )
-    program, store = module.entry.body
+    program, store, _ = module.entry.body
     assert (module.entry_name, module.attribute("num-warps"), module.warnings) == ("mark", "8 : i32", [])
-    assert module.counts == {"tt.get_program_id": 1, "tt.store": 1}
+    assert module.counts == {"tt.get_program_id": 1, "tt.store": 1, "tt.return": 1}
     assert store.operands == [module.entry.arguments[0], program.result]
     assert (program.integer("axis"), store.operands[0].attributes) == (1, {"tt.divisibility": "16 : i32"})
 

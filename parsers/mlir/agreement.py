@@ -1,0 +1,104 @@
+"""Whether ops agree with the values that they use, and with the regions that they hold."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from parsers.documents import ParseWarning
+from parsers.mlir.attributes import Attribute, parse_attribute
+from parsers.mlir.ir import Op, Type, Value
+from parsers.mlir.ops import ROWS
+from parsers.mlir.results import type_list
+from parsers.mlir.syntax import MlirSyntaxError, outline
+from parsers.mlir.types import parse_type
+
+_RESULTS_FOLLOW = re.compile(r"->| to ")
+# Beside elementwise ops and terminators, these print their operands' types in order, from the first on.
+_PRINT_IN_ORDER = (
+    "tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape", "tt.trans", "tt.assert",
+    "ttg.convert_layout", "ttg.local_load", "ttg.local_store", "ttg.local_dealloc",
+)  # fmt: skip
+
+
+def disagreements(ops: Iterable[Op], resolve: Callable[[str], str]) -> Iterator[ParseWarning]:
+    for op in ops:
+        if op.kind == "tt.func" and op.regions and _lacks_an_end(op):
+            yield ParseWarning(op.end_line, "This function does not end in a return.")
+        for value, printed in _stated_types(op):
+            if value.type.text != printed.text and _differ(value.type, printed, op, resolve):
+                here, there = printed.text[:80], value.type.text[:80]
+                message = f"{value.name[:40]} is used as {here}, but line {value.line} defines it as {there}."
+                yield ParseWarning(op.line, message)
+                break
+
+
+def _lacks_an_end(function: Op) -> bool:
+    last = function.regions[0].blocks[-1].ops[-1:]
+    return not last or (last[0].kind in ROWS and not last[0].has("return") and not last[0].successors)
+
+
+def _stated_types(op: Op) -> Iterable[tuple[Value, Type]]:
+    """Each operand whose type the op prints, in the ops that have printed it alike in every release."""
+    is_access = op.kind in ("tt.load", "tt.store")
+    is_generic = op.syntax.startswith("(")
+    is_plain = is_generic or op.has("elementwise", "yields") or op.kind in _PRINT_IN_ORDER
+    if not op.operands or not (is_access or is_plain) or op.kind in ("scf.condition", "scf.while"):
+        return ()
+    end = _RESULTS_FOLLOW.search(outline(op.types)) if "->" in op.types or " to " in op.types else None
+    printed = type_list(op.types[: end.start()] if end else op.types)
+    operands = op.operands
+    if op.kind == "arith.select" and not is_generic:
+        operands, printed = operands[1:], printed[-1:]
+    if len(printed) == 1 and (is_access or op.kind.startswith(("arith.", "math."))):
+        printed *= len(operands)
+    pairs = zip(operands, printed, strict=False)
+    # What an op without a row gives is a guess, unless it is in the generic form.
+    return [
+        (value, type_)
+        for value, type_ in pairs
+        if (maker := value.producer) is None or maker.kind in ROWS or maker.syntax.startswith("(")
+    ]
+
+
+def _differ(defined: Type, used: Type, op: Op, resolve: Callable[[str], str]) -> bool:
+    defined, used = (parse_type(resolve(each.text)) for each in (defined, used))
+    if {defined.kind, used.kind} in ({"other"}, {"other", "memdesc"}) or "unknown" in (
+        defined.kind,
+        used.kind,
+    ):
+        return False
+    if op.has("load", "store") and not op.syntax.startswith("("):  # one type for pointers, values and masks
+        if (defined.pointee or defined).kind != "scalar" or (used.pointee or used).kind != "scalar":
+            return False
+    elif _element(defined) != _element(used):
+        return True
+    if defined.shape != used.shape or (defined.encoding is None) != (used.encoding is None):
+        return True
+    return defined.encoding != used.encoding and _encodings_differ(
+        defined.encoding or "", used.encoding or ""
+    )
+
+
+def _element(type_: Type) -> tuple[str, str]:
+    """Without a pointer's address space, which may be left out."""
+    scalar = type_.scalar
+    inner = scalar.pointee or scalar
+    return scalar.kind, inner.text if inner.kind == "scalar" else ""
+
+
+def _encodings_differ(*texts: str) -> bool:
+    """One may spell out a default that the other leaves out."""
+    try:
+        first, second = map(parse_attribute, texts)
+    except MlirSyntaxError:
+        return False
+    if (
+        not (isinstance(first, Attribute) and isinstance(second, Attribute))
+        or first.is_alias
+        or second.is_alias
+    ):
+        return False
+    return first.name != second.name or any(
+        value != second.parameters.get(key, value)
+        for key, value in first.parameters.items()
+        if not isinstance(value, Attribute)
+    )
