@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from app.compiling.texts import outside_strings
-from app.core.errors import BadInputError
-from parsers.mlir import Module, Op, Type
+from app.compiling.old_syntax import check_operands, check_statement
+from app.compiling.texts import LineError, outside_strings
+from parsers.mlir import Module, Op
 from parsers.mlir.enums import ENUMS, HINT_KEYWORDS
 from parsers.mlir.syntax import split_list, split_location, without_comment
 from parsers.release import Quirk, Version
@@ -34,10 +34,9 @@ _UNCHANGED = frozenset(
 _UNCHANGED_DIALECTS = ("arith.", "math.", "scf.", "cf.")
 
 
-class UpgradeError(BadInputError):
+class UpgradeError(LineError):
     def __init__(self, what: str, line: int, reason: str) -> None:
-        super().__init__(f"{what} on line {line} cannot be carried over: {reason}.")
-        self.line = line
+        super().__init__(f"{what} on line {line} cannot be carried over: {reason}.", line)
 
 
 def is_for_volta(mlir: str) -> bool:
@@ -65,6 +64,8 @@ class Upgrader:
                 rule or op.kind in _UNCHANGED or op.kind.startswith(_UNCHANGED_DIALECTS)
             ):
                 raise UpgradeError(op.name, op.line, "no op is known to mean the same today")
+            if rule:
+                check_operands(op, self.module)
             if rule and (statement := rule(op, self)):
                 self._replace(op, statement)
             elif self.from_2023:
@@ -90,7 +91,9 @@ class Upgrader:
             raise UpgradeError(op.name, op.line, "it has to stand on a line of its own")
         last = self.lines[op.end_line - 1]
         code = without_comment(last)
-        _, location = split_location(code.rstrip())
+        whole = " ".join(map(without_comment, self.lines[op.line - 1 : op.end_line]))
+        old, location = split_location(whole.rstrip())
+        check_statement(op, old, self.module)
         self.lines[op.line - 1 : op.end_line] = [""] * (op.end_line - op.line + 1)
         tail = f" loc({location})" * bool(location) + f" {last[len(code) :]}".rstrip()
         self.lines[op.line - 1] = head[1] + statement + tail
@@ -109,20 +112,14 @@ def _names(op: Op) -> str:
     return ", ".join(value.name for value in op.operands)
 
 
-def _known(op: Op, kind: Type) -> str:
-    if kind.kind == "unknown":
-        raise UpgradeError(op.name, op.line, "the type of one of its values is not defined")
-    return kind.text
-
-
 def _operand_types(op: Op) -> str:
-    return ", ".join(_known(op, value.type) for value in op.operands)
+    return ", ".join(value.type.text for value in op.operands)
 
 
 def _result_type(op: Op) -> str:
-    if not op.results or not op.operands:
-        raise UpgradeError(op.name, op.line, "it lacks an operand or a result")
-    return _known(op, op.results[0].type)
+    if not op.results or not op.operands or op.results[0].type.kind == "unknown":
+        raise LineError(f"{op.name} on line {op.line} lacks an operand, a result or its type.", op.line)
+    return op.results[0].type.text
 
 
 def _dictionary(attributes: dict[str, str]) -> str:
@@ -149,10 +146,11 @@ def _access(op: Op, _: Upgrader) -> str | None:
     """Loads and stores printed the value's type, and their hints as numbers."""
     pointee = op.operands[0].type.pointee if op.operands else None
     if pointee is None or pointee.kind != "scalar":
-        raise UpgradeError(op.name, op.line, "its address is not a plain pointer, or is not defined")
+        raise UpgradeError(op.name, op.line, "its address is not a plain pointer")
     hints = ""
     for old, new in HINT_KEYWORDS.items():
-        number = op.integer(old) or 1
+        number = op.integer(old)
+        number = 1 if number is None else number
         if number not in ENUMS[old]:
             raise UpgradeError(op.name, op.line, f"`{old} = {number}` is not a known hint")
         hint = ENUMS[old][number] if number > 1 else op.attributes.get(new)
@@ -169,7 +167,7 @@ def _dot(op: Op, _: Upgrader) -> str:
         raise UpgradeError(op.name, op.line, "it transposes its operands, or lacks one")
     is_tf32 = op.attribute("allowTF32") is True or op.keyword("inputPrecision") == "tf32"
     kept = {name: op.attributes[name] for name in ["maxNumImpreciseAcc"] if op.integer(name)}
-    a, b = (_known(op, value.type) for value in op.operands[:2])
+    a, b = (value.type.text for value in op.operands[:2])
     precision = ", inputPrecision = tf32" * is_tf32
     return f"tt.dot {_names(op)}{precision}{_dictionary(kept)} : {a} * {b} -> {_result_type(op)}"
 

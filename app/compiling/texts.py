@@ -11,6 +11,8 @@ _LOCATION_START = re.compile(rf"{STRING_PATTERN}|//.*|(?P<space> ?)(?<![\w.$%@#]
 _LOCATION_ALIAS = re.compile(r"(?m)^[ \t]*#[\w$.-]+[ \t]*=[ \t]*loc\(.*")
 _PARENTHESIS = re.compile(rf"{STRING_PATTERN}|[()]")
 _MODULE = re.compile(r"(?m)^[ \t]*(?:builtin\.)?module\b(?: @\S+)?")
+# In outline: flag   axis = 1 : i32   "a.b" = "text"   order = array<i32: 1, 0>
+_ENTRY = re.compile(r'\s*(?:"_+"|[A-Za-z_][\w.$]*)(?:\s*=\s*(?:"_*"|[^\s=:"]+)(?:\s*:\s*[^\s=:"]+)?)?\s*')
 _PTX_TARGET = re.compile(r"(?m)^([ \t]*\.target[ \t]+)(sm_\d+[af]?)")
 _PTX_VERSION = re.compile(r"(?m)^([ \t]*\.version[ \t]+)(\d{1,2})\.(\d)")
 
@@ -22,6 +24,14 @@ _NAMED_LIBRARY = re.compile(
 # Assembler directives that read a file, and those that could spell one of them out.
 _FILE_DIRECTIVE = re.compile(r"(?i)\.(incbin|include|macro|altmacro|irpc?)(?![\w.])")
 _ASM_PLACEHOLDER = re.compile(r"\$[(|)]|\$\{[^}\n]*\}")
+
+
+class LineError(BadInputError):
+    """A fault of the text, found before the compiler sees it."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
+        self.line = line
 
 
 def outside_strings(text: str, pattern: str, replace: Callable[[re.Match[str]], str]) -> str:
@@ -65,6 +75,11 @@ def edit_module_attributes(mlir: str, edit: Callable[[dict[str, str]], dict[str,
     edited = edit(dict(written))
     if edited == written:
         return mlir
+    if held and (entry := unreadable_entry(mlir[start + held.start(1) : start + held.end(1)])) is not None:
+        line = mlir.count("\n", 0, start) + 1
+        raise LineError(
+            f"The module on line {line} cannot be read: `{entry[:200]}` is not one attribute.", line
+        )
     entries = (
         f"{_quoted(name)} = {value}" if value else _quoted(name) for name, value in sorted(edited.items())
     )
@@ -72,8 +87,26 @@ def edit_module_attributes(mlir: str, edit: Callable[[dict[str, str]], dict[str,
     return f"{mlir[:start]} attributes {{{', '.join(entries)}}}{line_ends}{mlir[end:]}"
 
 
+def unreadable_entry(body: str) -> str | None:
+    """The first item between the commas of a dictionary that is not a name with at most one value."""
+    start = 0
+    for shape in outline(body).split(",") if body.strip() else ():
+        if not _ENTRY.fullmatch(shape):
+            return body[start : start + len(shape)].strip() or ","
+        start += len(shape) + 1
+    return None
+
+
 def _quoted(name: str) -> str:
-    return name if re.fullmatch(r"[\w.]+", name) else f'"{name}"'
+    return name if re.fullmatch(r"[\w.]+", name) else quoted(name)
+
+
+def quoted(text: str) -> str:
+    """As an MLIR string."""
+    plain = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in text.encode()
+    )
+    return f'"{"".join(plain)}"'
 
 
 def retarget_ptx(ptx: str, target: Target) -> str:

@@ -6,8 +6,8 @@ Only what is known to keep its meaning is carried over. Any other op is refused 
 import re
 
 from app.compiling.old_ops import UpgradeError, Upgrader
-from app.compiling.texts import edit_module_attributes, outside_strings
-from parsers.mlir import parse_mlir
+from app.compiling.texts import LineError, edit_module_attributes, outside_strings
+from parsers.mlir import integer_of, parse_mlir
 from parsers.release import Quirk, Version
 
 # What only 2.x prints.
@@ -21,7 +21,7 @@ _HINT_KEYWORDS = (
 )
 _OLD_ASSERT = re.compile(r'tt\.assert [^\n]*", \d+ :')
 _OLD_PRINT = re.compile(r'tt\.print "(?![^\n]*isSigned)')
-_CTA_FIELD = r",\s*(?P<field>CTAsPerCGA|CTASplitNum|CTAOrder)\s*=\s*\[[^\]\n]*\]"
+_CTA_FIELD = r",\s*(?P<field>CTAsPerCGA|CTASplitNum|CTAOrder)\s*=\s*\[\d+(?:,\s*\d+)*\](?=\s*[,}])"
 
 
 def is_from_2023(mlir: str) -> bool:
@@ -81,7 +81,11 @@ def _respell(mlir: str, release: Version) -> str:
     def respell_attributes(written: dict[str, str]) -> dict[str, str]:
         renamed = {name.replace("triton_gpu.", prefix): value for name, value in written.items()}
         if capability := renamed.pop(f"{prefix}compute-capability", None):
-            renamed[f"{prefix}target"] = f'"cuda:{capability.partition(":")[0].strip()}"'
+            number = integer_of(capability)
+            if number is None:
+                line = mlir.count("\n", 0, mlir.find("compute-capability")) + 1
+                raise LineError(f"The compute capability on line {line} is not a number.", line)
+            renamed[f"{prefix}target"] = f'"cuda:{number}"'
         if f"{prefix}num-warps" in renamed:
             renamed.setdefault(f"{prefix}num-ctas", "1 : i32")
             renamed.setdefault(f"{prefix}threads-per-warp", "32 : i32")

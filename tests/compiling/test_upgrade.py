@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.compiling.old_ops import UpgradeError
-from app.compiling.texts import without_locations
+from app.compiling.texts import LineError, without_locations
 from app.compiling.upgrade import upgrade
 from parsers.mlir import parse_mlir
 from tests.compiling.support import DUMPS, line_of, replaced
@@ -125,7 +125,7 @@ def test_damaged_ir_is_refused_or_keeps_its_line_count(start, length, inserted):
     damaged = OLD_TTGIR[:start] + inserted + OLD_TTGIR[start + length :]
     try:
         assert upgrade(damaged, (3, 9)).count("\n") == damaged.count("\n")
-    except UpgradeError as refusal:
+    except LineError as refusal:
         assert f"line {refusal.line}" in str(refusal)  # noqa: PT017
 
 
@@ -141,3 +141,42 @@ def test_locations_go_and_all_else_stays():
     assert without_locations(text) == (
         '\ntt.func @f(%a: i32) {\n  %m = memref.alloc()\n  tt.print "loc(1)" // loc(\n}\n'
     )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("cache = 1 : i32, evict = 3", "cache = 1 : i32 evict = 3", "is not one attribute"),
+        ("evict = 3", "evikt = 3", "no attribute `evikt`"),
+        ("evict = 3 : i32", "evict = 3.5 : i32", "no value for `evict`"),
+        ("evict = 3 : i32", "evict = 3 : i32, evict = 1 : i32", "an attribute twice"),
+        ("isVolatile = true} : i32", "isVolatile = true} : f32", "types should be `i32`"),
+        ("tt.store %p, %m", "tt.store %p %m", "among its operands"),
+        ("(i1) -> tensor", "(i32) -> tensor", "types should be"),
+        ('"k", 7', '"k", 7 8', "among its operands"),
+        ("tt.load %q", "tt.load %r", "^%r on line 5 is not defined.$"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_at_its_line(old, new, said):
+    with pytest.raises(LineError, match=said) as refusal:
+        upgrade(replaced(HINTS, old, new), (3, 9))
+
+    assert refusal.value.line == line_of(HINTS, old)
+
+
+def test_no_missing_token_of_a_rewritten_op_is_made_up_for():
+    lines, whole = HINTS.split("\n"), upgrade(HINTS, (3, 9))
+    for index in (2, 4, 8, 9):
+        for token in re.finditer(r'"[^"]*"|->|%?[\w.]+|\S', lines[index]):
+            damaged = lines[index][: token.start()] + lines[index][token.end() :]
+            try:
+                upgraded = upgrade(replaced(HINTS, lines[index], damaged), (3, 9))
+            except LineError:
+                continue
+            assert upgraded != whole
+            assert damaged in upgraded  # left for the compiler to refuse
+
+
+def test_a_damaged_module_line_is_refused():
+    with pytest.raises(LineError, match="on line 2 "):
+        upgrade(replaced(OLD_TTGIR, '90 : i32, "triton_gpu', '90 : i32 "triton_gpu'), (3, 9))
