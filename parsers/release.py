@@ -45,6 +45,7 @@ class Quirk(Enum):
     REORDER_ATTRIBUTE = (3, 1), "writes allow_reorder as an attribute", "write it as a keyword"
     LONG_DIALECT_NAMES = (3, 2), "calls a dialect triton_gpu", "call it ttg"
     NO_MAXNREG_ATTRIBUTE = (3, 3), "takes maxnreg only as an option", "keep it in the module"
+    NO_TARGET_INFO = (3, 4), "has no tl.target_info", "have it"
     CACHE_HINT_KEYWORDS = (3, 8), "writes cacheModifier and evictionPolicy", "write one cachePolicy"
     # Machine code
     NO_GLOBAL_SCRATCH = (3, 2), "appends no pointer to global scratch to the parameters", "append one"

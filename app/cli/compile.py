@@ -66,16 +66,20 @@ def compile_command(
     request = _request(fields)
     if out and out.resolve() in (path.resolve(), path.resolve().parent) and fields["stage"] != "python":
         raise BadInputError(f"Writing to {out} would overwrite the dump. Choose another folder.")
+
+    def folder_for(number: int, child: "Kernel") -> Path | None:
+        return out and (out if len(parents) == 1 else out / f"{number}-{_file_stem(child)}")
+
     reports, status = [], 0
     for number, parent in enumerate(parents, 1):
         try:
             child = compile_kernel(parent, request, settings, TerminalProgress(verbose))
         except UserError as error:
             status = max(status, error.exit_status)
-            reports.append(_failure(parent, error))
+            partial = getattr(error, "partial", None)
+            reports.append(_failure(parent, error, partial and folder_for(number, partial)))
             continue
-        folder = out and (out if len(parents) == 1 else out / f"{number}-{_file_stem(child)}")
-        reports.append(_report(child, folder))
+        reports.append(_report(child, folder_for(number, child)))
         if not as_json:
             typer.echo(_described(reports[-1]))
     if as_json:
@@ -128,18 +132,26 @@ def _python_kernel(path: Path) -> "Kernel":
     return Kernel(Manifest(name="", path=str(path), sources=tuple(sources)), spool.read)
 
 
-def _failure(parent: "Kernel", error: UserError) -> dict[str, Any]:
-    diagnostics = getattr(error, "diagnostics", ())
+def _failure(parent: "Kernel", error: UserError, folder: Path | None) -> dict[str, Any]:
+    diagnostics, partial = getattr(error, "diagnostics", ()), getattr(error, "partial", None)
     typer.echo(f"tritonscope: {parent.manifest.name or parent.manifest.path}: {error}", err=True)
     for each in diagnostics:
         if each.message.rstrip(".") not in str(error):
             typer.echo(f"  {f'Line {each.line}: ' if each.line else ''}{each.message}", err=True)
+    if partial:
+        if folder:
+            _write(partial, folder)
+        kept = f"Written to {folder}" if folder else "--out DIR keeps them"
+        typer.echo(f"  The stages before the failure are {', '.join(partial.stages)}. {kept}", err=True)
     listed = [each.model_dump() for each in diagnostics]
     return {
         "name": parent.manifest.name,
         "path": parent.manifest.path,
         "error": str(error),
         "diagnostics": listed,
+        "failed_stage": getattr(error, "failed_stage", None),
+        "failing_pass": getattr(error, "failing_pass", None),
+        "out": folder and str(folder),
     }
 
 
@@ -176,6 +188,8 @@ def _file_stem(kernel: "Kernel") -> str:
 
 def _write(kernel: "Kernel", folder: Path) -> None:
     """As in Triton's cache, so that every command reads the folder as one kernel."""
+    from app.core.manifest import STAGES
+
     stem = _file_stem(kernel)
     files = {stage: kernel.read_blob(digest) for stage, digest in kernel.manifest.stages.items()}
     contents: dict[str, bytes] = {f"{stem}.{stage}": content for stage, content in files.items()}
@@ -186,6 +200,8 @@ def _write(kernel: "Kernel", folder: Path) -> None:
         contents[f"{stem}.sass"] = kernel.text("sass").encode()
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        for extension in (*STAGES, "cubin", "hsaco"):  # an earlier compile's would pass for this one's
+            (folder / f"{stem}.{extension}").unlink(missing_ok=True)
         for name, content in contents.items():
             (folder / name).write_bytes(content)
     except OSError as error:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,16 +14,23 @@ from app.compiling.diagnostics import CompileError, failure_of, placed, readable
 from app.compiling.process import Transcript, run_worker
 from app.compiling.recipe import Prepared, Recipe
 from app.compiling.toolchains import Toolchain
+from app.compiling.worker.pipelines import PASSES_ENDED
 from app.core.cache import Derived, DerivedCache
 from app.core.manifest import MLIR_STAGES, Diagnostic, Record, Stage
 from app.core.progress import Progress
 from app.core.settings import Settings
+from parsers.release import Quirk
 
-_STEPS = {
-    "python": "Running the Python file",
-    **{"ttir": "Making TTIR", "glir": "Making Gluon IR", "ttgir": "Making TTGIR", "llir": "Making LLVM IR"},
-    **{"ptx": "Making PTX", "amdgcn": "Making AMDGCN", "cubin": "Assembling", "hsaco": "Assembling"},
+_MADE = {
+    **{"ttir": "TTIR", "glir": "Gluon IR", "ttgir": "TTGIR", "llir": "LLVM IR"},
+    **{"ptx": "PTX", "amdgcn": "AMDGCN", "cubin": "the cubin", "hsaco": "the hsaco"},
 }
+_STEPS = {
+    **{stage: f"Making {title}" for stage, title in _MADE.items()},
+    **{"python": "Running the Python file", "cubin": "Assembling", "hsaco": "Assembling"},
+}
+_PASS_EVENT = re.compile(rf"// -----// IR Dump Before ([\w:]{{1,200}}?):? |{re.escape(PASSES_ENDED)}")
+_UNREADABLE = (ValidationError, LookupError, TypeError, ValueError)  # the user's Python can write anything
 _PTX_TOO_NEW = re.compile(r"Unsupported \.version [\d.]+; current version is '(\d+)\.(\d)'")
 
 
@@ -40,7 +48,13 @@ class Built(Record):
         return base64.b64decode(self.binary_base64) if self.binary_base64 else None
 
 
-_BUILT = Derived("compiled", Built)
+class BuildError(CompileError):
+    """A compile that failed on its way, with what it had built by then."""
+
+    built: Built | None = None
+
+
+_BUILT = Derived("compiled", Built, revision=2)
 
 
 def run_job(toolchain: Toolchain, job: dict[str, Any], settings: Settings, progress: Progress) -> Transcript:
@@ -56,20 +70,23 @@ def built_of(transcript: Transcript, recipe: Recipe) -> Built:
     try:
         if transcript.stopped or not transcript.all("done"):
             raise failure_of(transcript, recipe.stage, recipe.file_name)
-        (summary,) = transcript.all("metadata")
-        built = Built(
-            stages={event["stage"]: event["text"] for event in transcript.all("stage")},
-            binary_base64=next((event["base64"] for event in transcript.all("binary")), None),
-            metadata=summary["metadata"],
-            known_options=summary["known_options"],
-            library_sources={event["path"]: event["text"] for event in transcript.all("library")},
-            notices=[event["message"] for event in transcript.all("notice")],
-            warnings=[placed(event, recipe.file_name, "warning") for event in transcript.all("warning")[:20]],
-            log=readable_log(transcript.log),
-        )
-    except (ValidationError, LookupError, TypeError, ValueError):  # the user's Python can write anything
+        return _built_so_far(transcript, recipe)
+    except _UNREADABLE:
         raise CompileError("The compiler sent a reply that cannot be read.") from None
-    return built
+
+
+def _built_so_far(transcript: Transcript, recipe: Recipe) -> Built:
+    summary = transcript.all("metadata")[-1]
+    return Built(
+        stages={event["stage"]: event["text"] for event in transcript.all("stage")},
+        binary_base64=next((event["base64"] for event in transcript.all("binary")), None),
+        metadata=summary["metadata"],
+        known_options=summary["known_options"],
+        library_sources={event["path"]: event["text"] for event in transcript.all("library")},
+        notices=[event["message"] for event in transcript.all("notice")],
+        warnings=[placed(event, recipe.file_name, "warning") for event in transcript.all("warning")[:20]],
+        log=readable_log(transcript.log),
+    )
 
 
 def build(
@@ -79,9 +96,10 @@ def build(
     cache: DerivedCache,
     settings: Settings,
     progress: Progress,
+    until: str | None = None,
 ) -> tuple[Prepared, Built]:
     """Also gives the text that was compiled in the end, which can differ in its PTX version."""
-    job = recipe.job(prepared.compiled)
+    job = recipe.job(prepared.compiled, until=until) | {"urgent": True}
     key = hashlib.sha256(json.dumps([toolchain.fingerprint(), job], sort_keys=True).encode()).hexdigest()
     if built := _BUILT.load(cache, key):
         progress.log("The same text was compiled before with these options, so that result was taken.")
@@ -94,11 +112,40 @@ def build(
             older = texts.with_ptx_version(prepared.shown, int(newest[1] + newest[2]))
             if older != prepared.shown:
                 return build(recipe, Prepared(older, older), toolchain, cache, settings, progress)
-        if error.over_limit:
+        if until:
             raise
-        raise _located(error, recipe, prepared, toolchain, settings, progress) from None
+        told = error if error.over_limit else _located(error, recipe, prepared, toolchain, settings, progress)
+        failure = BuildError(str(told), told.diagnostics, told.log, told.over_limit)
+        with suppress(*_UNREADABLE):
+            _name_the_step(failure, transcript, job, toolchain, settings, progress)
+            failure.built = _built_so_far(transcript, recipe)
+        raise failure from None
     _BUILT.save(cache, key, built)
     return prepared, built
+
+
+def _name_the_step(
+    failure: BuildError,
+    transcript: Transcript,
+    job: dict[str, Any],
+    toolchain: Toolchain,
+    settings: Settings,
+    progress: Progress,
+) -> None:
+    """A pass that throws or crashes is not named. So the stage is made again, with a log of passes."""
+    stage = transcript.all("step")[-1]["stage"]
+    title, failure.failed_stage = _MADE[stage], stage
+    has_passes = stage in (*MLIR_STAGES, "llir") and not Quirk.TRITON_2_SYNTAX.holds(toolchain.release)
+    if has_passes and not failure.failing_pass and not failure.over_limit:
+        traced = run_job(toolchain, job | {"traced": stage, "until": stage}, settings, progress)
+        if traced.crashed or traced.all("error"):
+            failure.failing_pass = ["", *_PASS_EVENT.findall(traced.log)][-1] or None
+    failure.diagnostics = tuple(
+        each.model_copy(update={"failing_pass": each.failing_pass or failure.failing_pass})
+        for each in failure.diagnostics
+    )
+    within = f", in the pass {failure.failing_pass}" if has_passes and failure.failing_pass else ""
+    failure.explain(f"It failed while making {title}{within}.")
 
 
 def _located(

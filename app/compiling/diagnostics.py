@@ -6,6 +6,7 @@ from typing import Any
 
 from app.compiling.process import Transcript
 from app.core.errors import BadInputError
+from app.core.kernel import Kernel
 from app.core.manifest import Diagnostic
 from app.ingest.diagnostics import Complaints
 
@@ -35,6 +36,13 @@ class CompileError(BadInputError):
         self.diagnostics = diagnostics
         self.log = log
         self.over_limit = over_limit
+        self.failed_stage: str | None = None  # the one that was being made
+        self.failing_pass = next((each.failing_pass for each in diagnostics if each.failing_pass), None)
+        self.partial: Kernel | None = None  # with the stages that were made before that
+
+    def explain(self, *sentences: str) -> None:
+        said = str(self).rstrip()
+        self.args = (" ".join([said if said.endswith(".") or not sentences else said + ".", *sentences]),)
 
 
 def readable_log(log: str) -> str:

@@ -9,6 +9,7 @@ from app.compiling import texts
 from app.compiling.building import Built, built_of, run_job
 from app.compiling.diagnostics import CompileError
 from app.compiling.recipe import Recipe, default_target, inherited_options, prepare
+from app.compiling.recorded import vetted_environment
 from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains, matching
 from app.core.errors import BadInputError, UnavailableError
 from app.core.exact_links import EXACT_LINKS, ExactLinks
@@ -96,7 +97,10 @@ def _attempts(kernel: Kernel, toolchains: list[Toolchain]) -> Iterator[tuple[Too
     if kernel.has("ptx") and (version := texts.ptx_version(kernel.text("ptx"))):
         options["ptx_version"] = version  # the dump's assembler may not have been the wheel's
     text = texts.without_locations(kernel.text("ttgir"))
-    recipe = Recipe("ttgir", text, False, "exact_links", target, options)
+    environment = vetted_environment(kernel.manifest.metadata)
+    recipe = Recipe(
+        "ttgir", text, False, "exact_links", target, options, environment=environment, made_for=target
+    )
     yield from ((toolchain, recipe) for toolchain in toolchains)
     # Some releases, 3.2 among them, lower a layout conversion differently in a process's first compile.
     for rehearsals in (1, 2):
@@ -138,7 +142,7 @@ def _links(kernel: Kernel, stage: Stage, built: Built, file_name: str) -> dict[i
     ttgir = kernel.document("ttgir")
     asserts = {line for line, name in enumerate(ttgir.op_names) if name == "tt.assert"}
     links = {}
-    for ours, theirs in zip_longest(_statements(dumped, stage), _statements(rebuilt, stage)):
+    for ours, theirs in zip_longest(statements(dumped, stage), statements(rebuilt, stage)):
         if ours is None or theirs is None:
             return f"the dump has {'fewer' if ours is None else 'more'} of them"
         if ours[1] != theirs[1] and not _differs_in_reported_line(ours[1], theirs[1], asserts):
@@ -150,7 +154,7 @@ def _links(kernel: Kernel, stage: Stage, built: Built, file_name: str) -> dict[i
     return links
 
 
-def _statements(document: Document, stage: Stage) -> Iterator[tuple[int, str]]:
+def statements(document: Document, stage: Stage) -> Iterator[tuple[int, str]]:
     """Each line of code, with those on which a call goes on."""
     decoration, names = _DECORATION[stage], document.op_names
     is_open = False

@@ -42,6 +42,10 @@ def parse_python(text: str) -> ast.Module:
         raise BadInputError("The text cannot be read as Python.") from None
 
 
+def is_tritons(path: str) -> bool:
+    return "/triton/language/" in path or "/triton/experimental/" in path
+
+
 def jitted_functions(tree: ast.Module) -> list[ast.FunctionDef]:
     def is_jit(decorator: ast.expr) -> bool:
         return _last_name(decorator.func if isinstance(decorator, ast.Call) else decorator) == "jit"

@@ -1,8 +1,11 @@
 """The IR after each compiler pass. A recompile is replayed to collect them when they are first asked for."""
 
+from dataclasses import replace
+
 from app.compiling.building import built_of, run_job
-from app.compiling.recipe import Recipe, default_target, prepare
-from app.compiling.request import StartStage, options_in
+from app.compiling.recipe import prepare, recipe_for
+from app.compiling.recorded import vetted_options
+from app.compiling.request import CompileRequest, StartStage, options_in
 from app.compiling.toolchains import find_toolchain
 from app.core.blobs import Digest, digest_of
 from app.core.cache import Derived
@@ -56,11 +59,12 @@ def collect_passes(kernel: Kernel, settings: Settings, progress: Progress) -> No
     if origin is None or stage is None or stage == "python" or with_passes(kernel):
         return
     toolchain = find_toolchain(origin.toolchain, settings)
-    options = options_in(origin.options)
-    recipe = Recipe(stage, kernel.text(stage), False, kernel.manifest.name, default_target(kernel), options)
+    recipe = recipe_for(kernel, CompileRequest(), stage, kernel.text(stage), edited=False)
+    recipe = replace(recipe, options=options_in(origin.options) | vetted_options(origin.options))
     job = recipe.job(prepare(recipe, toolchain).compiled, until="llir", dump_passes=True)
     transcript = run_job(toolchain, job, settings, progress)
-    built_of(transcript, recipe)
+    if not any(each.severity == "error" for each in kernel.manifest.diagnostics):
+        built_of(transcript, recipe)  # what a failed compile left has the passes up to the failure
     saved: set[Digest] = set()
 
     def put(content: bytes) -> Digest:

@@ -122,8 +122,8 @@ def run_worker(
     on_event: Callable[[dict[str, Any]], None],
 ) -> Transcript:
     with _scratch(sandboxed=bool(sandbox_command(toolchain, settings))) as scratch:
-        # Work in the background stops short of the binary. It leaves the spare to a user who waits.
-        urgent = job["until"] is None
+        # Work in the background leaves the spare to a user who waits.
+        urgent = bool(job.get("urgent"))
         process = _spares.take(_command(toolchain, settings), urgent)
         if not urgent:
             _give_way(process)

@@ -8,6 +8,7 @@ from app.compiling.parameters import (
     Function,
     describe_function,
     entry_function,
+    is_tritons,
     jitted_functions,
     known_parameters,
     parse_python,
@@ -62,7 +63,7 @@ def python_recipe(kernel: Kernel, request: CompileRequest) -> Recipe:
         named = f" named {request.function}" if request.function else ""
         raise BadInputError(f"The text has no @triton.jit function{named}.")
     modules = {
-        path: text for path, text in texts.items() if text and path != labels[0] and not _is_tritons(path)
+        path: text for path, text in texts.items() if text and path != labels[0] and not is_tritons(path)
     }
     if edited and edited_index and labels[edited_index] not in modules:
         raise BadInputError(
@@ -70,10 +71,6 @@ def python_recipe(kernel: Kernel, request: CompileRequest) -> Recipe:
         )
     python = {"file": labels[0], "text": main, "modules": modules, **_arguments(function, request)}
     return replace(recipe_for(kernel, request, "python", main, edited), name=function.name, python=python)
-
-
-def _is_tritons(path: str) -> bool:
-    return "/triton/language/" in path or "/triton/experimental/" in path
 
 
 def _arguments(function: Function, request: CompileRequest) -> dict[str, Any]:

@@ -1,13 +1,17 @@
 """From a request and a kernel to all that a worker needs: stage, text, target, options and toolchain."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from app.compiling import texts
+from app.compiling.loop_locations import loop_locations
 from app.compiling.old_ops import is_for_volta
+from app.compiling.recorded import vetted_environment, vetted_options
 from app.compiling.request import LAST_EFFECT, START_STAGES, CompileRequest, StartStage, options_in
+from app.compiling.retarget import keeps_descriptors, retarget
 from app.compiling.toolchains import Toolchain, command_to_get, find_toolchain, list_toolchains, matching
 from app.compiling.upgrade import upgrade
 from app.core.errors import BadInputError, UnavailableError
@@ -22,7 +26,14 @@ from parsers.targets import Target, parse_target
 
 DEFAULT_TARGET = parse_target("sm_90")
 _DEFAULT_STARTS: tuple[StartStage, ...] = ("ttir", "glir", "ttgir", "source", "llir", "ptx", "amdgcn")
-_PORTABLE_OPTIONS = ("num_warps", "num_stages", "enable_fp_fusion", "debug", "sanitize_overflow")
+_PORTABLE_OPTIONS = (
+    "num_warps",
+    "num_stages",
+    "enable_fp_fusion",
+    "debug",
+    "sanitize_overflow",
+    "launch_cooperative_grid",
+)
 _REGISTER_CAPS: dict[str, tuple[Stage, re.Pattern[str]]] = {
     "maxnreg": ("ptx", re.compile(r"^\.maxnreg (\d{1,3})\b", re.MULTILINE)),
     "waves_per_eu": ("llir", re.compile(r'"amdgpu-waves-per-eu"="([1-9]\d?)\b')),
@@ -43,6 +54,9 @@ class Recipe:
     changed_options: dict[str, Any] = field(default_factory=dict)
     python: dict[str, Any] | None = None
     rehearsals: int = 0  # how often the process compiles the text before the time that counts
+    environment: dict[str, str] = field(default_factory=dict)
+    made_for: Target = field(default_factory=Target)  # the GPU of the text, where that is known
+    source: str | None = None  # the source IR that the text came from
 
     @property
     def file_name(self) -> str:
@@ -50,6 +64,12 @@ class Recipe:
         if self.python:
             return str(self.python["file"])
         return f"{re.sub(r'[^A-Za-z0-9_]', '_', self.name)[:100]}.{self.stage}"
+
+    @property
+    def remakes_ttir(self) -> bool:
+        """Whether it has descriptors that the target cannot have, which Triton rewrites as it makes TTIR."""
+        is_foreign = self.stage == "ttir" and self.made_for != self.target
+        return is_foreign and "!tt.tensordesc" in self.text and not keeps_descriptors(self.target)
 
     def job(self, text: str, *, until: str | None = None, dump_passes: bool = False) -> dict[str, Any]:
         return {
@@ -61,6 +81,10 @@ class Recipe:
             "options": self.options,
             "python": self.python,
             "rehearsals": self.rehearsals,
+            "environment": self.environment,
+            "loops": loop_locations(text, self.file_name, self.source) if self.stage in MLIR_STAGES else None,
+            "remakes_ttir": self.remakes_ttir,
+            "traced": None,
             "until": until,
             "dump_passes": dump_passes,
         }
@@ -92,6 +116,7 @@ def inherited_options(kernel: Kernel, target: Target) -> dict[str, Any]:
     options = options_in({"num_warps": manifest.num_warps, **(manifest.metadata or _register_caps(kernel))})
     if kernel.has("ttgir"):  # the metadata counts the warps that specialization adds too
         options |= _module_options(kernel.text("ttgir"))
+    options |= vetted_options(manifest.metadata)
     own = default_target(kernel)
     if target != own:
         options.pop("ptx_version", None)
@@ -150,7 +175,17 @@ def recipe_for(kernel: Kernel, request: CompileRequest, stage: StartStage, text:
             start = "python" if level == "glir" else last
             raise BadInputError(f"{name} is settled before {stage}. To change it, compile from {start}.")
     name = written.name or kernel.manifest.name
-    return Recipe(stage, text, edited, name, target, options | changed, changed)
+    options |= changed
+    if "cluster_dims" not in changed and math.prod(options.get("cluster_dims", ())) != options.get(
+        "num_ctas", 1
+    ):
+        options.pop("cluster_dims", None)  # a result of the dump's compile, and of its num_ctas
+    return Recipe(
+        *(stage, text, edited, name, target, options, changed),
+        environment=vetted_environment(kernel.manifest.metadata),
+        made_for=stated or kernel.target.plain,
+        source=kernel.text("source") if kernel.has("source") else None,
+    )
 
 
 def _check_vendor(stage: StartStage, target: Target, own: Target) -> None:
@@ -202,6 +237,8 @@ class Prepared:
     shown: str  # becomes the new kernel's stage
     compiled: str  # the same lines, with no path of the uploader's choosing
     upgraded: bool = False
+    changes: tuple[str, ...] = ()  # made for another target
+    doubts: tuple[str, ...] = ()
 
 
 def prepare(recipe: Recipe, toolchain: Toolchain) -> Prepared:
@@ -215,14 +252,22 @@ def prepare(recipe: Recipe, toolchain: Toolchain) -> Prepared:
     if recipe.stage not in MLIR_STAGES:
         return Prepared(text, text)
     current = upgrade(text, toolchain.release)
-    shown = texts.edit_module_attributes(current, lambda written: _retargeted(written, recipe, toolchain))
+    # Later stages have these choices in their layouts and ops, where no edit of one line undoes them.
+    own = recipe.made_for if recipe.stage in ("source", "ttir") else Target()
+    moved = retarget(
+        current, recipe.target if recipe.made_for == recipe.target else own, recipe.target, toolchain.package
+    )
+    moved.check(recipe.stage)
+    shown = texts.edit_module_attributes(
+        "\n".join(moved.lines), lambda written: _retargeted(written, recipe, toolchain)
+    )
     compiled = shown
     if Quirk.LINKS_NAMED_LIBRARIES.holds(toolchain.release):
         libdevice = Path(toolchain.package, "third_party/cuda/lib/libdevice.10.bc")
         compiled = texts.without_library_paths(shown, str(libdevice))
     if Quirk.REJECTS_NOINLINE.holds(toolchain.release):
         compiled = compiled.replace(" attributes {noinline = false}", "")
-    return Prepared(shown, compiled, upgraded=current != text)
+    return Prepared(shown, compiled, current != text, tuple(moved.changes), tuple(moved.doubts))
 
 
 def _retargeted(attributes: dict[str, str], recipe: Recipe, toolchain: Toolchain) -> dict[str, str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from app.compiling.building import Built
 from app.compiling.recipe import Prepared, Recipe, default_target, inherited_options
+from app.compiling.recorded import ASSEMBLER_SETTINGS, left_out
 from app.compiling.request import START_STAGES
 from app.compiling.toolchains import Toolchain
 from app.core.blobs import Digest, digest_of
@@ -14,8 +15,9 @@ from app.ingest.sources import MISSING, Expected
 from parsers.quick.facts import facts_of, tile_shapes, whole_number
 
 _AFTER_MLIR = ("llir", "ptx", "amdgcn")
+_TILED: tuple[Stage, ...] = ("ttir", "ttgir")
 # These hold paths of the machine that compiled, or describe the parent's build.
-_NOT_KEPT = ("extern_libs", "ptx_options", "ir_override", "hash", "ctime", "ids_of_folded_args")
+_NOT_KEPT = ("extern_libs", "ir_override", "hash", "ctime", "ids_of_folded_args")
 
 
 class _Blobs:
@@ -45,11 +47,11 @@ def kernel_of(
     def text(stage: Stage) -> str:
         return made[stage] if stage in made else parent.text(stage)
 
-    final: Stage = "amdgcn" if "amdgcn" in stages else "ptx"
+    final = list(stages)[-1]
     facts = facts_of(final, text(final))
     name = facts.name or recipe.name
     metadata = _metadata(parent, recipe, toolchain, built) | {"name": name}
-    tiled: Stage | None = "ttgir" if "ttgir" in made else None
+    tiled = next((stage for stage in _TILED if stage in made), None)
     if recipe.edited and kept:
         notices = [*notices, f"The edit was made in {recipe.stage}. The stages before it are the parent's."]
     binary = built.binary()
@@ -60,7 +62,7 @@ def kernel_of(
         triton_version=before.triton_version if recipe.stage in _AFTER_MLIR else toolchain.version,
         num_warps=facts.num_warps or whole_number(metadata.get("num_warps")),
         num_stages=whole_number(metadata.get("num_stages")),
-        tile_shapes=tile_shapes(text("ttir" if "ttir" in made else tiled)) if tiled else before.tile_shapes,
+        tile_shapes=tile_shapes(text(tiled)) if tiled else before.tile_shapes,
         stages=stages,
         binary=blobs.put(binary) if binary else None,
         metadata=metadata,
@@ -79,6 +81,7 @@ def kernel_of(
         notices=(
             *notices,
             *built.notices,
+            *_left_out(parent, recipe, built),
             *_unused_options(recipe, toolchain, built),
             *_assumed_stages(parent, recipe, built),
         ),
@@ -89,9 +92,9 @@ def kernel_of(
 def _earlier_stages(
     parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Toolchain
 ) -> dict[Stage, Digest]:
-    """The parent's stages before the start, unless they would mix two releases in one kernel."""
+    """The parent's stages before the start, unless they would mix two releases or GPUs in one kernel."""
     if recipe.stage not in _AFTER_MLIR and (
-        prepared.upgraded or not parent.release.includes(toolchain.release)
+        prepared.upgraded or prepared.changes or not parent.release.includes(toolchain.release)
     ):
         return {}
     earlier = START_STAGES[: START_STAGES.index(recipe.stage)]
@@ -103,13 +106,17 @@ def _metadata(parent: Kernel, recipe: Recipe, toolchain: Toolchain, built: Built
     if recipe.stage in _AFTER_MLIR:  # too late to learn the shared memory, or the scratch space
         exact = EXACT_LINKS.load(parent.cache, parent.key)
         shared = {"shared": exact.shared_bytes} if exact and exact.shared_bytes is not None else {}
-        retargeted = {name: built.metadata[name] for name in ("target", "arch") if name in built.metadata}
-        rest = {name: value for name, value in before.items() if name not in ("target", "arch")}
-        metadata = shared | rest | recipe.changed_options | retargeted
+        anew = ("target", "arch", "base_arch", "ptx_options", *["ptx_version"] * (recipe.stage == "llir"))
+        rest = {name: value for name, value in before.items() if name not in anew}
+        metadata = shared | rest | recipe.changed_options
+        metadata |= {name: built.metadata[name] for name in anew if name in built.metadata}
     else:
         metadata = built.metadata | {"triton_version": toolchain.version}
+        metadata |= {name: before[name] for name in recipe.environment}
         if recipe.stage == "ttgir" and "num_stages" not in recipe.options:
             metadata.pop("num_stages", None)  # Triton's default, which played no part
+    if "ptx_options" not in recipe.options:
+        metadata.pop("ptx_options", None)
     if recipe.python:
         metadata["python"] = {name: recipe.python[name] for name in ("function", "signature", "constexprs")}
     elif "python" in before:
@@ -141,6 +148,8 @@ def _changes(parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Tool
     before = inherited_options(parent, recipe.target)
     for name, value in recipe.changed_options.items():
         changes.append(f"{name} {before[name]} to {value}" if name in before else f"{name} {value}")
+    changes += prepared.changes
+    changes += ["tensor descriptors to pointers"] * recipe.remakes_ttir
     return changes + (recipe.python["changes"] if recipe.python else [])
 
 
@@ -154,6 +163,21 @@ def _assumed_stages(parent: Kernel, recipe: Recipe, built: Built) -> list[str]:
         f"The dump does not state num_stages, so this has Triton's default, {built.metadata['num_stages']}. "
         "To keep the dump's pipeline, set that option or compile from ttgir."
     ]
+
+
+def _left_out(parent: Kernel, recipe: Recipe, built: Built) -> list[str]:
+    recorded = parent.manifest.metadata
+    if recipe.stage in ("ptx", "amdgcn"):  # all else has had its effect
+        recorded = {name: recorded[name] for name in ASSEMBLER_SETTINGS if name in recorded}
+    results = built.metadata.keys() - built.known_options
+    applied = {
+        *results,
+        *recipe.environment,
+        *recipe.changed_options,
+        *(recipe.options.keys() & built.known_options),
+    }
+    names = "; ".join(left_out(recorded, applied)[:20])
+    return [f"The dump was built with settings that this compile leaves out: {names}."] if names else []
 
 
 def _unused_options(recipe: Recipe, toolchain: Toolchain, built: Built) -> list[str]:

@@ -1,10 +1,12 @@
 """Machine code for the attached GPU: the dump's own, else its PTX assembled, else a recompile."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from app.compiling import CompileRequest, compile_kernel
+from app.compiling.recorded import ASSEMBLER_SETTINGS
 from app.core import nvidia_tools
 from app.core.errors import UnavailableError, UserError
 from app.core.kernel import Kernel
@@ -76,6 +78,8 @@ class _Builder:
     def attempts(self, kernel: Kernel) -> Iterator[Callable[[], MachineCode]]:
         if kernel.has("ptx") and assembler_target(kernel.ptx().target, self.gpu):
             description = f"Its PTX for {kernel.ptx().target}, assembled by ptxas for {self.gpu}."
+            if parse_target(kernel.ptx().target).name != parse_target(self.gpu).name:
+                description += " It keeps the instructions that Triton chose for the older GPU."
             yield lambda: MachineCode(self._assemble(kernel), kernel, "ptx", description)
         origin = kernel.manifest.origin
         edited_late = (
@@ -91,11 +95,12 @@ class _Builder:
         target = assembler_target(kernel.ptx().target, self.gpu)
         if target is None:
             raise UnavailableError(f"PTX for {kernel.ptx().target} does not run on {self.gpu}.")
-        try:
-            return nvidia_tools.assemble(kernel.text("ptx"), target, self.settings.compile_seconds).cubin
-        except UnavailableError:  # the compiler also lowers a PTX version that is too new for its ptxas
-            request = CompileRequest(stage="ptx", target=self.gpu)
-            return compile_kernel(kernel, request, self.settings, self.progress).binary() or b""
+        if not any(map(kernel.manifest.metadata.get, ASSEMBLER_SETTINGS)):
+            with suppress(UnavailableError):
+                return nvidia_tools.assemble(kernel.text("ptx"), target, self.settings.compile_seconds).cubin
+        # The compiler passes those on, and lowers a PTX version that is too new for its ptxas.
+        request = CompileRequest(stage="ptx", target=self.gpu)
+        return compile_kernel(kernel, request, self.settings, self.progress).binary() or b""
 
     def _recompile(self, kernel: Kernel, target: str | None) -> MachineCode:
         self.progress.step(f"Compiling for {target or 'its own target'}")
@@ -106,4 +111,5 @@ class _Builder:
         description = (
             f"Recompiled{start} by Triton {build.manifest.triton_version} for {build.manifest.target}"
         )
-        return MachineCode(cubin or self._assemble(build), build, "recompiled", f"{description}{finish}.")
+        told = " ".join([f"{description}{finish}.", *build.manifest.notices])
+        return MachineCode(cubin or self._assemble(build), build, "recompiled", told)

@@ -100,17 +100,28 @@ def compile_job(workspace: Workspace, payload: dict[str, Any], progress: Progres
         toolchain = _check(workspace, parent, request)
         kernel = compile_kernel(parent, request, workspace.settings, progress)
     except CompileError as error:
-        raise JobFailedError(str(error), {"diagnostics": error.diagnostics}) from None
+        result = {
+            "diagnostics": error.diagnostics,
+            "failed_stage": error.failed_stage,
+            "failing_pass": error.failing_pass,
+            "partial_kernel_id": error.partial and _keep(workspace, error.partial, parent_id),
+        }
+        raise JobFailedError(str(error), result) from None
     finally:
         if toolchain:
             keep_warm(toolchain, workspace.settings, _WARM_UP_DELAY_SECONDS)
+    manifest, kernel_id = kernel.manifest, _keep(workspace, kernel, parent_id)
+    return {"kernel_id": kernel_id, "diagnostics": manifest.diagnostics, "notices": manifest.notices}
+
+
+def _keep(workspace: Workspace, kernel: Kernel, parent_id: str | None) -> str:
     store = workspace.store
     stored = (
         store.kernels.add(kernel, parent_id)
         if parent_id
         else store.uploads.add_kernel(kernel, "Written here")
     )
-    return {"kernel_id": stored.id, "diagnostics": kernel.manifest.diagnostics}
+    return stored.id
 
 
 def toolchains_here(workspace: Workspace) -> list[ToolchainInfo]:

@@ -23,6 +23,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from . import frontend
+from .driver import StandInDriver
+from .locations import relocated
 from .pipelines import Pipeline, load_triton, pipeline_for
 
 ORDER = ("python", "source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn", "cubin", "hsaco")
@@ -107,9 +109,11 @@ def _await_job(idle_seconds: float) -> dict[str, Any] | None:
 
 def _enter(job: dict[str, Any]) -> None:
     os.chdir(job["scratch"])
-    os.environ.update(HOME=job["scratch"], TMPDIR=job["scratch"])
+    os.environ.update(job["environment"], HOME=job["scratch"], TMPDIR=job["scratch"])
     tempfile.tempdir = job["scratch"]
-    if frontend.release() < (3, 0) and job["stage"] != "python":
+    if frontend.release() >= (3, 0):
+        StandInDriver(job["target"]).activate()
+    elif job["stage"] != "python":
         # 2.x drops the locations of the IR that it reads, and then rejects a call that has none.
         os.environ["TRITON_DISABLE_LINE_INFO"] = "1"
     if job["dump_passes"]:
@@ -131,9 +135,13 @@ def _compile(job: dict[str, Any], events: Events) -> None:
         pipeline = pipeline_for(job["target"], job["options"], job["gluon"])
         code = _read_input(job, pipeline)
     for stage, lower in pipeline.stages.items():
-        if ORDER.index(stage) <= ORDER.index(start):
+        if ORDER.index(stage) <= ORDER.index("source" if job["remakes_ttir"] else start):
             continue
+        # In case this stage fails, and those before it are all there is.
+        events.send("metadata", metadata=pipeline.metadata, known_options=pipeline.known_options)
         events.send("step", stage=stage)
+        if stage == job["traced"]:
+            pipeline.trace_passes()
         try:
             code = lower(code)
         except Exception as error:
@@ -157,6 +165,12 @@ def _read_input(job: dict[str, Any], pipeline: Pipeline) -> Any:
     # A relative name, because ops without a location take it as theirs.
     Path(job["file_name"]).write_text(job["text"], encoding="utf-8")
     module = pipeline.parse(job["file_name"])
+    if job["loops"] is not None and frontend.release() >= (3, 0):
+        printed = str(module)
+        located = relocated(printed, job["file_name"], job["loops"])
+        if located != printed:
+            Path("located.mlir").write_text(located, encoding="utf-8")
+            module = pipeline.parse("located.mlir")
     if job["stage"] == "ttgir" and hasattr(module, "get_tensordesc_metadata"):
         pipeline.metadata["tensordesc_meta"] = module.get_tensordesc_metadata()
     return module

@@ -39,7 +39,7 @@ def run_for(text: str, label: str, name: str, send: Callable[..., None]) -> dict
     definitions = [node for each in statements for node in ast.walk(each) if _defines(node, name)]
     if definitions and not any(name in _names_set(each) for each in statements):
         statements.append(definitions[-1])  # it stands inside a function or a class
-    _run(statements, module, _needed(statements, {name}), send)
+    _run(statements, module, needed_statements(statements, {name}), send)
     return vars(module)
 
 
@@ -90,7 +90,7 @@ def _run(statements: list[Any], module: ModuleType, needed: set[int], send: Call
             send("warning", message=message[:500], places=[{"file": label, "line": statement.lineno}])
 
 
-def _needed(statements: list[Any], names: set[str]) -> set[int]:
+def needed_statements(statements: list[Any], names: set[str]) -> set[int]:
     """The statements that set the given names, and those that these rest on."""
     needed: set[int] = set()
     names = names | {"*"}
@@ -237,4 +237,4 @@ class _Attached(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             module.__file__ = label
             statements = _parse(label)
             jitted = {each.name for each in statements if _defines(each, getattr(each, "name", ""))}
-            _run(statements, module, _needed(statements, jitted), lambda *_, **__: None)
+            _run(statements, module, needed_statements(statements, jitted), lambda *_, **__: None)

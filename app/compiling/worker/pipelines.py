@@ -9,15 +9,19 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import inspect
+import os
 import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .driver import gpu_target
 from .frontend import PythonKernel, release
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+PASSES_ENDED = "// The passes have ended."
 
 
 def load_triton() -> None:
@@ -57,6 +61,17 @@ class Pipeline:
         module = self._ir.parse_mlir_module(path, self.context)
         module.context = self.context
         return module
+
+    def trace_passes(self) -> None:
+        """From now on the log names each pass as it starts, and says when the last of a series has ended."""
+        os.environ["MLIR_ENABLE_DUMP"] = "1"
+        run = self._ir.pass_manager.run
+
+        def run_to_the_end(*arguments: Any) -> None:
+            run(*arguments)
+            sys.stderr.write(f"\n{PASSES_ENDED}\n")
+
+        self._ir.pass_manager.run = run_to_the_end
 
     def from_python(self, kernel: PythonKernel) -> Any:
         raise NotImplementedError
@@ -98,11 +113,7 @@ class BackendPipeline(Pipeline):
         if release() < (3, 0):
             pair = ("cuda", _capability(name))
             return pair, self._compiler.CUDABackend(pair)
-        gpu_target = importlib.import_module("triton.backends.compiler").GPUTarget
-        if name.startswith("gfx"):
-            target = gpu_target("hip", name, 64 if name.startswith("gfx9") else 32)
-        else:
-            target = gpu_target("cuda", _capability(name), 32)
+        target = gpu_target(name)
         backend = self._compiler.make_backend(target)
         # Otherwise left to the stage that makes LLVM IR, which a compile from LLVM IR skips.
         importlib.import_module("triton._C.libtriton").llvm.init_targets()

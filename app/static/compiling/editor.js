@@ -9,6 +9,7 @@ import { Choices } from "./choices.js";
 import { CodeArea } from "./code-area.js";
 import { forgetOldDrafts, loadDraft, saveDraft } from "./drafts.js";
 import { Parameters } from "./parameters.js";
+import { partialLink } from "./partial.js";
 
 /**
  * @typedef {object} Subject
@@ -115,6 +116,12 @@ export class Editor {
       await attempt(() => this.onCompiled(job.result.kernel_id, text));
     }
     if (text === this.area.text) this.#showProblems(job?.result?.diagnostics ?? [], job?.error ?? "");
+    const notices = /** @type {string[]} */ (job?.result?.notices ?? []);
+    fill(
+      this.#advice,
+      notices.map((notice) => h("p", { class: "muted" }, notice)),
+      partialLink(job),
+    );
     if (this.#compilesAgain && state !== JSON.stringify(this.#state)) this.compile();
   }
 
@@ -125,10 +132,13 @@ export class Editor {
   }
 
   /** @param {Subject} subject @param {string} text */
-  async #start({ kernelId, stage, file }, text) {
+  async #start({ kernelId, stage, file, text: untouched, defaults }, text) {
     await this.#parameters.read(text, kernelId);
     const python = stage === "python" ? { file, ...this.#parameters.request() } : {};
-    const request = { stage, text, ...this.#choices.request(), ...python };
+    const choices = this.#choices.request();
+    // With no edit, another GPU may need an earlier start, which the server chooses.
+    const isRetarget = choices.target && text === untouched && stage === defaults.stage;
+    const request = isRetarget ? choices : { stage, text, ...choices, ...python };
     return post(kernelId ? `/kernels/${kernelId}/compile` : "/compile", request);
   }
 

@@ -193,7 +193,10 @@ class EditPane {
     const result = ["ptx", "amdgcn"].find((stage) => stages.includes(stage));
     const showsResult = page.shownPanes().some((shown) => ["ptx", "amdgcn", "sass"].includes(shown));
     if (result && !showsResult) page.showPane(result);
-    // The upgraded text takes the place of the old one, unless the user has typed on.
-    if (origin?.upgraded && editor.area.text === text) await this.#open(id);
+    // A text that was upgraded, or made anew for another GPU, takes the old one's place, unless the user has typed on.
+    const isRetargeted =
+      stages.includes(id) && origin?.changes.some((change) => change.startsWith("target "));
+    const isReplaced = origin?.upgraded || (isRetargeted && !origin?.edited);
+    if (isReplaced && editor.area.text === text) await this.#open(id);
   }
 }

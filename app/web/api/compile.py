@@ -38,7 +38,10 @@ class ColouredLines(BaseModel):
 def compile_kernel(
     kernel_id: str, workspace: WorkspaceDep, request: Annotated[CompileRequest | None, Body()] = None
 ) -> Job:
-    """The job's result has `kernel_id`. A failed one's has `diagnostics`, each with its line."""
+    """The job's result has `kernel_id`. A failed one's has `diagnostics`, each with its line.
+
+    It also has `failed_stage`, `failing_pass` and `partial_kernel_id`, a kernel of the stages that were made.
+    """
     return compiling.start_compile(workspace, kernel_id, request or CompileRequest())
 
 
