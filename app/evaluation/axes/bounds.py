@@ -105,7 +105,16 @@ def either(first: Known, second: Known) -> Known:
 
 
 def _either_axis(one: Axis, other: Axis) -> Axis:
-    return Axis(*(least(mine, theirs) for mine, theirs in zip(one, other, strict=True)))
+    axis = Axis(*(least(mine, theirs) for mine, theirs in zip(one, other, strict=True)))
+    if one.contiguity.size == other.contiguity.size:
+        return axis
+    return axis._replace(divisibility=in_shorter_runs(axis.divisibility, axis.contiguity))
+
+
+def in_shorter_runs(divisibility: Bound, run: Bound) -> Bound:
+    """Where a run is cut up, the pieces start only at multiples of their own length."""
+    causes = tuple(cause for cause in run.causes if cause.kind != "uniform")
+    return divisibility if divisibility.size <= run.size else Bound(run.size, causes)
 
 
 def figures(known: Known) -> tuple[object, ...]:

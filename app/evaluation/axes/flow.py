@@ -82,8 +82,9 @@ def _defined_in(op: Op) -> Iterator[Value]:
 
 
 def _parameter(argument: Value) -> Known:
-    blamed = Bound(1, (Cause("argument", value=argument),))
-    return _hinted(Known(repeated(argument, blamed), argument=argument), argument.attributes)
+    cause = Cause("argument", value=argument)
+    axes = opaque(argument, cause).axes if argument.type.shape else repeated(argument, Bound(1, (cause,)))
+    return _hinted(Known(axes, argument=argument), argument.attributes)
 
 
 def _hinted(known: Known, attributes: Mapping[str, str]) -> Known:

@@ -12,6 +12,7 @@ from app.evaluation.axes.bounds import (
     constant,
     either,
     extents,
+    in_shorter_runs,
     least,
     merged,
     opaque,
@@ -47,6 +48,25 @@ def _program_id(op: Op, result: Value, _: Sequence[Known]) -> Known:
 
 def _unchanged(op: Op, result: Value, operands: Sequence[Known]) -> Known:
     return operands[0]
+
+
+def _truncate(op: Op, result: Value, operands: Sequence[Known]) -> Known:
+    return operands[0]._replace(constant=None)
+
+
+def _bitcast(op: Op, result: Value, operands: Sequence[Known]) -> Known:
+    """Pointers to neighbours are no longer that once their elements have another size."""
+    size = _element_bytes(op.operands[0])
+    if size == _element_bytes(result):
+        return operands[0]
+    step = _blind(op)._replace(size=size)
+    axes = (
+        Axis(_blind(op), in_shorter_runs(axis.divisibility, step), axis.constancy)
+        if axis.contiguity.size > 1
+        else axis
+        for axis in operands[0].axes
+    )
+    return operands[0]._replace(axes=tuple(axes))
 
 
 def _splat(op: Op, result: Value, operands: Sequence[Known]) -> Known:
@@ -99,7 +119,7 @@ def _element_bytes(value: Value) -> int:
 
 def _load(op: Op, result: Value, operands: Sequence[Known]) -> Known:
     loaded = Bound(1, (Cause("loaded", op),))
-    axes = zip(*(operand.axes for operand in operands[:2]), strict=False)
+    axes = zip(*(operand.axes for operand in operands), strict=False)
     return Known(
         tuple(
             Axis(loaded, loaded, Bound(min(a.constancy.size for a in each), loaded.causes)) for each in axes
@@ -120,8 +140,8 @@ def _select(op: Op, result: Value, operands: Sequence[Known]) -> Known | None:
     for axis, switch in zip(both.axes, condition.axes, strict=False):
         run = Bound(switch.constancy.size, _blind(op, switch.constancy).causes)
         contiguity = least(axis.contiguity, run)
-        broken_up = contiguity.size < axis.contiguity.size
-        divisibility = least(axis.divisibility, contiguity) if broken_up else axis.divisibility
+        # Triton does this even where no run is cut, so a choice between multiples of 16 is no longer one.
+        divisibility = in_shorter_runs(axis.divisibility, Bound(contiguity.size, run.causes))
         axes.append(Axis(contiguity, divisibility, least(axis.constancy, switch.constancy)))
     return both._replace(axes=tuple(axes))
 
@@ -156,11 +176,15 @@ def _sum_contiguity(op: Op, left: Axis, right: Axis, extent: int) -> Bound:
 def _add(op: Op, _left: Known, _right: Known, left: Axis, right: Axis, extent: int) -> Axis:
     bases = (operand for operand in op.operands if operand.type.pointee)
     element_bytes = _element_bytes(next(bases, op.operands[0]))
-    return Axis(
-        _sum_contiguity(op, left, right, extent),
-        least(left.divisibility, scaled(right.divisibility, element_bytes)),
-        least(left.constancy, right.constancy),
-    )
+    contiguity = _sum_contiguity(op, left, right, extent)
+    divisibility = least(left.divisibility, scaled(right.divisibility, element_bytes))
+    shorter, longer = sorted((left.contiguity.size, right.contiguity.size))
+    if shorter > 1 and not (op.kind == "arith.subi" and shorter == longer):
+        divisibility = in_shorter_runs(divisibility, _blind(op)._replace(size=2))  # two counts step by two
+    elif shorter == 1 < longer:
+        run = contiguity if contiguity.size > 1 else _blind(op, contiguity)
+        divisibility = in_shorter_runs(divisibility, scaled(run, element_bytes))
+    return Axis(contiguity, divisibility, least(left.constancy, right.constancy))
 
 
 def _multiply(op: Op, first: Known, second: Known, left: Axis, right: Axis, extent: int) -> Axis:
@@ -213,11 +237,10 @@ def _divide(op: Op, _first: Known, second: Known, left: Axis, right: Axis, exten
 def _remainder(op: Op, _first: Known, _second: Known, left: Axis, right: Axis, extent: int) -> Axis:
     steady, runs = right.constancy.size > 1 or extent == 1, _aligned_runs(op, left, right, extent)
     wraps = (Cause("range", op),) * (left.contiguity.size >= extent > 1)
-    return Axis(
-        Bound(runs.size, runs.causes + wraps),
-        least(left.divisibility, right.divisibility) if steady else _blind(op),
-        least(left.constancy, right.constancy),
-    )
+    divisibility = least(left.divisibility, right.divisibility) if steady else _blind(op)
+    if max(left.contiguity.size, right.contiguity.size) > runs.size:
+        divisibility = in_shorter_runs(divisibility, runs)
+    return Axis(Bound(runs.size, runs.causes + wraps), divisibility, least(left.constancy, right.constancy))
 
 
 def _shift(op: Op, _first: Known, second: Known, left: Axis, right: Axis, extent: int) -> Axis:
@@ -279,6 +302,8 @@ RULES: dict[str, Rule] = {
     "tt.trans": _transpose,
     "tt.reshape": _reshape,
     "tt.load": _load,
+    "tt.bitcast": _bitcast,
+    "arith.trunci": _truncate,
     "arith.select": _select,
     "arith.addi": _binary(_add, operator.add),
     "arith.subi": _binary(_add, operator.sub),
@@ -291,9 +316,7 @@ RULES: dict[str, Rule] = {
     **_for_each("arith.shli arith.shrsi arith.shrui", _binary(_shift)),
     **_for_each("arith.andi arith.ori arith.xori", _binary(_bitwise)),
     **_for_each("arith.minsi arith.minui arith.maxsi arith.maxui", _extreme),
-    **_for_each(
-        "arith.extsi arith.extui arith.trunci arith.index_cast tt.bitcast ttg.convert_layout", _unchanged
-    ),
+    **_for_each("arith.extsi arith.extui arith.index_cast ttg.convert_layout", _unchanged),
 }
 _NO_OPERANDS = (_constant, _range, _program_id)
 
