@@ -7,7 +7,7 @@ from functools import cached_property
 
 from parsers.debug_info.assembly import Assembly, AssemblyScan
 from parsers.debug_info.line_table import FUNCTION_START, LineTable
-from parsers.documents import Function, Instruction, Parameter
+from parsers.documents import Function, Instruction, Parameter, ParseWarning
 from parsers.opcodes import Opcode, look_up
 from parsers.opcodes.registers import Operand, amd_operands
 from parsers.scanning import split_operands, unreadable
@@ -56,6 +56,9 @@ class _Scanner:
                 self.scan.noise.update(line for line in range(number, resume) if not self.scan.op_names[line])
             else:
                 self._line(number, text)
+        if self.in_function:
+            last = self.scan.functions[-1]
+            self.scan.warnings.append(ParseWarning(last.line, f"{last.name[:80]} is cut off before its end"))
         self._end_function(len(self.others) - 1)
         return self.scan
 

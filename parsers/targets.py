@@ -20,6 +20,7 @@ from parsers.release import OLDEST, Version
 
 KIB = 1024
 SECTOR_BYTES = 32
+MOST_THREADS = 1024  # in a block, on every GPU of either vendor
 
 Vendor: TypeAlias = Literal["nvidia", "amd"]
 TensorCores: TypeAlias = Literal["mma.sync", "wgmma", "tcgen05.mma", "mfma", "wmma"]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from app.analysis.dot_formats import emulated_formats, product_shape, stated_formats
 from app.analysis.ir import NO_TTGIR, encoding_name, gpu_ir, is_unfinished, ops_of
 from app.analysis.machine_code import ByLocation, assembly_stage
 from app.core.facts import Facts
@@ -25,7 +26,8 @@ class Dot(Record):
     instruction: str | None = None  # in full where the assembly shows it, or else its family: "wgmma"
     instruction_count: int | None = None  # in the assembly, for all dots of this source expression
     shape: tuple[int, int, int] | None = None  # M, N and K of the whole product
-    dtype: str | None = None
+    dtype: str | None = None  # of the operands as the program has them: "f16", "e4m3 x e2m1"
+    emulated_in: str | None = None  # the wider type that the compiler converts them to
     tf32: bool = False
     tf32x3: bool = False  # one of the three tf32 products that stand for one of f32
     in_loop: bool | None = None
@@ -71,9 +73,7 @@ def _from_assembly(kernel: Kernel, stage: Stage) -> Facts[Dot]:
 
 
 def _dot(kernel: Kernel, module: Module, op: Op, emitted: ByLocation | None) -> Dot:
-    left, right = (value.type for value in op.operands_as("a", "b"))
-    ranked = len(left.shape) >= 2 and len(right.shape) >= 2
-    shape = (left.shape[-2], right.shape[-1], left.shape[-1]) if ranked else None
+    left, shape = op.operands_as("a")[0].type, product_shape(op)
     family, dtype = _family(module, op), left.scalar.text or None
     instruction, count = family, None
     reason = advice = None
@@ -87,13 +87,17 @@ def _dot(kernel: Kernel, module: Module, op: Op, emitted: ByLocation | None) -> 
         instruction, count = _emitted(kernel, op, emitted) or (family, None)
     if family == "mma.sync" and dtype != "f64":  # for which there is no newer instruction
         reason = _why_not_warp_group(kernel, shape, batched=len(left.shape) > 2)
+    emulated = emulated_formats(kernel, op) or (_widened_floats(op) if family != "fma" else None)
+    if emulated:
+        reason = f"It is emulated in {left.scalar.text}. {reason or ''}".strip()
     return Dot(
         place=place_at(kernel, "ttgir", op.line),
         tensor_cores=instruction != "fma" if instruction else None,
         instruction=instruction,
         instruction_count=count,
         shape=shape,
-        dtype=dtype,
+        dtype=str(emulated or stated_formats(op) or "") or dtype,
+        emulated_in=left.scalar.text if emulated else None,
         tf32=dtype == "f32" and _is_tf32(kernel, op, family, instruction),
         tf32x3=dtype == "f32" and _is_split(kernel, op),
         in_loop=enclosing_loop(op) is not None,
@@ -118,7 +122,7 @@ def _is_split(kernel: Kernel, dot: Op) -> bool:
 
 
 def _before_widening(dot: Op) -> str | None:
-    """The operands' own type, where the compiler cast them to f32 to make FMAs."""
+    """The operands' own type, where the compiler cast them to a wider one."""
 
     def earlier(value: Value) -> list[Value]:
         return value.producer.operands[:1] if value.producer and value.producer.has("moves") else []
@@ -127,6 +131,12 @@ def _before_widening(dot: Op) -> str | None:
     # A cast that the user wrote has a location of its own.
     casts = (op for op in makers if op and op.has("fconvert") and op.operands and op.stack == dot.stack)
     return next((op.operands[0].type.scalar.text for op in casts), None)
+
+
+def _widened_floats(dot: Op) -> str | None:
+    """An fp8 type that these tensor cores do not take."""
+    before = _before_widening(dot) if dot.stack else None
+    return before if before and before.startswith("f8") else None
 
 
 def _family(module: Module, op: Op) -> str | None:

@@ -1,10 +1,11 @@
 """All of a kernel's findings, worst first."""
 
 from app.analysis.resources import shared_size
-from app.analysis.rules.capacity import shared_memory_findings, spill_findings
+from app.analysis.rules.capacity import launch_findings, shared_memory_findings, spill_findings
 from app.analysis.rules.compute import (
     conversion_findings,
     dot_findings,
+    emulation_findings,
     numerics_findings,
     pipelining_findings,
 )
@@ -15,9 +16,11 @@ from app.core.kernel import Kernel
 __all__ = ["Finding", "Severity", "findings"]
 
 _RULES = (
+    launch_findings,
     shared_memory_findings,
     spill_findings,
     dot_findings,
+    emulation_findings,
     access_findings,
     pipelining_findings,
     conversion_findings,

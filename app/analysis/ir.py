@@ -7,6 +7,7 @@ from app.core.kernel import Kernel
 from parsers.mlir import Module, Op, Type
 
 NO_TTGIR = "This needs the TTGIR stage, which the kernel lacks. Compile it to get one."
+_PARTITION_WARPS = re.compile(r"\bnum_warps\s*\(\s*(\d{1,4})\s*\)")
 
 
 def gpu_ir(kernel: Kernel) -> Module | None:
@@ -36,6 +37,12 @@ def trip_count(loop: Op) -> int | None:
         case [int(lower), int(upper), int(step)] if step:
             return max(0, -((lower - upper) // step))
     return None
+
+
+def partition_warps(op: Op) -> int:
+    """The warps that a `ttg.warp_specialize` runs beside the default ones."""
+    written = (count for region in op.regions for count in _PARTITION_WARPS.findall(region.header))
+    return sum(op.integers("partitionNumWarps") or map(int, written))
 
 
 def is_unfinished(kernel: Kernel) -> bool:

@@ -5,11 +5,18 @@ from collections.abc import Iterable
 from typing import Literal
 
 from app.core.kernel import Kernel
+from app.core.manifest import Stage
 from parsers.documents import Listing
 
 
 def assembly_stage(kernel: Kernel) -> Literal["ptx", "amdgcn"] | None:
     return "ptx" if kernel.has("ptx") else "amdgcn" if kernel.has("amdgcn") else None
+
+
+def damage(kernel: Kernel, stage: Stage) -> str | None:
+    """Why what a stage does not show may still be in the kernel."""
+    warning = next(iter(kernel.document(stage).warnings), None)
+    return warning and f"The {stage.upper()} is incomplete or damaged, first at line {warning.line}."
 
 
 class ByLocation:

@@ -3,9 +3,13 @@
 from typing import Literal, TypeAlias
 
 from app.core.manifest import Record
-from parsers.targets import Architecture
+from parsers.targets import MOST_THREADS, Architecture
 
-Limiter: TypeAlias = Literal["warps", "blocks", "registers", "SGPRs", "shared memory", "tensor memory"]
+Limiter: TypeAlias = Literal[
+    "warps", "blocks", "block size", "registers", "SGPRs", "shared memory", "tensor memory"
+]
+
+_SGPR_UNIT = 16  # a wave's SGPRs are rounded up to this, and the trap handler takes one more such part
 
 
 class Occupancy(Record):
@@ -27,6 +31,8 @@ def occupancy(
 ) -> Occupancy:
     """`warps` and `shared_bytes` are per block, and `registers` per thread."""
     limits: dict[Limiter, int] = {"warps": architecture.warps // warps, "blocks": architecture.blocks}
+    if warps * architecture.warp_size > MOST_THREADS:
+        limits["block size"] = 0
     if registers:
         per_warp = _round_up(registers * architecture.warp_size, architecture.register_unit)
         per_partition = architecture.registers // architecture.partitions // per_warp
@@ -34,7 +40,8 @@ def occupancy(
     if architecture.barriers and warps > 1:
         limits["blocks"] = architecture.barriers
     if sgprs and architecture.sgprs:
-        limits["SGPRs"] = architecture.sgprs // sgprs * architecture.partitions // warps
+        per_wave = _round_up(sgprs, _SGPR_UNIT) + _SGPR_UNIT
+        limits["SGPRs"] = architecture.sgprs // per_wave * architecture.partitions // warps
     if taken := _round_up(shared_bytes + architecture.reserved_shared_bytes, architecture.shared_unit):
         limits["shared memory"] = architecture.shared_bytes // taken
     if shared_bytes > architecture.shared_bytes_per_block:
@@ -42,7 +49,7 @@ def occupancy(
     if tensor_columns:
         limits["tensor memory"] = architecture.tensor_memory_columns // tensor_columns
     blocks = min(limits.values())
-    full = blocks == limits["warps"]
+    full = blocks == limits["warps"] > 0
     return Occupancy(
         architecture=architecture.name,
         gpus=architecture.gpus,

@@ -45,7 +45,9 @@ def _allotment(kernel: Kernel) -> Allotment:
         figures = getattr(kernel.listing("amdgcn"), "figures", {})
         return _from_amd_note(figures, "the AMDGCN's metadata")
     if not kernel.has("ptx"):
-        return Allotment(unknown=f"{lack}, and it has no PTX. Compile it to get its registers.")
+        assembly = "AMDGCN" if kernel.target.is_amd else "PTX"
+        remedy = "Compile it, as `tritonscope compile` does, to get its registers."
+        return Allotment(unknown=f"{lack}, and it has no {assembly}. {remedy}")
     try:
         return _ASSEMBLED.load_or_compute(kernel.cache, kernel.key, lambda: _assemble(kernel))
     except UnavailableError as error:
@@ -78,7 +80,7 @@ def _own(kernel: Kernel, entries: Mapping[str, Any]) -> Any:
 def _from_amd_note(note: Mapping[str, Any], basis: str) -> Allotment:
     figures = {name: value for name, value in note.items() if isinstance(value, int) and value >= 0}
     if "vgpr_count" not in figures:
-        return Allotment(unknown="The AMD code does not state its registers.")
+        return Allotment(unknown="The AMD code does not state its registers: its metadata is missing.")
     return Allotment(
         basis=basis,
         registers=figures["vgpr_count"],

@@ -6,13 +6,13 @@ from app.analysis.accesses import Access, accesses
 from app.analysis.conversions import Conversion, conversions
 from app.analysis.dots import Dot, dots
 from app.analysis.findings import Finding, findings
-from app.analysis.ir import gpu_ir
 from app.analysis.loops import Loop, loops
-from app.analysis.machine_code import assembly_stage
+from app.analysis.machine_code import damage
 from app.analysis.numerics import NumericUse, numerics
 from app.analysis.resources import Resources, resources
 from app.analysis.shared_memory import SharedMemory, shared_memory
 from app.analysis.spills import SpillSite, spill_sites
+from app.analysis.unchecked import unchecked
 from app.core.errors import UserError
 from app.core.facts import Facts
 from app.core.kernel import Kernel
@@ -33,6 +33,7 @@ class Report(Record):
     resources: Resources
     findings: tuple[LinkedFinding, ...]
     unchecked: str | None  # which rules could not look, and why
+    damaged: tuple[Stage, ...] = ()  # the stages up to the assembly with lines that could not be read
     accesses: Facts[Access]
     shared_memory: SharedMemory
     spills: Facts[SpillSite]
@@ -62,6 +63,7 @@ def report(kernel: Kernel) -> Report:
         resources=resources(kernel),
         findings=tuple(_linked(kernel, each) for each in findings(kernel)),
         unchecked=unchecked(kernel),
+        damaged=tuple(stage for stage in kernel.manifest.stages if stage != "sass" and damage(kernel, stage)),
         accesses=accesses(kernel),
         shared_memory=shared_memory(kernel),
         spills=spill_sites(kernel),
@@ -82,19 +84,6 @@ def summary(kernel: Kernel) -> Summary:
         worst=serious[0].message if serious else None,
         unchecked=unchecked(kernel),
     )
-
-
-def unchecked(kernel: Kernel) -> str | None:
-    """So that a kernel which could not be examined does not pass for a healthy one."""
-    gaps = []
-    if gpu_ir(kernel) is None:
-        gaps.append("Accesses, conversions, dots and loops were not checked, since the kernel has no TTGIR.")
-    elif kernel.mlir("ttgir").warnings and assembly_stage(kernel) is None:
-        gaps.append("Accesses were not checked, since the TTGIR is incomplete or damaged.")
-    if spill_sites(kernel).unknown:
-        lack = "has no binary or assembly" if assembly_stage(kernel) is None else "does not show them here"
-        gaps.append(f"Spills were not checked, since the kernel {lack}.")
-    return " ".join(gaps) or None
 
 
 def _linked(kernel: Kernel, finding: Finding) -> LinkedFinding:

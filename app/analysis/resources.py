@@ -1,11 +1,12 @@
 """What a kernel takes from an SM, each figure with where it comes from or why it is unknown."""
 
 import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from app.analysis.ir import ops_of, partition_warps
+from app.analysis.machine_code import damage
 from app.analysis.occupancy import Occupancy, occupancy
 from app.analysis.registers import allotment
 from app.analysis.spills import spill_sites, spilled_bytes
@@ -14,10 +15,11 @@ from app.core.kernel import Kernel
 from app.core.manifest import Record
 from parsers.mlir import integer_of
 from parsers.ptx import ptx_header
-from parsers.targets import Architecture, Target
+from parsers.targets import Architecture
 
-_TENSOR_MEMORY = re.compile(r"tcgen05\.alloc\.\S+\s+\[[^\]]*\],\s*(\d{1,4})\b")
+_TENSOR_MEMORY = re.compile(r"tcgen05\.alloc\.\S+\s+\[[^\]]*\],\s*(\d{1,4}\b)?")
 _BYTES_IN_A_COLUMN = 128 * 4
+_WARP_GROUP = 4
 _SHARED_REMEDY = "Upload the cache folder, or recompile the kernel."
 _AMD_FIELDS = {
     "vgprs": "vgpr_count",
@@ -78,7 +80,7 @@ def resources(kernel: Kernel) -> Resources:
         basis={name: figure.note for name, figure in figures.items() if figure.value is not None},
         unknown={name: figure.note for name, figure in figures.items() if figure.value is None},
     )
-    return _with_occupancy(known, kernel.target, allotted.amd)
+    return _with_occupancy(known, kernel)
 
 
 def shared_size(kernel: Kernel) -> Figure:
@@ -106,49 +108,81 @@ def _tensor_memory(kernel: Kernel) -> Figure:
     if (columns := _stated(kernel, "tmem_size")) is not None:
         return Figure(columns, "the kernel's metadata")
     if kernel.has("ptx"):
-        return Figure(sum(map(int, _TENSOR_MEMORY.findall(kernel.text("ptx")))), "the PTX")
+        sizes = _TENSOR_MEMORY.findall(kernel.text("ptx"))
+        if not all(sizes):
+            return Figure(None, "The PTX allocates some, with its size in a register.")
+        if not sizes and kernel.target.has("tcgen05.mma") and (flaw := damage(kernel, "ptx")):
+            return Figure(None, flaw)
+        return Figure(sum(map(int, sizes)), "the PTX")
     if kernel.has("amdgcn") or (kernel.has("ttgir") and "tmem_alloc" not in kernel.text("ttgir")):
         return Figure(0, "the IR, which allocates none")
     return Figure(None, "Neither metadata nor PTX states it.")
 
 
 def _warps(kernel: Kernel) -> Figure:
-    architecture = kernel.target.architecture
     threads = allotment(kernel).threads or (kernel.has("ptx") and ptx_header(kernel.text("ptx")).threads)
-    if threads and architecture:
-        lanes = allotment(kernel).amd.get("wavefront_size") or architecture.warp_size
-        return Figure(-(-threads // lanes), "the kernel's thread count")
-    if (warps := _stated(kernel, "num_warps") or kernel.manifest.num_warps) and warps > 0:
+    if threads and kernel.target.architecture:
+        return Figure(-(-threads // lanes(kernel)), "the kernel's thread count")
+    if warps := _stated(kernel, "num_warps"):
         return Figure(warps, "num_warps")
+    if (warps := kernel.manifest.num_warps) and warps > 0:
+        added = _partition_warps(kernel)
+        return Figure(warps + added, "num_warps" + " and the warps of the partitions" * bool(added))
     return Figure(None, "Nothing states the kernel's thread count.")
 
 
-def _with_occupancy(known: Resources, target: Target, amd_note: Mapping[str, int]) -> Resources:
-    own, warps, registers, shared = target.architecture, known.warps, known.registers, known.shared_bytes
-    named = str(target)
-    if own and (wave := amd_note.get("wavefront_size", own.warp_size)) != own.warp_size:
-        own, named = None, f"{target} with waves of {wave}"
-    lacking = {"registers": registers, "shared-memory size": shared, "warps": warps}
-    missing = " and ".join(name for name, value in lacking.items() if value is None)
+def _partition_warps(kernel: Kernel) -> int:
+    """Warp specialization adds whole warp groups."""
+    if not kernel.has("ttgir") or "warp_specialize" not in kernel.text("ttgir"):
+        return 0
+    most = max(map(partition_warps, ops_of(kernel, "partition")), default=0)
+    return -(-most // _WARP_GROUP) * _WARP_GROUP
+
+
+def lanes(kernel: Kernel) -> int:
+    return allotment(kernel).amd.get("wavefront_size") or kernel.target.warp_size
+
+
+def own_architecture(kernel: Kernel) -> Architecture | None:
+    """The limits that hold for this build. The table has none for RDNA's waves of 64."""
+    own = kernel.target.architecture
+    return _as_compiled(kernel, own) if own and own.warp_size == lanes(kernel) else None
+
+
+def _as_compiled(kernel: Kernel, architecture: Architecture) -> Architecture:
+    in_cu_mode = architecture.has_cu_mode and allotment(kernel).amd.get("workgroup_processor_mode") == 0
+    return architecture.halved() if in_cu_mode else architecture
+
+
+def occupancy_on(architecture: Architecture, used: Resources, shared_bytes: int) -> Occupancy:
+    """What is unknown counts as nothing, so with an unknown figure this is an upper bound."""
+    warps, columns = used.warps or 1, used.tensor_memory_columns or 0
+    return occupancy(architecture, warps, used.registers or 0, shared_bytes, columns, used.sgprs or 0)
+
+
+def _with_occupancy(known: Resources, kernel: Kernel) -> Resources:
+    target, own, shared = kernel.target, own_architecture(kernel), known.shared_bytes
+    needed = {"registers": known.registers, "shared-memory size": shared, "warps": known.warps}
+    if target.has("tcgen05.mma"):
+        needed["tensor memory"] = known.tensor_memory_columns
+    missing = " and ".join(name for name, value in needed.items() if value is None)
     update: dict[str, Any] = {}
-    if missing or own is None:
-        no_limits = (
-            f"The limits of {named} are not in the hardware table." if named else "The target is unknown."
-        )
-        reason = f"It depends on the kernel's {missing}." if missing else no_limits
+    if own and known.warps is not None and known.registers is not None:
+        update["occupancy_ceiling_percent"] = occupancy_on(own, known, 0).percent
+    found = occupancy_on(own, known, shared or 0) if own and known.warps else None
+    if found and not (missing and found.blocks):  # nothing that is unknown could make room for a block
+        compared = () if missing else target.comparable()
+        others = (occupancy_on(_as_compiled(kernel, each), known, shared or 0) for each in compared)
+        update |= {"architectures": tuple(others), "occupancy": found, "occupancy_percent": found.percent}
+    else:
+        reason = f"It depends on the kernel's {missing}." if missing else no_limits(kernel)
         update["unknown"] = known.unknown | {"occupancy_percent": reason}
-    if warps is None or registers is None:
-        return known.model_copy(update=update)
-
-    def on(architecture: Architecture, shared_bytes: int) -> Occupancy:
-        if architecture.has_cu_mode and amd_note.get("workgroup_processor_mode") == 0:
-            architecture = architecture.halved()
-        columns = known.tensor_memory_columns or 0
-        return occupancy(architecture, warps, registers, shared_bytes, columns, known.sgprs or 0)
-
-    if own:
-        update["occupancy_ceiling_percent"] = on(own, 0).percent
-    if own and shared is not None:
-        update["architectures"] = tuple(on(each, shared) for each in target.comparable())
-        update |= {"occupancy": on(own, shared), "occupancy_percent": on(own, shared).percent}
     return known.model_copy(update=update)
+
+
+def no_limits(kernel: Kernel) -> str:
+    """Why `own_architecture` has none."""
+    if not kernel.target:
+        return "The target is unknown."
+    waves = f" with waves of {lanes(kernel)}" * bool(kernel.target.architecture)
+    return f"The limits of {kernel.target}{waves} are not in the hardware table."

@@ -12,6 +12,7 @@ from parsers.release import Quirk
 
 _TENSOR_MAP_BYTES = 128
 _WIDEST_BYTES = 16
+_ADDRESS_BYTES, _OFFSET_BYTES = 8, 4
 
 
 def element_bytes(of: Type) -> int:
@@ -54,11 +55,13 @@ def op_scratch(kernel: Kernel, op: Op) -> int | None:
     """For any op but a conversion. None where its size is not known."""
     if op.has("tensor_map"):
         return _TENSOR_MAP_BYTES
+    if op.has("partition"):
+        return sum(map(_captured_bytes, op.operands))
     if not op.operands or not op.results:
         return 0
     source, result = op.operands[0].type, op.results[0]
     if op.has("atomic"):
-        return element_bytes(result.type) if result.uses and not result.type.shape else 0
+        return _atomic_scratch(kernel, op, result)
     if op.kind == "tt.histogram":
         return max(result.type.size, 32) * element_bytes(result.type)
     try:
@@ -79,6 +82,28 @@ def op_scratch(kernel: Kernel, op: Op) -> int | None:
     if op.kind == "tt.scan":
         partial_results *= _spread(layout, "register", axis) // layout.adjacent(axis)
     return partial_results * sum(element_bytes(operand.type) for operand in op.operands)
+
+
+def _atomic_scratch(kernel: Kernel, op: Op, result: Value) -> int | None:
+    """One thread has each result, and passes it on to those that hold a copy."""
+    if not result.uses or (op.kind == "tt.atomic_poll" and op.operand("timeout") is None):
+        return 0
+    if not result.type.shape:
+        return element_bytes(result.type)
+    try:
+        layout = layout_of(kernel, result)
+    except UserError:
+        return None
+    has_copies = not all(any(basis) for bases in layout.linear.bases.values() for basis in bases)
+    is_shared = has_copies and not Quirk.ATOMICS_LEAVE_COPIES.holds(layout.version)
+    return result.type.size * element_bytes(result.type) * is_shared
+
+
+def _captured_bytes(value: Value) -> int:
+    """What a value takes on its way to the warps of a partition."""
+    if value.type.kind == "memdesc":
+        return _ADDRESS_BYTES + _OFFSET_BYTES * len(value.type.shape)
+    return element_bytes(value.type) if value.type.kind == "scalar" else _ADDRESS_BYTES
 
 
 def _spread(layout: LinearLayout, level: str, axis: int) -> int:

@@ -4,13 +4,13 @@ Triton reuses the space of a buffer once it is dead, so the size is set by the b
 together at the worst moment. What those leave unexplained is reported, never spread over them.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from app.analysis.conversions import conversion_kind, register_conversions
-from app.analysis.ir import NO_TTGIR, describe, gpu_ir, in_shared_memory, ops_of
+from app.analysis.ir import NO_TTGIR, describe, gpu_ir, in_shared_memory, ops_of, partition_warps
 from app.analysis.resources import shared_size
 from app.analysis.scratch import conversion_scratch, element_bytes, op_scratch
 from app.core.errors import UserError
@@ -19,11 +19,14 @@ from app.core.manifest import Record
 from app.layouts.values import layout_of
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
+from parsers.mlir.ir import Region
 from parsers.mlir.ops import Trait, Work
 from parsers.mlir.regions import CONTROL, reachable
 
 _ALLOCATORS: tuple[Work | Trait, ...] = ("allocates", "convert_layout")  # up to 2.3, a conversion can
 _REARRANGING = ("tt.trans", "ttg.convert_layout")
+_SCRATCH_HOLDS: dict[Work, str] = {"tensor_map": "a tensor map", "partition": "the partitions' arguments"}
+_DEEPEST_CALL = 100
 
 
 class Buffer(Record):
@@ -55,9 +58,8 @@ class SharedMemory(Record):
     limits: tuple[SharedLimit, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Lifetime:
-    buffer: Buffer
+class _Lifetime(NamedTuple):
+    buffers: tuple[Buffer, ...]  # several for a call or a partition: those alive at its own peak
     first: int  # TTGIR lines, both included
     last: int
 
@@ -91,20 +93,58 @@ def shared_memory(kernel: Kernel) -> SharedMemory:
 
 
 def _breakdown(kernel: Kernel, module: Module) -> tuple[tuple[Buffer, ...], int]:
-    lifetimes = sorted([*_buffers(kernel, module), *_scratch(kernel, module)], key=lambda each: each.first)
-    changes = [0] * (module.line_count + 2)
-    for lifetime in lifetimes:
-        changes[lifetime.first] += lifetime.buffer.bytes or 0
-        changes[lifetime.last + 1] -= lifetime.buffer.bytes or 0
-    in_use = list(accumulate(changes))
-    peak = in_use.index(max(in_use))
-    marked = (
-        each.buffer.model_copy(update={"at_peak": each.first <= peak <= each.last}) for each in lifetimes
+    held = sorted([*_buffers(kernel, module), *_scratch(kernel, module)], key=lambda each: each[0].line)
+    by_scope: dict[Region | None, list[_Lifetime]] = defaultdict(list)
+    for op, lifetime in held:
+        by_scope[_scope(op)].append(lifetime)
+    peaks: dict[Region, _Lifetime] = {}
+    nested = defaultdict(list)
+    for op in ops_of(kernel, "call", "partition"):
+        nested[_scope(op)].append(op)
+
+    def peak_of(scope: Region, depth: int) -> _Lifetime:
+        """A call takes all that its function needs. Partitions run side by side, so they share nothing."""
+        if scope not in peaks:
+            peaks[scope], lifetimes = _Lifetime((), 0, 0), by_scope[scope]
+            for op in nested[scope] if depth < _DEEPEST_CALL else ():
+                inner = (peak_of(region, depth + 1) for region in (op.callee or op).regions)
+                # What is passed to the partitions is dead once they run, so it keeps the op's first line.
+                lifetimes += [
+                    each._replace(first=min(op.line + 1, op.end_line), last=op.end_line) for each in inner
+                ]
+            peaks[scope] = _peak(lifetimes)
+        return peaks[scope]
+
+    peak = (
+        peak_of(module.entry.regions[0], 0) if module.entry and module.entry.regions else _Lifetime((), 0, 0)
     )
-    return tuple(marked), peak
+    at_peak = set(map(id, peak.buffers))
+    buffers = (buffer for _, lifetime in held for buffer in lifetime.buffers)
+    return tuple(each.model_copy(update={"at_peak": id(each) in at_peak}) for each in buffers), peak.first
 
 
-def _buffers(kernel: Kernel, module: Module) -> Iterator[_Lifetime]:
+def _scope(op: Op) -> Region | None:
+    """The body of the function or partition that an op is in; for a function, its own."""
+    owner = next((each for each in op.ancestors() if each.has("function", "partition")), None)
+    regions = op.regions if op.has("function") else owner.regions if owner else []
+    begun = (region for region in reversed(regions) if region.ops and region.ops[0].line <= op.line)
+    return next(begun, regions[0] if regions else None)
+
+
+def _peak(lifetimes: Sequence[_Lifetime]) -> _Lifetime:
+    changes: Counter[int] = Counter()
+    for buffers, first, last in lifetimes:
+        size = sum(buffer.bytes or 0 for buffer in buffers)
+        changes[first] += size
+        changes[last + 1] -= size
+    lines = sorted(changes)
+    in_use = dict(zip(lines, accumulate(changes[line] for line in lines), strict=True))
+    line = max(lines, key=in_use.__getitem__, default=0)
+    alive = (buffer for each in lifetimes if each.first <= line <= each.last for buffer in each.buffers)
+    return _Lifetime(tuple({id(buffer): buffer for buffer in alive}.values()), line, line)
+
+
+def _buffers(kernel: Kernel, module: Module) -> Iterator[tuple[Op, _Lifetime]]:
     first_copies: dict[Value, tuple[Op, bool]] = {}
     for op in ops_of(kernel, *_ALLOCATORS):
         if not op.results or not in_shared_memory(module, op.results[0].type):
@@ -122,7 +162,7 @@ def _buffers(kernel: Kernel, module: Module) -> Iterator[_Lifetime]:
         buffer = Buffer(
             place=place, op=op.name, kind="buffer", holds=one_copy, bytes=size, copies=copies, note=note
         )
-        yield _Lifetime(buffer, op.line, _last_use(module, op))
+        yield op, _Lifetime((buffer,), *_span(module, op))
 
 
 def _original(value: Value) -> tuple[Value, bool]:
@@ -144,33 +184,43 @@ def _size(kernel: Kernel, value: Value) -> tuple[int | None, int]:
     return layout.shared_bytes, layout.buffers or 1
 
 
-def _last_use(module: Module, allocation: Op) -> int:
-    """A buffer lives while any view of it is used, and all through a loop that it was made outside of."""
+def _span(module: Module, allocation: Op) -> tuple[int, int]:
+    """A buffer lives while any view of it is used, and all through a loop or branch that uses one.
+
+    One that is handed to a loop's next pass is alive from the start of that loop.
+    """
 
     def views(value: Value) -> Iterator[Value]:
-        yield from value.receivers
+        yield from (each for each in value.receivers if not (each.owner and each.owner.has("function")))
         for user in value.uses:
             if not user.has(*_ALLOCATORS, *CONTROL):
                 yield from (each for each in user.results if in_shared_memory(module, each.type))
 
-    around, last = set(allocation.ancestors()), allocation.line
+    around, first, last = set(allocation.ancestors()), allocation.line, allocation.line
     for value in reachable(allocation.results[:1], views):
+        if value.is_argument and value.uses and value.owner in around and value.owner:
+            first = min(first, value.owner.line)
         for user in value.uses:
-            spans = (op for op in user.ancestors() if op not in around and op.has("loop"))
-            last = max(last, user.end_line, *(op.end_line for op in spans))
-    return min(last, module.line_count)
+            last = max(last, user.end_line, *(op.end_line for op in user.ancestors() if op not in around))
+    return first, last
 
 
-def _scratch(kernel: Kernel, module: Module) -> Iterator[_Lifetime]:
-    sizes = {op: op_scratch(kernel, op) for op in ops_of(kernel, "borrows")}
+def _scratch(kernel: Kernel, module: Module) -> Iterator[tuple[Op, _Lifetime]]:
+    def borrowed(op: Op, holds: str, size: int | None) -> tuple[Buffer]:
+        place = place_at(kernel, "ttgir", op.line)
+        return (Buffer(place=place, op=op.name, kind="scratch", holds=holds, bytes=size),)
+
+    sizes = {op: op_scratch(kernel, op) for op in ops_of(kernel, "borrows", "partition")}
     for op in register_conversions(kernel, module):
         kind, _ = conversion_kind(kernel, op)
         sizes[op] = conversion_scratch(kernel, op) if kind == "shared" else 0 if kind else None
     for op, size in sizes.items():
         if size != 0:
-            is_map = op.has("tensor_map")
-            holds = "a tensor map" if is_map else describe(op.operands[0].type)
-            place = place_at(kernel, "ttgir", op.line)
-            yield _Lifetime(
-                Buffer(place=place, op=op.name, kind="scratch", holds=holds, bytes=size), op.line, op.line
-            )
+            named = (holds for work, holds in _SCRATCH_HOLDS.items() if op.has(work))
+            holds = next(named, None) or describe((op.results if op.has("atomic") else op.operands)[0].type)
+            yield op, _Lifetime(borrowed(op, holds, size), op.line, op.line)
+    warps = {op: partition_warps(op) for op in ops_of(kernel, "ttg.warp_specialize")}
+    if warps and module.entry:
+        widest = max(warps, key=warps.__getitem__)
+        states = borrowed(widest, "a state for each added warp", warps[widest])
+        yield module.entry, _Lifetime(states, module.entry.line, module.entry.end_line)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from app.analysis.machine_code import damage
 from app.analysis.registers import allotment
 from app.core.facts import Facts
 from app.core.kernel import Kernel
@@ -25,6 +26,7 @@ _AMD_PRIVATE = ("scratch_", "buffer_")
 _AMD_CLAUSE = re.compile(r"s_clause\s+0x([0-9a-f]{1,2})\b")
 _AMD_FIXED_SLOT = re.compile(r"\soff,")  # no address register: an array that stays on the stack has one
 _FRAME_ALIGNMENT = 8
+_LAST_OPCODES = ("NOP", "BRA")  # SASS ends in a branch to itself, and padding
 
 
 class SpillSite(Record):
@@ -63,7 +65,7 @@ def _spill_sites(kernel: Kernel) -> Facts[SpillSite]:
     if figures.stack_bytes == 0 or figures.reported_spills == (0, 0):
         return Facts[SpillSite]()
     if kernel.has("amdgcn") and figures.amd:
-        return _by_source(kernel, kernel.listing("amdgcn"), list(amd_transfers(kernel.listing("amdgcn"))))
+        return _amd_sites(kernel)
     if figures.amd or figures.stack_bytes is None:
         return Facts[SpillSite](
             unknown=figures.unknown or "The kernel has no assembly that shows its spills."
@@ -78,7 +80,24 @@ def _spill_sites(kernel: Kernel) -> Facts[SpillSite]:
     if problem := kernel.problem("sass"):
         lack = problem if kernel.has("sass") else "nvdisasm is not installed."
         return Facts[SpillSite](unknown=f"The kernel has a stack, and only SASS shows what it is for. {lack}")
+    if flaw := damage(kernel, "sass") or _lacks_end(kernel.sass()):
+        return Facts[SpillSite](unknown=f"The kernel has a stack, and only SASS shows what it is for. {flaw}")
     return _by_source(kernel, kernel.sass(), list(_sass_transfers(kernel, kernel.sass())))
+
+
+def _lacks_end(sass: Sass) -> str | None:
+    last = next(filter(None, reversed(sass.op_names)), "")
+    return None if last.startswith(_LAST_OPCODES) else "The SASS is cut off."
+
+
+def _amd_sites(kernel: Kernel) -> Facts[SpillSite]:
+    listing, stated = kernel.listing("amdgcn"), allotment(kernel).amd.get("vgpr_spill_count")
+    transfers = list(amd_transfers(listing))
+    if flaw := damage(kernel, "amdgcn"):
+        return Facts[SpillSite](unknown=f"The kernel has a stack, and only AMDGCN shows its spills. {flaw}")
+    if stated and not transfers:
+        return Facts[SpillSite](unknown=f"The AMDGCN does not show where its {stated:,} spilled VGPRs go.")
+    return _by_source(kernel, listing, transfers)
 
 
 def _frame_bytes(ptx: str) -> int:
@@ -110,10 +129,16 @@ def _transfer(listing: Listing, line: int) -> Iterator[_Transfer]:
 
 
 def amd_transfers(listing: Listing) -> Iterator[_Transfer]:
-    """Those that LLVM marks, and those to a fixed slot in a clause, where it marks none."""
+    """Those that LLVM marks, and those to a fixed slot where it marks none.
+
+    It marks none in a clause, and none at all in a listing without comments, as Triton 3.0 writes them.
+    """
     clause_left = 0
     if not any(opcode.startswith(_AMD_PRIVATE) for opcode in listing.counts):
         return
+    stated = getattr(listing, "figures", {}).get("vgpr_spill_count")  # without those of called functions
+    may_spill = stated or (len(listing.functions) > 1 and "; Kernel info" not in listing.text)
+    all_unmarked = may_spill and not _AMD_SPILL.search(listing.text)
     for line, opcode in listing.coded_lines():
         text, in_clause = listing.lines[line - 1], clause_left > 0
         clause_left -= 1
@@ -123,7 +148,7 @@ def amd_transfers(listing: Listing) -> Iterator[_Transfer]:
             continue
         elif marked := _AMD_SPILL.search(text):
             yield _Transfer(line, marked[2] == "Spill", int(marked[1]))
-        elif in_clause and _AMD_FIXED_SLOT.search(text):
+        elif (in_clause or all_unmarked) and _AMD_FIXED_SLOT.search(text):
             yield from _transfer(listing, line)
 
 

@@ -1,7 +1,8 @@
 """Requests and 32-byte sectors of each global access for a launch, as Nsight Compute counts them at L1.
 
 A request is one instruction of one warp with at least one live lane. Only one owner stores an element
-that several threads hold, and ptxas merges the loads of a thread that provably have one address.
+that several threads hold, or loads it atomically. ptxas merges the loads of a thread that provably
+have one address.
 """
 
 import math
@@ -144,6 +145,8 @@ def sample_grid(grid: tuple[int, ...], wanted: int) -> tuple[NDArray[np.int64], 
 def _new_tally(kernel: Kernel, site: Site, access: Access) -> _Tally:
     if site.form == "descriptor":
         return _Tally(access, unknown="The TMA unit moves the whole tile, with no requests from warps.")
+    if site.op.kind == "tt.atomic_poll":
+        return _Tally(access, unknown="It reads again and again, until another program has written.")
     if access.width_bits is None:
         return _Tally(access, unknown=access.unknown)
     if site.shape and _slots(layout_of(kernel, laid_out(site).type).linear) > LARGEST_TILE:
@@ -156,8 +159,12 @@ def _slots(layout: LinearLayout) -> int:
     return math.prod(map(layout.size, layout.bases))
 
 
+def _every_copy_asks(site: Site) -> bool:
+    return site.kind == "load" and not site.op.has("atomic")
+
+
 def _lanes_of_scalar(kernel: Kernel, site: Site) -> NDArray[np.int64]:
-    if site.kind == "load":  # every thread loads it
+    if _every_copy_asks(site):
         return np.zeros((min(max(kernel.manifest.num_warps or 1, 1), 64), 1, 32), dtype=np.int64)
     return np.array([[[0] + [-1] * 31]], dtype=np.int64)
 
@@ -167,7 +174,7 @@ def _lanes(kernel: Kernel, site: Site, width_bits: int) -> NDArray[np.int64]:
     layout = layout_of(kernel, laid_out(site).type).linear.without_register_copies()
     starts = layout.bases["register"][log2(max(1, width_bits // (8 * site.element_bytes))) :]
     warps = layout.bases.get("warp", ()) + layout.bases.get("block", ())
-    if site.kind == "load":
+    if _every_copy_asks(site):
         same = _constancy(kernel, site)
         starts = tuple(
             basis for basis in starts if any(step >= run for step, run in zip(basis, same, strict=False))
@@ -176,7 +183,7 @@ def _lanes(kernel: Kernel, site: Site, width_bits: int) -> NDArray[np.int64]:
         warps = tuple(filter(any, warps))
     issued = LinearLayout(layout.shape, {"register": starts, "lane": layout.bases["lane"], "warp": warps})
     indices = held_indices(issued).transpose(0, 2, 1)
-    if site.kind != "load":
+    if not _every_copy_asks(site):
         copies = sum(1 << bit for bit, basis in enumerate(layout.bases["lane"]) if not any(basis))
         indices = np.where(np.arange(indices.shape[-1]) & copies, -1, indices)
     return indices

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from app.analysis.machine_code import assembly_stage
+from app.analysis.machine_code import assembly_stage, damage
 from app.analysis.resources import resources
 from app.core.cache import Derived
 from app.core.kernel import Kernel
@@ -58,6 +58,8 @@ def _work_out(kernel: Kernel) -> Figures:
         unknown["spill_bytes"] = used.unknown.get("spill_store_bytes", "")
     if stage is None:
         unknown["instructions"] = "The kernel has neither PTX nor AMDGCN."
+    elif flaw := damage(kernel, stage):
+        stage, unknown["instructions"] = None, flaw
     return Figures(
         registers=used.registers,
         spill_bytes=stores,

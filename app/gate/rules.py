@@ -9,6 +9,7 @@ from app.analysis.accesses import Access, accesses
 from app.analysis.conversions import Conversion, conversions
 from app.analysis.costs import Assembly, Mix, instruction_mix
 from app.analysis.dots import dots
+from app.analysis.machine_code import damage
 from app.analysis.resources import resources
 from app.analysis.spills import spill_sites
 from app.core.facts import Facts
@@ -20,6 +21,7 @@ from parsers.opcodes import Role
 
 T = TypeVar("T")
 
+_VGPR_BYTES = 4
 _NOUNS: dict[FigureName, str] = {
     "registers": "registers",
     "spill_bytes": "bytes of spills",
@@ -59,7 +61,10 @@ class Build:
     def assembly(self) -> Assembly:
         if not (self.kernel.has("ptx") or self.kernel.has("amdgcn")):
             raise self.unknown("The kernel has neither PTX nor AMDGCN.")
-        return "ptx" if self.kernel.has("ptx") else "amdgcn"
+        stage: Assembly = "ptx" if self.kernel.has("ptx") else "amdgcn"
+        if flaw := damage(self.kernel, stage):
+            raise self.unknown(flaw)
+        return stage
 
     def mix(self) -> Mix:
         return instruction_mix(self.kernel, self.assembly)
@@ -89,6 +94,11 @@ def new_spills(head: Build, limits: Limits) -> Iterator[Breach]:
 
 
 def _spills(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
+    if None in (base.figures.spill_bytes, head.figures.spill_bytes):  # AMD's metadata may still count them
+        old, new = (resources(build.kernel).vgpr_spills for build in (base, head))
+        if old is not None and new is not None and (new - old) * _VGPR_BYTES > limits.thresholds.spill_bytes:
+            yield Breach(f"Spilled VGPRs rose from {old:,} to {new:,}.", _worst_spill(head))
+            return
     if not head.figure("spill_bytes"):
         return
     for what, before, after in (

@@ -20,5 +20,6 @@ ENUMS = {
     "tt.get_program_id axis": _numbered(0, "x y z"),
     "tt.get_num_programs axis": _numbered(0, "x y z"),
 }
+SCALED_FORMATS = _numbered(0, "e4m3 e5m2 e2m3 e3m2 e2m1 bf16 fp16")  # of the operands of a scaled dot
 # A load's or store's hints, once they were printed as keywords. Number 1 is the default, and is left out.
 HINT_KEYWORDS = {"cache": "cacheModifier", "evict": "evictionPolicy"}

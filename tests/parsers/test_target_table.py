@@ -22,11 +22,11 @@ from triton.backends.amd.compiler import compile_amdgpu, get_amd_codegen_target_
 answers = {}
 for name, kernels in json.load(sys.stdin).items():
     text = ""
-    for n, (threads, vgprs, lds) in enumerate(kernels):
+    for n, (threads, vgprs, lds, sgprs) in enumerate(kernels):
         text += f'''
         @lds{n} = addrspace(3) global [{lds} x i8] poison
         define amdgpu_kernel void @k{n}() "amdgpu-flat-work-group-size"="{threads},{threads}" {{
-          call void asm sideeffect "; $0", "v,~{{v{vgprs - 1}}}"(ptr addrspace(3) @lds{n})
+          call void asm sideeffect "; $0", "v,~{{v{vgprs - 1}}},~{{s{sgprs - 7}}}"(ptr addrspace(3) @lds{n})
           ret void
         }}'''
     off = dict.fromkeys(("disable_optimization", "canonicalize_gep", "dump_ir", "enable_timing"), False)
@@ -35,8 +35,9 @@ for name, kernels in json.load(sys.stdin).items():
     answers[name] = [int(waves) for waves in re.findall(r"; Occupancy: (\d+)", code)]
 print(json.dumps(answers))
 """
-# Warps, VGPRs and bytes of LDS.
+# Warps, VGPRs, bytes of LDS and SGPRs, of which LLVM reserves up to 6.
 KERNELS = [(1, 4, 4), (2, 4, 4), (4, 4, 4), (1, 49, 4), (1, 97, 4), (1, 161, 4), (4, 4, 22000), (4, 4, 65536)]
+KERNELS = [(*kernel, 16) for kernel in KERNELS] + [(1, 4, 4, sgprs) for sgprs in (64, 80, 88, 96, 104)]
 
 
 @pytest.mark.parametrize(
@@ -118,5 +119,8 @@ def test_nvidias_limits_are_the_launch_bounds_that_ptxas_accepts(row):
 def test_amds_limits_give_the_occupancy_that_llvm_prints():
     asked = {row.name: [(warps * row.warp_size, *rest) for warps, *rest in KERNELS] for row in AMD}
     printed = subprocess.check_output([sys.executable, "-c", ASK_LLVM], input=json.dumps(asked), text=True)
-    ours = {row.name: [occupancy(row, *kernel).warps / row.partitions for kernel in KERNELS] for row in AMD}
+    ours = {
+        row.name: [occupancy(row, *rest, sgprs=sgprs).warps / row.partitions for *rest, sgprs in KERNELS]
+        for row in AMD
+    }
     assert ours == json.loads(printed)

@@ -1,14 +1,15 @@
-"""Kernels that do not fit: registers that spill, and shared memory over the GPU's limit."""
+"""Kernels that do not fit: registers that spill, and blocks that ask for more than the GPU has."""
 
 from collections.abc import Iterator
 
 from app.analysis.registers import allotment
-from app.analysis.resources import resources, shared_size
+from app.analysis.resources import lanes, occupancy_on, own_architecture, resources, shared_size
 from app.analysis.rules.finding import Finding, Severity, finding, listed
 from app.analysis.shared_memory import Buffer, shared_memory
 from app.analysis.spills import spill_sites, spilled_bytes
 from app.core.kernel import Kernel
 from app.core.wording import counted
+from parsers.targets import MOST_THREADS
 
 _SLIGHT_SPILL_BYTES = 32  # outside any loop, this much is lost in the noise
 _MOST_REGISTERS = 255
@@ -21,6 +22,7 @@ _MOST_PLACES = 20
 def spill_findings(kernel: Kernel) -> Iterator[Finding]:
     stored, loaded = spilled_bytes(kernel) or (0, 0)
     if not stored and not loaded:
+        yield from _stated_spills(kernel)
         return
     sites, figures = spill_sites(kernel).items, allotment(kernel)
     looped = sum(site.store_bytes + site.load_bytes for site in sites if site.in_loop)
@@ -37,6 +39,19 @@ def spill_findings(kernel: Kernel) -> Iterator[Finding]:
     )
 
 
+def _stated_spills(kernel: Kernel) -> Iterator[Finding]:
+    """AMD's metadata counts spills, also those that stay in registers or that no listing shows."""
+    figures = allotment(kernel)
+    vgprs, sgprs = (figures.amd.get(f"{kind}_spill_count") for kind in ("vgpr", "sgpr"))
+    if vgprs and (unknown := spill_sites(kernel).unknown):
+        message = f"Registers spill: the kernel's metadata counts {counted(vgprs, 'spilled VGPR')}. {unknown}"
+        yield finding("spills", "warning", [], message, _spill_advice(kernel))
+    elif vgprs or sgprs:
+        kinds = [counted(count, kind) for kind, count in (("VGPR", vgprs), ("SGPR", sgprs)) if count]
+        where = "" if spill_sites(kernel).unknown else " They are kept in other registers, not in memory."
+        yield finding("spills", "info", [], f"The kernel spills {listed(kinds)}.{where}", None)
+
+
 def _spill_advice(kernel: Kernel) -> str:
     figures = allotment(kernel)
     registers = figures.registers or 0
@@ -50,6 +65,35 @@ def _spill_advice(kernel: Kernel) -> str:
     return (
         f"ptxas chose to use fewer than the {room} registers it may. Try maxnreg={room}, or smaller blocks."
     )
+
+
+def launch_findings(kernel: Kernel) -> Iterator[Finding]:
+    """Any limit of a block but that on shared memory, which has a rule of its own."""
+    used, architecture = resources(kernel), own_architecture(kernel)
+    if not used.warps or (kernel.manifest.target and not kernel.target.vendor):
+        return
+    threads = used.warps * lanes(kernel)
+    fit = occupancy_on(architecture, used, 0) if architecture else None
+    exceeded = fit.limited_by if fit and not fit.blocks else ()
+    problems = []
+    if threads > MOST_THREADS:
+        need = f"A block of {used.warps} warps has {threads:,} threads, and a GPU allows {MOST_THREADS:,}"
+        most = MOST_THREADS // lanes(kernel)
+        problems.append(("threads", need, f"Use at most {most} warps, with any that partitions add."))
+    elif architecture and "registers" in exceeded:
+        need = (
+            f"{threads:,} threads with {used.registers} registers each do not fit in "
+            f"the {architecture.registers:,} registers that {architecture.name} has for a block"
+        )
+        problems.append(("registers", need, "Use fewer warps, or a lower maxnreg."))
+    if architecture and "tensor memory" in exceeded:
+        need = (
+            f"The kernel needs {used.tensor_memory_columns:,} columns of tensor memory, "
+            f"and {architecture.name} has {architecture.tensor_memory_columns}"
+        )
+        problems.append(("tensor memory", need, "Use smaller blocks, or fewer accumulators."))
+    for subject, need, advice in problems:
+        yield finding("launch", "error", [], f"{need}, so the kernel cannot be launched.", advice, subject)
 
 
 def shared_memory_findings(kernel: Kernel) -> Iterator[Finding]:

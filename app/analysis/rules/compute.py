@@ -114,6 +114,25 @@ def dot_findings(kernel: Kernel) -> Iterator[Finding]:
         )
 
 
+def emulation_findings(kernel: Kernel) -> Iterator[Finding]:
+    """With one operand in 16 bits, the other is narrow only to save memory, and no GPU does better."""
+    groups: dict[tuple[str, str], list[Dot]] = defaultdict(list)
+    for dot in dots(kernel).items:
+        if dot.emulated_in and dot.dtype:
+            groups[dot.dtype, dot.emulated_in].append(dot)
+    for (dtype, wider), group in groups.items():
+        message = (
+            f"The {dtype} dot is emulated in {wider}: its operands are converted first, "
+            f"and it runs no faster than a dot on {wider}."
+        )
+        advice = (
+            "The narrow format still saves memory. To multiply in it, use a GPU whose tensor cores take "
+            "both formats, and a tile that their instruction fits."
+        )
+        severity: Severity = "info" if "f16" in dtype or "fp16" in dtype else "warning"
+        yield finding("emulated-dot", severity, [dot.place for dot in group], message, advice, dtype)
+
+
 def pipelining_findings(kernel: Kernel) -> Iterator[Finding]:
     """Only where the cause is known and can be changed. A low num_stages is a choice, so it is no warning."""
     remedies: dict[str, tuple[Severity, str]] = {

@@ -55,7 +55,7 @@ ROWS = [
     op("tt.atomic_cas", "atomic reads writes fixes_layout borrows", "Atomically compares and swaps in global memory, and gives the old values.", "pointer expected value"),
     op("tt.atomic_load", "atomic reads fixes_layout borrows", "Reads global memory atomically, with the given ordering and scope.", "pointer mask"),
     op("tt.atomic_store", "atomic writes fixes_layout", "Writes global memory atomically, with the given ordering and scope.", "pointer value mask"),
-    op("tt.atomic_poll", "atomic reads fixes_layout", "Reads global memory again and again, until it holds the expected value or time runs out.", "pointer expected timeout="),
+    op("tt.atomic_poll", "atomic reads fixes_layout borrows", "Reads global memory again and again, until it holds the expected value or time runs out.", "pointer expected timeout="),
     op("tt.make_tensor_ptr", "unknown", "A block pointer: a base, a shape, strides and the offsets of one tile.", "base *shape *strides *start", gives="pointer"),
     op("tt.advance", "offset", "Moves a block pointer's tile.", "window *steps", gives="pointer"),
     op("tt.make_tensor_descriptor", "unknown", "Describes a tensor in global memory, so that whole tiles can be copied by coordinates.", "base *shape *strides", gives="descriptor"),
