@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import playwright.sync_api
 
@@ -59,3 +60,20 @@ def test_the_inspector_reads_well_on_a_laptop(page, kernel_at):
     number = line.get_attribute("data-line")
     line.locator(".line-number").click()
     expect(inspector.get_by_role("heading", name=f"Instructions of all of line {number}")).to_be_visible()
+
+
+def test_no_warnings_is_not_said_beside_a_warning_about_the_files(page, upload, folder):
+    shutil.copytree(folder / "aligned", folder / "cut")
+    (metadata,) = (each for each in (folder / "cut").glob("*.json") if not each.name.startswith("__grp__"))
+    metadata.write_text(metadata.read_text()[:100])
+    uploaded = upload(folder)
+    ids = {each["path"].rpartition("/")[2]: each["id"] for each in uploaded["kernels"]}
+
+    page.goto(f"/uploads/{uploaded['id']}")
+    expect(page.get_by_title("There are warnings about its files")).to_have_text("not fully checked")
+    expect(page.get_by_text("no launch")).to_have_count(1)
+    page.goto(f"/kernels/{ids['cut']}?tab=findings")
+    expect(page.locator(".finding-cards")).to_contain_text("the findings may be incomplete")
+    expect(page.locator(".finding-cards")).not_to_contain_text("No warnings")
+    page.goto(f"/kernels/{ids['aligned']}?tab=findings")
+    expect(page.locator(".finding-cards")).to_contain_text("No warnings")

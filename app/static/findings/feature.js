@@ -51,11 +51,24 @@ function findingCard(page, finding) {
   );
 }
 
+/** What is wrong with the input itself, which no rule looks at. @param {KernelPage} page @param {Report} report */
+function inputDoubt({ kernel }, { damaged }) {
+  const errors = kernel.diagnostics.filter(({ severity }) => severity === "error").length;
+  const problems = [
+    errors > 0 && plural(errors, "compiler error"),
+    kernel.warnings.length > 0 && `${plural(kernel.warnings.length, "warning")} about its files`,
+    damaged.length > 0 && `lines that could not be read in ${damaged.map(stageTitle).join(", ")}`,
+  ].filter(Boolean);
+  if (!problems.length) return null;
+  return `This kernel has ${problems.join(" and ")}, so the findings may be incomplete. The Info tab has details.`;
+}
+
 /** @param {KernelPage} page @param {Report} report @param {CostView} costs */
 function tabContent(page, report, costs) {
   const numerics = report.findings.filter(({ rule }) => rule === "numerics");
   const shown = report.findings.filter(({ rule }) => rule !== "numerics");
-  const isHealthy = !report.unchecked && shown.every(({ severity }) => severity === "info");
+  const doubts = [report.unchecked, inputDoubt(page, report)].filter((doubt) => doubt !== null);
+  const isHealthy = !doubts.length && shown.every(({ severity }) => severity === "info");
   const { accesses, others } = factSections(page, report);
   const exact = "No tf32, fused, approximate or flush-to-zero arithmetic.";
   return h(
@@ -66,7 +79,7 @@ function tabContent(page, report, costs) {
       { class: "stack tight finding-cards" },
       isHealthy && h("p", { class: "callout good" }, "No warnings: no rule finds anything costly here."),
       shown.map((finding) => findingCard(page, finding)),
-      report.unchecked && h("p", { class: "callout info" }, report.unchecked),
+      doubts.map((doubt) => h("p", { class: "callout info" }, doubt)),
     ),
     h(
       "div",

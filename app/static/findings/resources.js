@@ -39,7 +39,7 @@ export function addResourceFacts(page, used, run) {
     });
   }
   if (occupancy) {
-    const text = `${percent(occupancy.percent)} occupancy`;
+    const text = occupancy.blocks ? `${percent(occupancy.percent)} occupancy` : "cannot launch";
     const title = `${plural(occupancy.blocks, "block")} per SM, limited by ${occupancy.limited_by.join(" and ")}`;
     page.addFact({
       id: "occupancy",
@@ -91,7 +91,7 @@ export function resourcesSection(used) {
 
 /** @param {Resources} used */
 export function occupancySection({ architectures, occupancy }) {
-  if (!occupancy) return null;
+  if (!occupancy || !architectures.length) return null;
   const rows = architectures.map((each) => [
     h(
       each.architecture === occupancy.architecture ? "strong" : "span",

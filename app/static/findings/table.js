@@ -36,10 +36,17 @@ const FIGURES = [
   },
 ];
 
-/** @param {Summary} summary */
-function findingsCell({ errors, warnings, rules, worst, unchecked }) {
-  if (!rules.length)
-    return h("span", { class: "muted", title: unchecked }, unchecked ? "not fully checked" : "none");
+/** @param {Summary} summary @param {KernelRow} row */
+function findingsCell({ errors, warnings, rules, worst, unchecked }, row) {
+  if (!rules.length) {
+    const doubts = [
+      row.error_count > 0 && "The compiler reported errors.",
+      row.warning_count > 0 && "There are warnings about its files.",
+      unchecked,
+    ];
+    const title = doubts.filter(Boolean).join(" ") || null;
+    return h("span", { class: "muted", title }, title ? "not fully checked" : "none");
+  }
   return [
     h("span", { class: "truncate", title: worst }, rules.join(", ")),
     badge(errors + warnings, errors ? "error" : "warning"),
@@ -61,6 +68,7 @@ function columns(summaryOf) {
       if (!summary) return waiting();
       const value = summary[field];
       if (value === null) return h("span", { class: "muted", title: summary.unknown[field] }, "?");
+      if (field === "occupancy_percent" && !value) return badge("no launch", "error");
       const isSpill = field === "spill_store_bytes" && value > 0;
       return h("span", { class: isSpill ? "warning" : !value && "muted" }, format(value));
     },
@@ -79,7 +87,7 @@ function columns(summaryOf) {
     },
     cell: (row) => {
       const summary = summaryOf(row);
-      return summary ? findingsCell(summary) : waiting();
+      return summary ? findingsCell(summary, row) : waiting();
     },
   };
   return [...figures, findings];
