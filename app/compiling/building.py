@@ -99,7 +99,7 @@ def build(
     until: str | None = None,
 ) -> tuple[Prepared, Built]:
     """Also gives the text that was compiled in the end, which can differ in its PTX version."""
-    job = recipe.job(prepared.compiled, until=until) | {"urgent": True}
+    job = recipe.job(prepared.compiled, until=until)
     key = hashlib.sha256(json.dumps([toolchain.fingerprint(), job], sort_keys=True).encode()).hexdigest()
     if built := _BUILT.load(cache, key):
         progress.log("The same text was compiled before with these options, so that result was taken.")

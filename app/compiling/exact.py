@@ -115,7 +115,7 @@ def _attempt(
 ) -> ExactLinks:
     final = final_stage(kernel) or "ptx"
     try:
-        job = recipe.job(prepare(recipe, toolchain).compiled, until=final)
+        job = recipe.job(prepare(recipe, toolchain).compiled, until=final) | {"background": True}
         built = built_of(run_job(toolchain, job, settings, progress), recipe)
     except BadInputError as error:
         if isinstance(error, CompileError) and error.over_limit:

@@ -77,7 +77,8 @@ def _problem(op: Op, statement: str, module: Module) -> str | None:
         return problem
     signatures = _signatures(op)
     if _plain(written("types"), module) not in {_plain(each, module) for each in signatures}:
-        return f"for the values that it takes, its types should be `{signatures[0][:500]}`"
+        given = "".join(f", for {value.name} as line {value.line} defines it" for value in op.operands[:1])
+        return f"its types should be `{signatures[0][:500]}`{given}"
     return None
 
 

@@ -123,7 +123,7 @@ def run_worker(
 ) -> Transcript:
     with _scratch(sandboxed=bool(sandbox_command(toolchain, settings))) as scratch:
         # Work in the background leaves the spare to a user who waits.
-        urgent = bool(job.get("urgent"))
+        urgent = not job.get("background")
         process = _spares.take(_command(toolchain, settings), urgent)
         if not urgent:
             _give_way(process)

@@ -157,3 +157,25 @@ def test_the_pane_of_passes_hides_locations_and_finds_like_any_other(page, kerne
     page.keyboard.type("tt.load\n")
     expect(page.locator(".finder [role=status]")).to_have_text("2 of 2")
     expect(page.locator(".line.found")).to_contain_text("%y")
+
+
+def test_another_target_shows_its_notices_and_a_failure_leads_to_its_stages(page, kernel_of):
+    page.goto(f"/kernels/{kernel_of(ADD)}?panes=ttir,ptx")
+    page.get_by_role("button", name="Edit", exact=True).click()
+    page.locator(".editor-choices select[name=target]").select_option("gfx942")
+    page.get_by_role("button", name="Compile").click()
+    expect(page.locator(".editor-outcome")).to_contain_text("allows buffer loads", **COMPILED)
+
+    editor = page.locator(".editor-input")
+    assembly = (
+        r'tt.elementwise_inline_asm "bad" {constraints = "=v,v", packed_element = 1 : i32, pure = true}'
+    )
+    editor.fill(
+        re.sub(r"arith\.addf (%\w+), %\w+ : (\S+)", rf"{assembly} \1 : \2 -> \2", editor.input_value())
+    )
+    page.keyboard.press("Control+Enter")
+    link = page.get_by_role("link", name="Open the stages made before the failure")
+    expect(link).to_be_visible(**COMPILED)
+    link.click()
+
+    expect(page.locator("#notices")).to_contain_text("It failed while making")
