@@ -54,9 +54,6 @@ class Upgrader:
         if found := _SEVERAL_CTAS.search(self.module.text):
             line = self.module.text.count("\n", 0, found.start()) + 1
             raise UpgradeError("The layout", line, "it spreads a tensor over several blocks")
-        for line, message in self.module.warnings if self.from_2023 else ():
-            if "on one line" in message:
-                raise UpgradeError("The region", line, "each of its ops has to stand on a line of its own")
         for op in self.module.walk():
             self._check_types(op)
             rule = _RULES.get(op.kind) if self.from_2023 or op.kind in ("tt.assert", "tt.print") else None

@@ -48,7 +48,7 @@ def check_operands(op: Op, module: Module) -> None:
             continue
         for line, message in module.warnings:  # the cause may be a line that could not be read
             if line < op.line and "are not defined" not in message and "fragment" not in message:
-                raise LineError(f"The text cannot be read on line {line}. {message}", line)
+                raise LineError(f"On line {line}: {message}", line)
         if value.line:
             raise LineError(f"The type of {value.name} on line {value.line} cannot be read.", value.line)
         raise LineError(f"{value.name} on line {op.line} is not defined.", op.line)

@@ -104,12 +104,13 @@ def test_volta_layouts_are_completed_for_2_0_only_where_that_is_known_to_be_righ
         upgrade(VOLTA, (3, 9))
 
 
-def test_ops_that_the_parser_cannot_see_are_not_passed_on_unchanged():
-    maximum = "%m = arith.maximumf %a, %b : f32"
-    hidden = replaced(HINTS, maximum, f"scf.if %ok {{ {maximum} }}")
+def test_ops_that_share_a_line_are_not_passed_on_unchanged():
+    def within_a_line(op):
+        return replaced(HINTS, "    tt.return", f"    scf.if %ok {{ {op} }}\n    tt.return")
 
-    with pytest.raises(UpgradeError, match="region on line 6"):
-        upgrade(hidden, (3, 9))
+    assert "maximumf" not in upgrade(within_a_line("%x = arith.maximumf %a, %b : f32"), (3, 9))
+    with pytest.raises(LineError, match=r"tt\.store on line 11"):
+        upgrade(within_a_line("tt.store %p, %m {cache = 6 : i32, evict = 1 : i32} : f32"), (3, 9))
 
 
 @pytest.mark.parametrize("release", [(3, 6), (3, 9)])
