@@ -51,8 +51,12 @@ def options_from_flags(
     for name, size in _pairs("--bytes", sizes):
         buffers[name]["bytes"] = _number("--bytes", size)
     for name, ends in _pairs("--range", ranges):
-        low, _, high = ends.partition(":")
-        buffers[name] |= {"low": _number("--range", low), "high": _number("--range", high or low)}
+        low, high, step, *_ = *ends.split(":", 2), "", ""
+        buffers[name]["low"] = _number("--range", low)
+        if step:
+            buffers[name]["step"] = _number("--range", step)
+        if high or not step:
+            buffers[name]["high"] = _number("--range", high or low)
     for name, file in _pairs("--input", inputs):
         buffers[name]["input"] = file
     for name, dtype in _pairs("--dtype", dtypes):

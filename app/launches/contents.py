@@ -1,18 +1,20 @@
-"""Ranges for integers that the kernel loads and then uses in addresses, loop bounds or asserts."""
+"""Fits the integers that the kernel loads, and then uses in addresses, bounds or asserts, to its buffers."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from app.evaluation.addresses import Launch
+from app.evaluation.addresses import Launch, Ramp
+from app.launches import ramps
 from app.launches.plan import Argument, Reason
 from app.launches.roles import Roles
+from app.launches.structure import Structure
 from app.launches.survey import Reach, Survey, rough_survey
 from parsers.dtypes import integer_limits, is_float
 
 _LARGEST_ASSERTED = 1 << 24
 LARGEST_INDEX = 1023
-LARGEST_TRIP_COUNT = 63
 _GROWTH_BYTES = 256 << 20  # how far an index that nothing bounds may spread a buffer
+_FEWEST_ROWS = 8  # however large they are; the plan is then made smaller
 
 _WITHIN_ASSERTS = Reason(basis="derived", text="The widest range that passes the kernel's asserts.")
 _WITHIN_BUFFERS = Reason(basis="derived", text="Indices: the widest range that stays inside the buffers.")
@@ -20,11 +22,22 @@ _INDICES = Reason(basis="proposed", text="They steer addresses or asserts; the b
 _TRIP_COUNTS = Reason(basis="proposed", text="They decide how much work is done; real data may differ.")
 
 
+def _holding(launch: Launch, contents: Mapping[int, tuple[int, int] | Ramp]) -> Launch:
+    return replace(launch, contents={**launch.contents, **contents})
+
+
 class Contents:
     """`sizes` are those buffers' sizes that are already settled."""
 
-    def __init__(self, roles: Roles, arguments: Sequence[Argument], sizes: Mapping[int, int]) -> None:
-        self._roles, self._arguments, self._sizes = roles, arguments, sizes
+    def __init__(
+        self,
+        roles: Roles,
+        arguments: Sequence[Argument],
+        sizes: Mapping[int, int],
+        structures: Mapping[int, Structure],
+    ) -> None:
+        self._roles, self._arguments, self._sizes, self._structures = roles, arguments, sizes, structures
+        self._growth = _GROWTH_BYTES
         self._surveys: dict[Hashable, Survey] = {}
         evaluator = roles.evaluator
         self.asserted = roles.of(op.operands[0] for op in evaluator.asserts).loaded_from
@@ -37,19 +50,72 @@ class Contents:
             if not is_float(arguments[position].dtype or "float32")
         ]
 
-    def settle(self, launch: Launch) -> tuple[Launch, dict[int, Reason]]:
-        """Start each range that is not given from a single harmless value, then widen them in turn."""
-        free = [position for position in self.chosen if position not in launch.contents]
-        if not free:
-            return launch, {}
-        starts = (
-            replace(launch, contents={**launch.contents, **dict.fromkeys(free, (n, n))}) for n in (0, 1)
-        )
-        launch = min(starts, key=lambda each: len(self._faults(each, self._survey(each))))
-        reasons = {}
+    def settle(self, launch: Launch, given: Collection[int], shrink: int) -> tuple[Launch, dict[int, Reason]]:
+        """Start each index from one harmless value, shorten the segments to fit, and widen the indices."""
+        self._growth = _GROWTH_BYTES // shrink
+        proposed = {
+            at: held for at, held in launch.contents.items() if isinstance(held, Ramp) and at not in given
+        }
+        bounds = {at: held for at, held in proposed.items() if self._structures[at].meaning in ramps.BOUNDS}
+        free = [at for at in self.chosen if at not in given and at not in bounds]
+        reasons = {at: ramps.REASONS[self._structures[at].meaning] for at in proposed}
+        if free:
+            starts = [_holding(launch, dict.fromkeys(free, (n, n))) for n in (0, 1)]
+            launch = min(starts, key=lambda each: len(self._faults(each, self._survey(each))))
+        if bounds and (self._sizes or self.asserted):
+            launch = self._shorten(launch, bounds)
         for position in free:
-            launch, reasons[position] = self._widen(launch, position)
+            if position in proposed:
+                launch, reasons[position] = self._distinct(launch, position, proposed[position])
+            elif (start := self._as_starts(launch, position)) is not None:
+                launch, reasons[position] = start, ramps.REASONS["starts"]
+            else:
+                launch, reasons[position] = self._widen(launch, position)
         return launch, reasons
+
+    def _overruns(self, launch: Launch) -> set[Hashable]:
+        found = self._survey(launch)
+        beyond = (
+            at for at, size in self._sizes.items() if at in found.buffers and found.buffers[at].end > size
+        )
+        return {*found.failing, *beyond}
+
+    def _shorten(self, launch: Launch, bounds: Mapping[int, Ramp]) -> Launch:
+        """Halves lengths and counts until they overrun nothing that the shortest ones would not."""
+        trials = [launch]
+        while self._overruns(trials[-1]):
+            shorter = {at: ramps.halved(held) for at, held in bounds.items()}
+            if shorter == bounds:
+                break
+            trials.append(_holding(launch, bounds := shorter))
+        return min(trials, key=lambda each: len(self._overruns(each)))
+
+    def _fits(self, launch: Launch, before: Launch) -> bool:
+        lost = [
+            {at for at, reach in self._survey(each).buffers.items() if reach.doubt}
+            for each in (launch, before)
+        ]
+        return self._overruns(launch) <= self._overruns(before) and lost[0] <= lost[1]
+
+    def _as_starts(self, launch: Launch, position: int) -> Launch | None:
+        """Where there are segments, an index from which a whole one is accessed says where it starts."""
+        if not any(each.meaning == "lengths" for each in self._structures.values()):
+            return None
+        if position not in self._structures or (step := ramps.spacing(self._roles, launch, position)) == 1:
+            return None
+        _, largest = integer_limits(self._arguments[position].dtype or "int32")
+        spread = _holding(launch, {position: Ramp(0, largest, step)})
+        return spread if self._fits(spread, launch) else None
+
+    def _distinct(self, launch: Launch, position: int, ramp: Ramp) -> tuple[Launch, Reason]:
+        """Indices that all differ, unless a buffer of a settled size has too few rows for that."""
+        if (start := self._as_starts(launch, position)) is not None:
+            return start, ramps.REASONS["starts"]
+        if self._fits(distinct := _holding(launch, {position: ramp}), launch):
+            return distinct, ramps.REASONS[self._structures[position].meaning]
+        widest, reason = self._widen(launch, position, _LARGEST_ASSERTED)
+        low, high, *_ = widest.contents[position]
+        return _holding(launch, {position: Ramp(low, high, int(low < high))}), reason
 
     def _survey(self, launch: Launch) -> Survey:
         """Widening comes back to the same ranges again and again."""
@@ -63,19 +129,19 @@ class Contents:
         faults: set[Hashable] = set(found.failing)
         for position, reach in found.buffers.items():
             earlier = before.buffers.get(position, Reach())
-            room = reach.end if may_grow else earlier.end + _GROWTH_BYTES
+            room = reach.end if may_grow else max(earlier.end + self._growth, earlier.end * _FEWEST_ROWS)
             beyond = reach.end > max(self._sizes.get(position, room), earlier.end)
             kinds = {"above": beyond, "below": reach.start < 0, "unbounded": reach.doubt}
             faults.update((position, kind) for kind, present in kinds.items() if present)
         return faults
 
-    def _widen(self, launch: Launch, position: int) -> tuple[Launch, Reason]:
-        low, _ = launch.contents[position]
+    def _widen(self, launch: Launch, position: int, most: int = LARGEST_INDEX) -> tuple[Launch, Reason]:
+        low = launch.contents[position][0]
         before = self._survey(launch)
         tolerated = self._faults(launch, before)
 
         def up_to(high: int) -> Launch:
-            return replace(launch, contents={**launch.contents, position: (low, high)})
+            return _holding(launch, {position: (low, high)})
 
         def is_safe(high: int) -> bool:
             return self._faults(up_to(high), before, may_grow=asserted) <= tolerated
@@ -83,7 +149,7 @@ class Contents:
         _, largest = integer_limits(self._arguments[position].dtype or "int32")
         widest = up_to(min(_LARGEST_ASSERTED, largest))
         asserted = position in self.asserted and not self._survey(widest).failing <= tolerated
-        usual = LARGEST_TRIP_COUNT if position in self.steering else LARGEST_INDEX
+        usual = ramps.LARGEST_TRIP_COUNT if position in self.steering and most == LARGEST_INDEX else most
         ceiling = min(_LARGEST_ASSERTED if asserted and position not in self.steering else usual, largest)
         if is_safe(ceiling):
             return up_to(ceiling), _TRIP_COUNTS if position in self.steering else _INDICES

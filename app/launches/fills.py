@@ -1,9 +1,11 @@
 """What a buffer holds before the launch, and a user's say in it."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from app.core.errors import BadInputError
+from app.evaluation.addresses import Ramp
 from app.launches.plan import BY_USER, BufferOverride, BufferPlan, Reason, Role
 from parsers.dtypes import DType, integer_limits, is_float, item_bytes
 
@@ -33,21 +35,49 @@ def ranged_fill(low: float, high: float, reason: Reason) -> dict[str, Any]:
     return {"fill": "uniform", "low": low, "high": high, "fill_origin": reason}
 
 
+def ramp_fill(ramp: Ramp, count: int, reason: Reason) -> dict[str, Any]:
+    """`high` is the greatest value in a buffer of `count` elements."""
+    high = min(ramp.high, ramp.low + max(count - 1, 0) * ramp.step)
+    ascending = {"fill": "ascending", "step": ramp.step} if ramp.low < high else {}
+    return ranged_fill(ramp.low, high, reason) | ascending
+
+
+def integers_of(fill: Mapping[str, Any]) -> tuple[int, int] | Ramp:
+    """What the evaluator is told of a buffer with these fields."""
+    low, high = int(fill["low"] or 0), int(fill["high"] or 0)
+    if high < 2**63 and (fill["fill"] == "ascending" or low == high):
+        return Ramp(low, high, fill["step"] if low < high else 0)
+    return low, high
+
+
 def given_fill(name: str, dtype: DType, given: BufferOverride) -> dict[str, Any]:
     """The fields that the user's choice sets. Empty if the contents are left to the plan."""
-    fill = "file" if given.input else given.fill
+    fill = "file" if given.input else given.fill or ("ascending" if given.step else None)
     if fill is None and given.low is None and given.high is None:
         return {}
     if fill == "file" and not given.input:
         raise BadInputError(f"{name} is to be filled from a file, but its `input` names none.")
     if fill == "normal" and not is_float(dtype):
         raise BadInputError(f"{name} holds {dtype}, which cannot be normally distributed. Give it a range.")
-    chosen: dict[str, Any] = {"fill": fill or "uniform", "low": None, "high": None, "input": given.input}
+    chosen: dict[str, Any] = dict.fromkeys(("low", "high", "step"))
+    chosen |= {"fill": fill or "uniform", "input": given.input}
     if fill == "file":
         chosen |= {"low": given.low, "high": given.high}
+    elif fill == "ascending":
+        chosen |= _ascending(name, dtype, given)
     elif fill in (None, "uniform"):
         chosen |= _range(name, dtype, given)
     return chosen | {"fill_origin": BY_USER}
+
+
+def _ascending(name: str, dtype: DType, given: BufferOverride) -> dict[str, Any]:
+    if is_float(dtype):
+        raise BadInputError(f"{name} holds {dtype}, and only integers can be ascending. Give it a range.")
+    largest = min(integer_limits(dtype)[1], 2**63 - 1)
+    ends = _range(name, dtype, given.model_copy(update={"high": largest}) if given.high is None else given)
+    if ends["high"] > largest:
+        raise BadInputError(f"Ascending values in {name} can go up to {largest}.")
+    return ends | {"step": given.step or 1}
 
 
 def _range(name: str, dtype: DType, given: BufferOverride) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from typing import Any
 
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
-from app.evaluation.addresses import Evaluator, Launch
+from app.evaluation.addresses import Evaluator, Launch, Ramp
 from app.evaluation.addresses.windows import window_parts
-from app.launches import fills
+from app.launches import fills, ramps
+from app.launches.checks import flaws
 from app.launches.contents import Contents
 from app.launches.plan import (
     BY_USER,
@@ -19,17 +20,20 @@ from app.launches.plan import (
     LaunchPlan,
     PlanOverrides,
     Reason,
+    full_grid,
     short_grid,
 )
 from app.launches.recorded import real_launch
 from app.launches.roles import Roles
 from app.launches.signature import check_overrides, given_scalars, ir_arguments
 from app.launches.sizing import Sizing
-from app.launches.survey import Reach, Survey, rough_survey, survey
+from app.launches.structure import structures
+from app.launches.survey import ITERATIONS, Reach, Survey, rough_survey, survey
 from app.linking.places import place_at
 from parsers.dtypes import is_float, item_bytes
 
 _MEMORY_BUDGET = 512 << 20  # for all the buffers of a proposal
+_BUSY_PROGRAMS = 128
 _UNBOUNDED_BYTES = 64 << 20
 _POINTER_ALIGNMENT = 256
 _MOST_USES = 64
@@ -72,11 +76,24 @@ class IrPlanner:
         if self._departs_from_real_launch():
             self._real = replace(self._real, grid=None, sizes={}, shapes={})
         given_sizes = {at: given.bytes for at, given in self._buffers.items() if given.bytes is not None}
-        self._contents = Contents(self.roles, self._arguments, self._real.sizes | given_sizes)
+        self._grid = overrides.grid or self._real.grid
+        self._held = {
+            at: fills.integers_of(fill)
+            for at, fill in self._fills.items()
+            if fill and not is_float(self._dtypes[at])
+        }
+        self._structures = kernel.memo(("structures", stage), lambda: structures(self.roles))
+        self._contents = Contents(
+            self.roles, self._arguments, self._real.sizes | given_sizes, self._structures
+        )
 
-    def sizing(self, programs: int = 1) -> Sizing:
-        known = {at: held for at in self._buffers if (held := self._given_contents(at))}
-        return Sizing(self.roles, self._arguments, self._real.scalars | self._given, programs, known)
+    def sizing(self, programs: int = 1, shrink: int = 1) -> Sizing:
+        grid = self._grid and full_grid(self._grid)
+        proposed = ramps.proposed_ramps(self._structures, self._arguments, self._held, grid or None, shrink)
+        scalars = self._real.scalars | self._given
+        return Sizing(
+            self.roles, self._arguments, scalars, programs, proposed | self._held, self._structures, shrink
+        )
 
     def plan(self) -> LaunchPlan:
         attempt, shrunk = self._within_budget()
@@ -87,10 +104,22 @@ class IrPlanner:
         for position in self._buffers:
             buffers[names[position]], reasons[position] = self._buffer(position, attempt)
         notes = list(self._notes(attempt, buffers))
-        if shrunk:
-            notes.append(
-                f"The launch was made smaller to keep its buffers within {_MEMORY_BUDGET >> 20} MiB."
-            )
+        needs = list(self._needs(attempt.survey))
+        total = sum((each.bytes or 0) + each.bytes_before for each in buffers.values())
+        budget = f"{_MEMORY_BUDGET >> 20} MiB"
+        if shrunk and total <= _MEMORY_BUDGET:
+            notes.append(f"The launch was made smaller to keep its buffers within {budget}.")
+        elif shrunk:
+            notes.append(f"The launch was made smaller, but its buffers still take more than {budget}.")
+        if loop := self.roles.evaluator.flow.backward_branch():
+            unsized = [names[at] for at in self._buffers if reasons[at].basis in ("derived", "proposed")]
+            text = f"The loop at {place_at(self._kernel, self._stage, loop.line)} was lowered to branches"
+            if unsized:
+                needs.append(
+                    f"{text}, which are not followed. Give the TTIR, or a size for {', '.join(unsized)}."
+                )
+        elif not needs:
+            self._judge(attempt, needs, notes)
         return LaunchPlan(
             grid=self._overrides.grid or short_grid(attempt.launch.grid),
             scalars={names[at]: value for at, value in sorted(attempt.launch.scalars.items())},
@@ -101,9 +130,30 @@ class IrPlanner:
             origins={names[at]: reason for at, reason in sorted(reasons.items())},
             stage=self._stage,
             recorded_launch=self._real.index,
-            needs=tuple(self._needs(attempt.survey)),
+            needs=tuple(needs),
             notes=tuple(dict.fromkeys(notes)),
         )
+
+    def _judge(self, attempt: _Attempt, needs: list[str], notes: list[str]) -> None:
+        """A proposal that does no real work is not offered. With the user's values, it is theirs to run."""
+        own = self._given.keys() | {at for at, fill in self._fills.items() if fill}
+        own |= {at for at, given in self._buffers.items() if given.bytes is not None}
+        for flaw in flaws(self.roles, self._arguments, attempt.launch, attempt.survey):
+            proposed = sorted(flaw.causes - own - self._real.scalars.keys())
+            scalars = [
+                self._arguments[at].name
+                for at in proposed
+                if at in attempt.reasons and at not in self._buffers
+            ]
+            buffers = [self._arguments[at].name for at in proposed if at in attempt.content_reasons]
+            wanted = [f"a file or a range for {', '.join(buffers)}"] * bool(buffers)
+            wanted += [f"a value for {', '.join(scalars)}"] * bool(scalars)
+            if wanted and not flaw.causes & own:
+                needs.append(
+                    f"With the values that can be proposed, {flaw.text}. Give {', or '.join(wanted)}."
+                )
+            else:
+                notes.append(f"With these values, {flaw.text}.")
 
     def _departs_from_real_launch(self) -> bool:
         """Whether the user has changed a size, after which the recorded grid and buffers mean nothing."""
@@ -115,43 +165,54 @@ class IrPlanner:
             programs = 128
         else:
             programs = 1024 if self.roles.has("dot") else 8192
-        first = attempt = self._attempt(programs)
-        while programs > 1 and (total := attempt.survey.total_bytes) > _MEMORY_BUDGET:
-            programs = max(programs >> (total // _MEMORY_BUDGET).bit_length(), 1)
-            smaller = self._attempt(programs)
-            if smaller.launch == attempt.launch:
-                break
-            attempt = smaller
-        return replace(attempt, survey=survey(self.roles.evaluator, attempt.launch)), attempt is not first
+        first = attempt = self._attempt(programs, shrink := 1)
+        # Fewer programs come first, while they still fill the GPU, and then shorter loops and smaller tables.
+        for fewest, shortest in ((_BUSY_PROGRAMS, 1), (programs, 16), (1, 1), (programs, 1024)):
+            while (total := attempt.survey.total_bytes) > _MEMORY_BUDGET:
+                halvings = (total // _MEMORY_BUDGET).bit_length()
+                if programs > fewest:
+                    trial = max(programs >> halvings, fewest), shrink
+                elif shrink < shortest:
+                    trial = programs, min(shrink << halvings, shortest)
+                else:
+                    break
+                if (smaller := self._attempt(*trial)).launch == attempt.launch:
+                    break
+                attempt, (programs, shrink) = smaller, trial
+        if attempt.survey.iterations < ITERATIONS:
+            return replace(attempt, survey=survey(self.roles.evaluator, attempt.launch)), attempt is not first
+        return attempt, attempt is not first
 
-    def _attempt(self, programs: int) -> _Attempt:
-        sizing = self.sizing(programs)
-        launch, grid_reason = sizing.settle(self._overrides.grid or self._real.grid)
-        launch, content_reasons = self._contents.settle(replace(launch, contents=sizing.contents))
+    def _attempt(self, programs: int, shrink: int) -> _Attempt:
+        sizing = self.sizing(programs, shrink)
+        launch, grid_reason = sizing.settle(self._grid)
+        launch, content_reasons = self._contents.settle(launch, self._held, shrink)
         found = rough_survey(self.roles.evaluator, launch)
+        if found.total_bytes <= _MEMORY_BUDGET:  # the grid's corners need not reach furthest
+            found = survey(self.roles.evaluator, launch)
         return _Attempt(launch, grid_reason, sizing.reasons, content_reasons, found)
-
-    def _given_contents(self, position: int) -> tuple[int, int] | None:
-        fill = self._fills[position]
-        if not fill or is_float(self._dtypes[position]):
-            return None
-        return int(fill["low"] or 0), int(fill["high"] or 0)
 
     def _buffer(self, position: int, attempt: _Attempt) -> tuple[BufferPlan, Reason]:
         sites = [site for site in self.roles.evaluator.sites if position in self.roles.buffers_of(site)]
         kinds: set[str] = {site.kind for site in sites}
         is_used = bool(self.roles.evaluator.entry.arguments[position].uses)
         dtype, role = self._dtypes[position], fills.role_of(kinds, is_used)
-        fill: dict[str, Any] = fills.usual_fill(dtype, role)
-        if position in attempt.content_reasons:
-            fill = fills.ranged_fill(*attempt.launch.contents[position], attempt.content_reasons[position])
-        if "atomic" in kinds:
-            fill = {"fill": "zeros", "fill_origin": fills.ZEROS_FOR_ATOMICS}
         reach = attempt.survey.buffers[position]
         if is_used and not sites:
             reach = Reach(doubt="may be formed in inline assembly or a library")
         size, reason = self._size(position, reach, attempt.survey.exhaustive)
-        extent = reach.end - reach.start
+        extent, count = reach.end - reach.start, -(-size // item_bytes(dtype))
+        fill: dict[str, Any] = fills.usual_fill(dtype, role)
+        if why := attempt.content_reasons.get(position):
+            held = attempt.launch.contents[position]
+            fill = (
+                fills.ramp_fill(held, count, why) if isinstance(held, Ramp) else fills.ranged_fill(*held, why)
+            )
+        if "atomic" in kinds:
+            fill = {"fill": "zeros", "fill_origin": fills.ZEROS_FOR_ATOMICS}
+        fill |= self._fills[position]
+        if fill["fill"] == "ascending" and self._fills[position] and self._buffers[position].high is None:
+            fill["high"] = min(fill["high"], fill["low"] + max(count - 1, 0) * fill["step"])
         buffer = BufferPlan(
             bytes=size + -size % item_bytes(dtype),
             bytes_before=-reach.start + reach.start % _POINTER_ALIGNMENT,
@@ -163,7 +224,7 @@ class IrPlanner:
                 BufferUse(kind=site.kind, place=place_at(self._kernel, self._stage, site.op.line))
                 for site in sites[:_MOST_USES]
             ),
-            **fill | self._fills[position],
+            **fill,
         )
         shape = self._buffers[position].shape or self._real.shapes.get(position)
         return fills.with_shape(buffer, shape), UNUSED if reason.basis == "derived" and not sites else reason

@@ -154,6 +154,6 @@ def _buffer(
             BufferUse(kind=kind, place=place_at(kernel, "ptx", line)) for kind, line in places[:_MOST_USES]
         ),
         # Until the type is known, any fill may turn out to suit it.
-        **fill | fills.given_fill(name, known or "float64", given),
+        **fill | fills.given_fill(name, known or ("int64" if given.step else "float64"), given),
     )
     return fills.with_shape(buffer, given.shape)

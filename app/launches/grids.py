@@ -1,10 +1,11 @@
 """How many programs along each axis have work of their own to do."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from app.evaluation.addresses import Access, Launch, Site
+from app.evaluation.addresses import Access, Launch, Ramp, Site
 from app.evaluation.addresses.operations import axis_of
 from app.evaluation.addresses.spans import Array
 from app.launches.plan import MAX_GRID
@@ -19,12 +20,15 @@ def used_axes(roles: Roles) -> list[int]:
     return sorted({axis for site in roles.evaluator.sites for axis in roles.around(site).axes})
 
 
-def axis_limits(roles: Roles, scalars: Mapping[int, int | float]) -> list[int | None]:
-    """For each axis, the most programs that are of use. None where nothing in the kernel bounds it."""
+def axis_limits(roles: Roles, given: Launch) -> list[int | None]:
+    """For each axis, the most programs that are of use. None where nothing in the kernel bounds it.
+
+    The grid of `given` does not matter.
+    """
     sharing = {axis_of(op) for op in roles.evaluator.flow.ops if op.kind == "tt.get_num_programs"}
     sharing = sharing if roles.strides_over_work else set()
     x, y, z = (RESIDENT_PROGRAMS if axis in sharing else MAX_GRID[axis] for axis in range(3))
-    launch = Launch((x, y, z), scalars)
+    launch = replace(given, grid=(x, y, z))
     limits = [_limit(roles, launch, axis) for axis in range(3)]
     return [limit or RESIDENT_PROGRAMS if axis in sharing else limit for axis, limit in enumerate(limits)]
 
@@ -101,6 +105,9 @@ def _first_repeat(roles: Roles, launch: Launch, axis: int, ids: Array, accesses:
     others = [each for each in used_axes(roles) if each != axis]
     firsts = np.vstack([np.zeros(3, dtype=np.int64), *np.eye(3, dtype=np.int64)[others]])
     visited: dict[Hashable, list[Array]] = {}
+    # Indices that only count up may yet be spread further apart.
+    counting = {at for at, held in launch.contents.items() if isinstance(held, Ramp) and held.step == 1}
+    accesses = [each for each in accesses if not roles.of([each.site.pointer]).loaded_from & counting]
     for access in _witnessed(roles, launch, axis, firsts, corners_only=False):
         if access.kind != "atomic" and access.address.is_exact:
             addresses, _, live = live_addresses(access)

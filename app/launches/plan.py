@@ -20,7 +20,7 @@ Number: TypeAlias = (
 Grid: TypeAlias = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_GRID[0])], ...], Field(min_length=1, max_length=3)
 ]
-Fill: TypeAlias = Literal["normal", "uniform", "zeros", "file"]
+Fill: TypeAlias = Literal["normal", "uniform", "ascending", "zeros", "file"]
 Role: TypeAlias = Literal["input", "output", "in-place", "unused"]
 
 
@@ -41,6 +41,7 @@ class BufferOverride(Record):
     fill: Fill | None = None
     low: Number | None = None
     high: Number | None = None
+    step: Annotated[int, Field(ge=1, lt=2**63)] | None = None
     input: Annotated[str, Field(max_length=4096)] | None = None  # an uploaded .npy file's id
     shape: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(max_length=32)] | None = None
 
@@ -76,6 +77,7 @@ class BufferPlan(Record):
     fill: Fill
     low: int | float | None = None  # both ends are included
     high: int | float | None = None
+    step: int | None = None  # between ascending values, which start again after `high`
     input: str | None = None
     fill_origin: Reason
     reach: int | None = None  # the end of the last byte that the kernel can touch

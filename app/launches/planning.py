@@ -1,10 +1,12 @@
 """The plan for a kernel, and the plan with which a second kernel does the same work."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
+from app.launches.fills import integers_of
 from app.launches.from_ir import IrPlanner, roles_of
 from app.launches.from_ptx import plan_from_ptx
 from app.launches.grids import step_along
@@ -20,7 +22,7 @@ from app.launches.plan import (
 )
 from app.launches.signature import ir_arguments, is_unnamed
 from app.launches.sizing import Sizing
-from parsers.dtypes import item_bytes
+from parsers.dtypes import is_float, item_bytes
 
 _SAME_WORK = Reason(basis="derived", text="Covers the same work as the other kernel's grid.")
 _AS_THE_OTHER = Reason(basis="derived", text="The same as the other kernel's.")
@@ -90,7 +92,7 @@ def matching_plan(kernel: Kernel, plan: LaunchPlan, other: Kernel, grid: Sequenc
             raise BadInputError(
                 f"{argument.name} holds {shared.element} in one kernel and {argument.dtype} in the other."
             )
-        fields = shared.model_dump(include={"bytes", "dtype", "fill", "low", "high", "input"})
+        fields = shared.model_dump(include={"bytes", "dtype", "fill", "low", "high", "step", "input"})
         buffers[argument.name] = BufferOverride(**fields | ({} if stage == "ptx" else {"bytes": None}))
     scalars = {name: plan.scalars[theirs] for name, theirs in names.items() if theirs in plan.scalars}
     # A value that the first kernel never reads is no value at all, unless it was given.
@@ -113,7 +115,14 @@ def _matching_grid(
 ) -> tuple[int, ...]:
     launch = plan.launch()
     assert launch is not None  # a plan from IR always has a grid
-    ours = Sizing(roles_of(kernel, plan.stage), plan.arguments, dict(launch.scalars), 1)
+    held = {at: plan.buffers[each.name] for at, each in enumerate(plan.arguments) if each.kind != "scalar"}
+    contents = {
+        at: integers_of(dict(each))
+        for at, each in held.items()
+        if each.low is not None and not is_float(each.element)
+    }
+    launch = replace(launch, contents=contents)
+    ours = Sizing(roles_of(kernel, plan.stage), plan.arguments, dict(launch.scalars), 1, contents)
     their_launch, _ = theirs.settle(launch.grid)
     grid = list(full_grid(launch.grid))
     for axis, (our_limit, their_limit) in enumerate(zip(ours.limits(), theirs.limits(), strict=True)):

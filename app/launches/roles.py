@@ -58,6 +58,10 @@ class Roles:
         self.lanes: defaultdict[int, int] = defaultdict(int)  # the longest range that a size bounds
         self.axes: defaultdict[int, set[int]] = defaultdict(set)  # and the grid axes
         self.strides_over_work = False  # each program takes many tiles, as in a persistent kernel
+        self.counting_down: set[int] = set()  # the sizes in `min(size - position, block)`
+        self.factors: set[int] = (
+            set()
+        )  # the sizes that split an index together, as in `i // (height * width)`
         self._found: defaultdict[int, set[ScalarRole]] = defaultdict(set)
         self._narrowed: dict[tuple[Site, ...], Evaluator] = {}
         self._classify()
@@ -145,16 +149,50 @@ class Roles:
         for op in self._flow.ops:
             if op.kind == "scf.for" and len(op.operands) >= 3:
                 lower, upper = self.of(op.operands[:1]), self.of(op.operands[1:2])
-                persistent = bool(lower.axes and upper.arguments and not upper.axes)
+                persistent = bool(lower.axes and (upper.arguments or upper.loaded_from) and not upper.axes)
                 self.strides_over_work |= persistent
                 self._mark(upper, "grid" if persistent else "loop")
                 self._mark(lower, "address")
             elif op.has("divide") and (dividend := self.of(op.operands[:1])).varies:
-                self._mark(self.of(op.operands[1:]), "divisor", dividend.lanes)
+                self._mark(divisor := self.of(op.operands[1:]), "divisor", dividend.lanes)
+                if dividend.lanes and len(divisor.arguments) > 1:
+                    self.factors |= divisor.arguments
+            elif op.kind == "scf.condition":
+                made_by = (each.producer for each in self._flow.ancestry(control_values(op)))
+                self.strides_over_work |= any(each and each.kind == "tt.get_num_programs" for each in made_by)
+            elif op.kind == "arith.minsi" and op.result in self.evaluator.needed:
+                self._remaining(op)
         for site in sites:
             self._mark(self.of([site.pointer, *site.indices]), "address")
             if site.form != "pointers":
                 self._window_shape(site)
+
+    def _remaining(self, minimum: Op) -> None:
+        for op in (each.producer for each in minimum.operands):
+            if op and op.kind == "arith.subi" and not (size := self.of(op.operands[:1])).varies:
+                self._mark_bound(size, self.of(op.operands[1:]))
+                self.counting_down |= size.arguments
+
+    def loop_depth(self, position: int) -> int:
+        """The most loops with a size for a bound that are nested with one that this size bounds."""
+        sizes = {at for at in self._found if self.role(at) == "loop"}
+        loops = [op for op in self._flow.ops if op.kind == "scf.for"]
+        bounds = {op: self.of(op.operands[1:2]).arguments & sizes for op in loops}
+        nests = ({bounds[each] for each in (op, *op.ancestors()) if bounds.get(each)} for op in bounds)
+        return max((len(nest) for nest in nests if any(position in each for each in nest)), default=1)
+
+    def loop_step(self, position: int) -> int:
+        """How much of this size one pass takes: a tile, a loop's step, or the divisor in its bound."""
+        steps = [self.lanes[position]]
+        for op in self._flow.ops:
+            if op.kind == "scf.for" and position in self.of(op.operands[1:2]).arguments:
+                made_by = [each.producer for each in self._flow.ancestry(op.operands[1:2])]
+                sizes = [
+                    *op.operands[2:3],
+                    *(each.operands[-1] for each in made_by if each and each.has("divide")),
+                ]
+                steps += [int(each.constant or 1) for each in sizes]
+        return max(*steps, 1)
 
     def _compared(self, op: Op) -> None:
         left, right = self.of(op.operands[:1]), self.of(op.operands[1:])
@@ -163,6 +201,9 @@ class Roles:
             left, right = right, left
         if relation in ("eq", "ne"):
             return
+        close_in = left.looped and right.looped and left.arguments == right.arguments
+        if close_in and any(use.kind == "scf.condition" for use in op.results[0].uses):
+            self._mark(right, "grid")  # the two ends of a search for the program's place
         if left.lanes or not right.varies:
             self._mark_bound(right, left)
         if right.lanes and not left.varies:

@@ -3,16 +3,20 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from app.evaluation.addresses import Launch
+from app.evaluation.addresses import Launch, Ramp
 from app.launches.grids import axis_limits, block_length
 from app.launches.plan import MAX_GRID, UNUSED, Argument, Reason, full_grid
+from app.launches.ramps import BOUNDS, constant
 from app.launches.roles import Roles
 from app.launches.strides import least_stride
+from app.launches.structure import Structure
 from parsers.dtypes import integer_limits, is_float
 
 _LOOP_LENGTH = 2048
+_NESTED_PASSES = {2: 16, 3: 4}  # of each loop, by the depth of the nest; 3 in a deeper one
+_GRID_SIZE = 4096
 _INDUCTOR_SIZES = ("xnumel", "ynumel", "znumel")
 _FLOATS_BY_NAME = ((re.compile("eps", re.IGNORECASE), 1e-5), (re.compile("^p$|drop", re.IGNORECASE), 0.1))
 
@@ -21,42 +25,71 @@ def _proposed(text: str) -> Reason:
     return Reason(basis="proposed", text=text)
 
 
+_BOUNDS_THE_GRID = _proposed("Bounds the programs' indices: sized to fill the GPU.")
+
+
 @dataclass
 class Sizing:
     roles: Roles
     arguments: Sequence[Argument]
     scalars: dict[int, int | float]  # starts with those that are given
     programs: int  # how many to aim for
-    contents: Mapping[int, tuple[int, int]] = field(default_factory=dict)  # the ranges that are given
+    contents: Mapping[int, tuple[int, int] | Ramp] = field(default_factory=dict)  # those that are settled
+    structures: Mapping[int, Structure] = field(default_factory=dict)
+    shrink: int = 1  # what the lengths of loops and rows are divided by
 
     def __post_init__(self) -> None:
         self.reasons: dict[int, Reason] = {}
         self._free = [at for at, each in enumerate(self.arguments) if each.kind == "scalar"]
         self._free = [at for at in self._free if at not in self.scalars]
         self._strides = [at for at in self._free if self._integer(at) and self.roles.role(at) == "address"]
+        # A count in memory is sized as a scalar is, and stands among them until the launch is made.
+        self._counts = [
+            at for at, each in self.structures.items() if each.meaning == "count" and at not in self.contents
+        ]
 
     def settle(self, grid: Sequence[int] | None) -> tuple[Launch, Reason | None]:
         """The launch, and where its grid came from unless it was given."""
         for position in self._free:
             if position not in self._strides:
                 self._set(position, *self._first_value(position))
+        for position in self._counts:
+            self._set(position, _GRID_SIZE, _BOUNDS_THE_GRID)
         self._scale_sizes(grid)
+        for position in self._counts:  # as the tokens in use are at most those that there is room for
+            room = [self.scalars[at] for at in self.roles.counting_down if self.roles.role(at) == "grid"]
+            self.scalars[position] = min([self.scalars[position], *room])
         reason = None
         if grid is None:
             grid, reason = self._grid()
         self._fit_strides(full_grid(grid))
-        return Launch(full_grid(grid), self.scalars), reason
+        return self._launch(full_grid(grid), {}), reason
+
+    def _launch(self, grid: tuple[int, int, int], unsettled: Mapping[int, int]) -> Launch:
+        scalars = {**self.scalars, **unsettled}
+        counts = {at: constant(int(scalars.pop(at))) for at in self._counts}
+        return Launch(grid, scalars, {**self.contents, **counts})
 
     def limits(self) -> list[int | None]:
         # Until strides are settled, they are far apart and unrelated, so that no two rows overlap.
         apart = {at: (1 << 27) + 7919 * (at + 1) ** 3 for at in self._strides if at not in self.scalars}
-        limits = axis_limits(self.roles, self.scalars | apart)
+        launch = self._launch((1, 1, 1), apart)
+        # A ramp that started again would seem to end the grid.
+        endless = {
+            at: held._replace(high=1 << 62)
+            for at, held in launch.contents.items()
+            if isinstance(held, Ramp) and held.step
+        }
+        limits = axis_limits(self.roles, replace(launch, contents={**launch.contents, **endless}))
         for axis, length in self._inductor_grid().items():
             limits[axis] = length
         return limits
 
     def _integer(self, position: int) -> bool:
         return not is_float(self.arguments[position].dtype or "int64")
+
+    def _lanes(self, position: int) -> int:
+        return self.structures[position].lanes if position in self._counts else self.roles.lanes[position]
 
     def _set(self, position: int, value: int | float, reason: Reason) -> None:
         argument = self.arguments[position]
@@ -77,20 +110,41 @@ class Sizing:
             usual = next((value for pattern, value in _FLOATS_BY_NAME if pattern.search(name)), 0.5)
             return usual, _proposed("Used in arithmetic; any value will run.")
         if role == "loop":
-            return max(_LOOP_LENGTH, 4 * lanes), _proposed("Bounds a loop: long enough for several passes.")
+            return self._loop_length(position), _proposed("Bounds a loop: long enough for several passes.")
         if role == "tile":
             return lanes, Reason(basis="derived", text=f"Masks a tile of {lanes:,}, and fills it.")
         if role == "grid":
-            return 4096, _proposed("Bounds the programs' indices: sized to fill the GPU.")
+            return _GRID_SIZE, _BOUNDS_THE_GRID
         if role == "divisor":
-            return 1024 if lanes else 16, _proposed("Splits an index into parts.")
+            row = 32 if position in self.roles.factors else 1024 if lanes else 16
+            return max(row // self.shrink, 16), _proposed("Splits an index into parts.")
+        if self._is_descriptor_flag(position):
+            return 0, _proposed("Triton's default for a descriptor: zero padding, and no rounding to TF32.")
         return 16, _proposed("No size or address depends on it.")
+
+    def _loop_length(self, position: int) -> int:
+        lanes, depth = self.roles.lanes[position], self.roles.loop_depth(position)
+        length = max(_LOOP_LENGTH, 4 * lanes)
+        if depth > 1:
+            length = min(length, _NESTED_PASSES.get(depth, 3) * self.roles.loop_step(position))
+        return max(length // self.shrink, lanes, 2)
+
+    def _is_descriptor_flag(self, position: int) -> bool:
+        """A lowered descriptor is a pointer, shape and strides, flags, and the shape and strides again."""
+        letters = {"int64": "l", "int32": "i", "bool": "b"}
+        kinds = "".join(
+            letters.get(each.dtype or "", "?") if each.kind == "scalar" else "p" for each in self.arguments
+        )
+        patterns = (f"p{'ll' * rank}(b+){'i' * rank}{'l' * rank}" for rank in range(1, 6))
+        found = (each for pattern in patterns for each in re.finditer(pattern, kinds))
+        return any(each.start(1) <= position < each.end(1) for each in found)
 
     def _scale_sizes(self, grid: Sequence[int] | None) -> None:
         """Make the sizes that bound the grid match the one given, or else the programs aimed for."""
         sizes = [at for at in self._free if self._integer(at) and self.roles.role(at) == "grid"]
-        if len(sizes) == 1 and self.roles.lanes[sizes[0]]:
-            self._set(sizes[0], self.programs * self.roles.lanes[sizes[0]], self.reasons[sizes[0]])
+        sizes += self._counts
+        if len(sizes) == 1 and self._lanes(sizes[0]):
+            self._set(sizes[0], self.programs * self._lanes(sizes[0]), self.reasons[sizes[0]])
         if not sizes or self.roles.strides_over_work:
             return
         limits = self.limits()
@@ -104,7 +158,7 @@ class Sizing:
         if grid is not None:
             factors |= self._factors_for(sizes, limits, full_grid(grid))
         for position, factor in factors.items():
-            size = max(self.scalars[position] * factor, self.roles.lanes[position], 1)
+            size = max(self.scalars[position] * factor, self._lanes(position), 1)
             reason = self.reasons[position] if grid is None else _proposed("Sized to match the grid.")
             self._set(position, round(min(size, 1 << 30)), reason)
 
@@ -148,13 +202,12 @@ class Sizing:
 
     def _fit_strides(self, grid: tuple[int, int, int]) -> None:
         """By convention later strides are inner ones. Each steps just over all that lies inside it."""
+        indices = [at for at, each in self.structures.items() if each.meaning not in BOUNDS]
         for position in reversed(self._strides):
             unsettled = [at for at in self._strides if at not in self.scalars]
             # A stride that is only ever multiplied by another shows no effect while that one is 0.
-            launches = (
-                Launch(grid, self.scalars | dict.fromkeys(unsettled, n), self.contents) for n in (0, 1)
-            )
-            trials = (least_stride(self.roles, launch, position) for launch in launches)
+            launches = (self._launch(grid, dict.fromkeys(unsettled, n)) for n in (0, 1))
+            trials = (least_stride(self.roles, launch, position, indices) for launch in launches)
             least = next((each for each in trials if each is not None), 0)
             if least:
                 self._set(position, least, Reason(basis="derived", text="The least stride with no overlap."))

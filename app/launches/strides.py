@@ -1,15 +1,16 @@
 """The least value of a stride at which no two rows overlap."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from app.evaluation.addresses import Access, Launch, Site
+from app.evaluation.addresses import Access, Launch, Ramp, Site
 from app.evaluation.addresses.spans import Array, align
-from app.launches.contents import LARGEST_INDEX, LARGEST_TRIP_COUNT
+from app.launches.contents import LARGEST_INDEX
+from app.launches.ramps import LARGEST_TRIP_COUNT
 from app.launches.roles import Roles
 
 # Half of these passes are a loop's last ones. A pipeline masks as many of those as it has stages.
@@ -24,16 +25,19 @@ class _Shift(NamedTuple):
     element_bytes: int
 
 
-def least_stride(roles: Roles, launch: Launch, position: int) -> int | None:
+def least_stride(roles: Roles, launch: Launch, position: int, indices: Collection[int]) -> int | None:
     """0 for a plain offset, and None if the addresses do not move with it.
 
-    The launch's `contents` are the ranges that the user gave.
+    The launch's `contents` are those that are settled, and `indices` the buffers whose values bound nothing.
     """
     probe, few = _Probe(roles, position), _sample(launch.grid, 2)
     buffers = range(len(roles.evaluator.entry.arguments))
+    bounds = {
+        at: held for at, held in launch.contents.items() if isinstance(held, Ramp) and at not in indices
+    }
     # A loaded index must step by one to show the stride's unit. Under a division that takes a larger one.
     for largest in _SMALL_INDICES if probe.indices and roles.has("divide") else _SMALL_INDICES[:1]:
-        small = replace(launch, contents=dict.fromkeys(buffers, (0, largest)))
+        small = replace(launch, contents=dict.fromkeys(buffers, (0, largest)) | bounds)
         if shifts := probe.shifts(small, few, corners_only=False):
             break
     if not any(shift.extent for shift in shifts):
@@ -45,8 +49,10 @@ def least_stride(roles: Roles, launch: Launch, position: int) -> int | None:
         edges = np.vstack([near, np.subtract(launch.grid, 1) - near])
         shifts += probe.shifts(small, edges, corners_only=True)
     unit = _unit(shifts)
-    # A row of a page table is as long as the longest sequence needs.
-    usual = dict.fromkeys(probe.masking, LARGEST_INDEX) | dict.fromkeys(roles.steering, LARGEST_TRIP_COUNT)
+    # A row is as long as the longest sequence, or the greatest index into it, needs.
+    usual = dict.fromkeys(probe.loaded_from, LARGEST_INDEX) | dict.fromkeys(
+        roles.steering, LARGEST_TRIP_COUNT
+    )
     if lengths := {at: launch.contents.get(at, (0, most)) for at, most in usual.items()}:
         longest = replace(launch, contents={**small.contents, **lengths})
         shifts += probe.shifts(longest, few, corners_only=False)
@@ -67,11 +73,11 @@ class _Probe:
         self._position = position
         self._sites = roles.sites_moved_by(position)
         self._evaluator = roles.evaluator_for(self._sites)
-        # The buffers whose values go into these addresses, and those that only go into their masks.
+        # The buffers whose values go into these addresses, and those that go into them or their masks.
         self.indices = roles.of(
             value for site in self._sites for value in (site.pointer, *site.indices)
         ).loaded_from
-        self.masking = roles.of(site.mask for site in self._sites if site.mask).loaded_from - self.indices
+        self.loaded_from = roles.of(value for site in self._sites for value in site.inputs).loaded_from
         made_by = (value.producer for value in self._evaluator.needed)
         self.divides_a_counter = any(
             op and op.has("divide", "shr") and roles.of(op.operands[:1]).looped for op in made_by
@@ -104,9 +110,17 @@ def _shift_of(access: Access) -> Iterator[_Shift]:
         moves = (high[count:] - high[:count]).ravel()
     least, most = float(moves.min()), float(moves.max())
     if math.isfinite(least) and math.isfinite(most) and (least or most):
-        is_offset = least == most and not any(access.iteration)  # it moves all addresses alike
+        # An offset moves all addresses alike, also the least and the greatest that a loaded index gives.
+        is_offset = least == most and not any(access.iteration) and _keeps_its_width(access, count)
         extent = 0 if is_offset else _highest(high[:count], live[:count]) + access.element_bytes
         yield _Shift(_common_factor(moves.astype(np.int64, copy=False)), extent, access.element_bytes)
+
+
+def _keeps_its_width(access: Access, count: int) -> bool:
+    if access.address.is_exact:
+        return True
+    width = access.address.high - access.address.low
+    return np.array_equal(width[:count], width[count:])
 
 
 def _highest(addresses: Array, live: Array) -> int:

@@ -36,6 +36,7 @@ class Survey:
     buffers: defaultdict[int, Reach] = field(default_factory=lambda: defaultdict(Reach))
     failing: set[Op] = field(default_factory=set)  # asserts that may fail
     stray: dict[Site, str] = field(default_factory=dict)  # accesses that start from no argument
+    live: set[Site] = field(default_factory=set)  # accesses that may happen
     iterations: int = ITERATIONS
     exhaustive: bool = True
     accesses: int = 0
@@ -65,6 +66,7 @@ class Survey:
         self.elements += size
         if not (lanes := np.count_nonzero(live)):
             return
+        self.live.add(access.site)
         if not access.address.buffers:
             self.stray[access.site] = access.address.doubt or "is not an offset from an argument"
         if lanes == live.size:

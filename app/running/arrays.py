@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.errors import BadInputError
+from app.evaluation.addresses import Ramp
 from app.launches import BufferOverride, BufferPlan
 from parsers.dtypes import DTYPES, DType, is_float, item_bytes, numpy_dtype
 
@@ -19,6 +20,9 @@ _PERIOD = 4_194_301
 def generate(name: str, buffer: BufferPlan, seed: int) -> NDArray[Any]:
     """The same name and seed give the same values, and a longer buffer only adds to them."""
     dtype, count = numpy_dtype(buffer.element), (buffer.bytes or 0) // item_bytes(buffer.element)
+    if buffer.fill == "ascending":
+        ramp = Ramp(int(buffer.low or 0), int(buffer.high or 0), buffer.step or 1)
+        return ramp.at(np.arange(count)).astype(dtype)
     if buffer.fill not in ("normal", "uniform") or not count:
         return np.zeros(count, dtype)
     random, drawn = np.random.default_rng([seed, zlib.crc32(name.encode())]), min(count, _PERIOD)

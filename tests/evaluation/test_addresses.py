@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.evaluation.addresses import Evaluator, Launch
+from app.evaluation.addresses import Evaluator, Launch, Ramp
 from parsers.mlir import parse_mlir
 from tests.support import FIXTURES
 
@@ -66,6 +66,29 @@ def test_bounds_hold_for_every_loaded_value(name, values, b):
     _, access = evaluator_of(body, "%ids: !tt.ptr<i32>, %b: i32").accesses(launch, np.zeros((1, 3)))
     assert access.address.low <= right_answer(name, a, b) <= access.address.high
     assert (access.offsets, access.unknown) == (None, "depends on values loaded from ids")
+
+
+def loading_through_an_index(load="tt.load %q"):
+    body = f"""%twice = arith.addi %b, %b : i32
+%inside = arith.cmpi slt, %a, %b : i32
+%q = tt.addptr %ids, %a : !tt.ptr<i32>, i32
+%r = {load} : !tt.ptr<i32>
+{loading_at("%r")}"""
+    return evaluator_of(body, "%ids: !tt.ptr<i32>, %a: i32, %b: i32")
+
+
+@pytest.mark.parametrize(("index", "value"), [(0, 5), (2, 11), (3, 14), (4, 5), (9, 8)])
+def test_ascending_contents_are_known_exactly(index, value):
+    launch = Launch((1, 1, 1), {2: index}, contents={1: Ramp(5, 15, 3)})
+    _, access = loading_through_an_index().accesses(launch, np.zeros((1, 3)))
+    assert access.offsets.tolist() == [value]
+
+
+@pytest.mark.parametrize(("index", "bounds"), [(3, (1, 7)), (30, (40, 40))])
+def test_a_masked_load_gives_its_other_value(index, bounds):
+    launch = Launch((1, 1, 1), {2: index, 3: 20}, contents={1: (1, 7)})
+    _, access = loading_through_an_index("tt.load %q, %inside, %twice").accesses(launch, np.zeros((1, 3)))
+    assert (access.address.low, access.address.high) == bounds
 
 
 def test_a_long_loop_keeps_its_ends_and_its_weight():

@@ -112,6 +112,25 @@ def test_damaged_ir_gives_a_guess_and_not_a_crash(api):
     assert "my.mul" in plan["origins"]["src_ptr"]["text"]
 
 
+def test_a_loop_of_branches_asks_for_sizes(api):
+    kernel = api.kernel("""module {
+tt.func public @count(%out: !tt.ptr<i32>, %n: i32) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  cf.br ^bb1(%zero : i32)
+^bb1(%i: i32):
+  %more = arith.cmpi slt, %i, %n : i32
+  %next = arith.addi %i, %one : i32
+  cf.cond_br %more, ^bb1(%next : i32), ^bb2
+^bb2:
+  tt.store %out, %i : !tt.ptr<i32>
+  tt.return
+}
+}""")
+    assert "Give the TTIR, or a size for out." in api.plan(kernel)["needs"][0]
+    assert api.plan(kernel, buffers={"out": {"bytes": 4}})["needs"] == []
+
+
 def test_ptx_alone_tells_uses_and_asks_for_sizes(api):
     kernel = api.kernel(stage_file("3.6-sm_90-layer_norm", "ptx"))
     plan = api.plan(kernel)

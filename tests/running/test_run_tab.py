@@ -35,6 +35,26 @@ def test_a_comparison_is_shown(page, recorded_run):
     expect(result.locator(".run-dots")).to_have_count(2)
 
 
+def test_ascending_contents_are_shown_and_can_be_changed(page, api):
+    kernel = api.kernel("""module {
+tt.func public @scatter(%slots: !tt.ptr<i32>, %out: !tt.ptr<i32>) {
+  %id = tt.get_program_id x : i32
+  %from = tt.addptr %slots, %id : !tt.ptr<i32>, i32
+  %slot = tt.load %from : !tt.ptr<i32>
+  %to = tt.addptr %out, %slot : !tt.ptr<i32>, i32
+  tt.store %to, %id : !tt.ptr<i32>
+  tt.return
+}
+}""")
+    page.goto(f"/kernels/{kernel}?tab=run")
+    expect(page.get_by_label("slots contents")).to_have_value("ascending")
+    expect(page.get_by_label("slots high")).to_have_value("8191")
+    page.get_by_label("slots step").fill("3")
+    page.get_by_label("slots step").press("Enter")
+    expect(page.get_by_label("slots high")).to_have_value(str(3 * 8191))
+    expect(page.get_by_label("out bytes")).to_have_value(str(4 * (3 * 8191 + 1)))
+
+
 def test_the_form_follows_an_edit_and_takes_it_back(page, api, tmp_path):
     page.goto(f"/kernels/{api.kernel('3.9-gfx942-add')}")
     page.get_by_role("button", name="Run", exact=True).first.click()

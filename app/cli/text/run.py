@@ -25,7 +25,11 @@ def _grid(grid: Sequence[int] | None) -> str:
 
 def _buffer(buffer: BufferPlan) -> str:
     size = "?" if buffer.bytes is None else f"{buffer.bytes:,}"
-    fill = f"{buffer.low} to {buffer.high}" if buffer.fill == "uniform" else buffer.fill
+    fill: str = buffer.fill
+    if buffer.fill == "ascending":
+        fill = f"{buffer.low} to {buffer.high} in steps of {buffer.step}"
+    elif buffer.fill == "uniform":
+        fill = f"all {buffer.low}" if buffer.low == buffer.high else f"{buffer.low} to {buffer.high}"
     shows_fill = buffer.dtype and buffer.role != "output"
     return f"{size} B of {buffer.dtype or '?'}, {buffer.role}" + (f", {fill}" if shows_fill else "")
 
@@ -39,7 +43,10 @@ def plan_lines(plan: LaunchPlan) -> Iterator[str]:
             _buffer(plan.buffers[name]) if name in plan.buffers else "?" if scalar is None else str(scalar)
         )
         rows.append((name, value, plan.origins[name].text))
-        typed = plan.buffers[name].dtype_origin if name in plan.buffers else None
+        buffer = plan.buffers.get(name)
+        if buffer and (buffer.step or (buffer.fill == "uniform" and buffer.low == buffer.high)):
+            rows.append(("", "", f"Contents: {buffer.fill_origin.text}"))
+        typed = buffer.dtype_origin if buffer else None
         if typed and typed.basis != "unused":
             rows.append(("", "", f"Type: {typed.text}"))
     yield from _table(rows)

@@ -9,7 +9,7 @@ from parsers.mlir.regions import called_from, reachable
 
 
 class Flow:
-    """A loaded value has no inputs here: what is in memory does not follow from its address."""
+    """A loaded value's only input is its `other`: what is in memory does not follow from its address."""
 
     def __init__(self, entry: Op) -> None:
         self.ops = [op for function in called_from(entry) for op in function.walk()]
@@ -25,8 +25,20 @@ class Flow:
         """The roots, and all that they are made from."""
         return set(reachable(roots, lambda value: self.inputs.get(value, ())))
 
+    def backward_branch(self) -> Op | None:
+        """The end of a loop that was lowered to branches. An evaluation does not follow it."""
+        for region in (region for op in self.ops for region in op.regions):
+            passed = set()
+            for block in region.blocks:
+                passed.add(block.label)
+                if block.ops and any(label in passed for label, _ in block.ops[-1].successors):
+                    return block.ops[-1]
+        return None
+
     def _inputs(self, value: Value, owner: Op) -> list[Value]:
-        if value.sources or owner in self.sites:
+        if owner in self.sites:
+            return owner.operands_as("other")
+        if value.sources:
             return value.sources
         inputs = owner.operands_as("lower", "step") if value.is_argument else owner.operands
         parts = window_parts(value)

@@ -3,9 +3,22 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+
+class Ramp(NamedTuple):
+    """Contents that are known exactly. They rise from `low` by `step`, and start again after `high`."""
+
+    low: int
+    high: int
+    step: int
+
+    def at(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        period = (self.high - self.low) // self.step + 1 if self.step else 1
+        return self.low + (indices % min(period, 2**63 - 1)) * self.step
 
 
 @dataclass(frozen=True)
@@ -14,7 +27,8 @@ class Launch:
 
     grid: tuple[int, int, int]
     scalars: Mapping[int, int | float] = field(default_factory=dict)
-    contents: Mapping[int, tuple[int, int]] = field(default_factory=dict)  # least and greatest in a buffer
+    # A buffer's least and greatest value, or all its values.
+    contents: Mapping[int, tuple[int, int] | Ramp] = field(default_factory=dict)
     # A scalar's value in each of the chosen programs, which tries several values in one evaluation.
     varied: Mapping[int, NDArray[np.int64]] = field(default_factory=dict, compare=False)
 

@@ -96,7 +96,14 @@ def _whole(op: Op, values: Array) -> Array:
 
 
 def _reshape(op: Op, a: Span) -> Span:
-    return _reshaped(a, lambda values: _whole(op, values).reshape(-1, *op.results[0].type.shape))
+    before, after = op.operands[0].type.shape, op.results[0].type.shape
+    if [n for n in before if n > 1] != [n for n in after if n > 1]:
+        return _reshaped(a, lambda values: _whole(op, values).reshape(-1, *after))
+    # Only axes of length 1 come or go, which works on a tile's corners too.
+    programs, *held = spans.pad(a.low, len(before) + 1).shape
+    kept = iter(n for n, whole in zip(held, before, strict=True) if whole > 1)
+    shape = [next(kept) if whole > 1 else 1 for whole in after]
+    return _reshaped(a, lambda values: values.reshape(programs, *shape))
 
 
 def _transpose(op: Op, a: Span) -> Span:

@@ -9,7 +9,7 @@ import numpy as np
 
 from app.evaluation.addresses import spans
 from app.evaluation.addresses.flow import Flow
-from app.evaluation.addresses.launch import Launch
+from app.evaluation.addresses.launch import Launch, Ramp
 from app.evaluation.addresses.operations import OVERFLOWING, RULES, axis_of
 from app.evaluation.addresses.sites import Site
 from app.evaluation.addresses.spans import Array, Span, exact
@@ -151,7 +151,7 @@ class State:
         return window.locate(indices, site.checked_axes)
 
     def load(self, site: Site) -> None:
-        """Give a loaded value the range that its buffer is said to hold."""
+        """Give a loaded value what its buffer is said to hold."""
         result = site.op.result
         if result is None or result not in self.needed:
             return
@@ -163,7 +163,23 @@ class State:
         if not known or len(known) < len(ranges) or site.kind != "load" or result.type.is_float:
             self.values[result] = spans.unknown(doubt, result.type.bits)
             return
-        loaded = spans.between(min(low for low, _ in known), max(high for _, high in known), doubt)
-        if site.mask and (other := site.op.operand("other")):
-            loaded = spans.select(self.span(site.mask), loaded, self.span(other))
+        other = site.op.operand("other")
+        if len(known) == 1 and isinstance(known[0], Ramp):
+            address, mask = self.locate(site)
+            loaded = _from_ramp(known[0], address, site.element_bytes)
+            loaded = spans.select(mask, loaded, self.span(other) if other else exact(0))
+        else:
+            loaded = spans.between(min(each[0] for each in known), max(each[1] for each in known), doubt)
+            if site.mask and other:
+                loaded = spans.select(self.span(site.mask), loaded, self.span(other))
         self.values[result] = loaded
+
+
+def _from_ramp(ramp: Ramp, address: Span, element: int) -> Span:
+    if not ramp.step:
+        return exact(ramp.low)
+    if address.is_exact:
+        return exact(ramp.at(address.low.astype(np.int64) // element))
+    low, high = (ramp.low + np.floor(end / element) * ramp.step for end in (address.low, address.high))
+    rises = (low >= ramp.low) & (high <= ramp.high)
+    return spans.between(np.where(rises, low, ramp.low), np.where(rises, high, ramp.high), address.doubt)

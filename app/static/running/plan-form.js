@@ -11,7 +11,13 @@ import { originLine, parseGrid, parseNumber, valueField } from "./fields.js";
 /** @typedef {{element: HTMLElement, show: (plan: PlanReply) => void}} Row */
 /** @typedef {{kernelId: string, overrides: Overrides, changed: () => void}} Context */
 
-const FILLS = { normal: "Random, normal", uniform: "Random in a range", zeros: "Zeros", file: ".npy file…" };
+const FILLS = {
+  normal: "Random, normal",
+  uniform: "Random in a range",
+  ascending: "Ascending",
+  zeros: "Zeros",
+  file: ".npy file…",
+};
 
 /** @param {string} name @param {import("../lib/dom.js").Child} kind @param {...import("../lib/dom.js").Child} controls */
 function row(name, kind, ...controls) {
@@ -70,13 +76,16 @@ function scalarRow({ name, dtype, divisibility }, { overrides, changed }) {
 function contentsControls(name, kernelId, set) {
   /** @type {BufferPlan} */
   let shown;
-  const cleared = { fill: undefined, low: undefined, high: undefined, input: undefined };
-  const [low, high] = /** @type {const} */ (["low", "high"]).map((end) =>
-    valueField(`${name} ${end}`, parseNumber, (value) =>
-      set(value === undefined ? cleared : { ...cleared, low: shown.low, high: shown.high, [end]: value }),
-    ),
+  const cleared = { fill: undefined, low: undefined, high: undefined, step: undefined, input: undefined };
+  const [low, high, step] = /** @type {const} */ (["low", "high", "step"]).map((field) =>
+    valueField(`${name} ${field}`, parseNumber, (value) => {
+      // Ascending values rise to the buffer's end, unless it is their greatest that is set.
+      const kept = shown.step ? { low: shown.low, step: shown.step } : { low: shown.low, high: shown.high };
+      set(value === undefined ? cleared : { ...cleared, ...kept, [field]: value });
+    }),
   );
   const range = h("span", { class: "run-range" }, low.input, "to", high.input);
+  const steps = h("span", { class: "run-range" }, "in steps of", step.input);
   const picker = h("input", { type: "file", accept: ".npy", hidden: true, "aria-label": `${name} file` });
   picker.onchange = async () => {
     const [file] = picker.files ?? [];
@@ -100,13 +109,12 @@ function contentsControls(name, kernelId, set) {
   const another = h("button", { type: "button", class: "link", onclick: () => picker.click() }, "Replace");
   const origin = h("p", { class: "muted small" });
   return {
-    element: [h("div", { class: "run-line" }, choice, range, another, picker), origin],
+    element: [h("div", { class: "run-line" }, choice, range, steps, another, picker), origin],
     /** @param {BufferPlan} buffer */
     show(buffer) {
       shown = buffer;
-      const offered = Object.entries(FILLS).filter(
-        ([id]) => id !== "normal" || buffer.dtype?.includes("float"),
-      );
+      const unsuited = buffer.dtype?.includes("float") ? "ascending" : "normal";
+      const offered = Object.entries(FILLS).filter(([id]) => id !== unsuited);
       const isOwn = buffer.fill_origin.basis === "user";
       const options = [...offered, ...(isOwn ? [["", "As planned"]] : [])];
       fill(
@@ -114,10 +122,12 @@ function contentsControls(name, kernelId, set) {
         options.map(([value, label]) => h("option", { value }, label)),
       );
       choice.value = buffer.fill;
-      range.hidden = buffer.fill !== "uniform";
+      steps.hidden = buffer.fill !== "ascending";
+      range.hidden = buffer.fill !== "uniform" && steps.hidden;
       another.hidden = buffer.fill !== "file";
       low.show(buffer.low);
       high.show(buffer.high);
+      step.show(buffer.step);
       origin.textContent = buffer.fill_origin.text;
       origin.hidden = !isOwn && buffer.fill === "normal";
     },
