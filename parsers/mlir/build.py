@@ -115,6 +115,7 @@ class Builder:
                 self._bind(block, self._declared(statement.text, statement.line), owner)
             elif statement.name:
                 block.ops.append(self._op(statement, owner))
+                block.ops[-1].end_position = self._ops
             else:  # unreadable: what it held is kept, and what it defined has no known type
                 for body in statement.bodies:
                     self._fill(region, body.statements, owner)

@@ -153,6 +153,7 @@ class Op:
     callee: Op | None = field(default=None, repr=False)  # the function that a call runs, if it has a body
     types: str = field(default="", repr=False)  # as printed after the last colon
     position: int = 0  # in written order. Several ops can share a line
+    end_position: int = 0  # of the last op inside it, or else its own
 
     @property
     def row(self) -> OpRow:

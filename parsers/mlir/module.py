@@ -16,7 +16,7 @@ from parsers.mlir.ir import Op
 from parsers.mlir.locations import MAX_FRAMES, Locations
 from parsers.mlir.names import FUNCTION_KINDS, MODULE_KIND
 from parsers.mlir.ops import kind_of, row_of
-from parsers.mlir.regions import connect
+from parsers.mlir.regions import called_from, connect
 from parsers.mlir.scan import Scan, Statement, scan
 from parsers.mlir.syntax import without_comments
 
@@ -203,6 +203,12 @@ class Module(Document):
         """The first kernel."""
         wanted = self.entry_line, self.entry_name
         return next((op for op in self.functions if (op.line, op.symbol) == wanted), None)
+
+    @cached_property
+    def kernel_ops(self) -> Sequence[Op]:
+        """The ops of the entry and of all that it calls, in written order. A text can hold other kernels."""
+        functions = sorted(called_from(self.entry), key=lambda op: op.position) if self.entry else ()
+        return [op for function in functions for op in function.walk()]
 
     def function(self, symbol: str) -> Op | None:
         return next((op for op in self.functions if op.symbol == symbol), None)

@@ -211,6 +211,8 @@ def test_functions_without_visibility_are_kernels_on_their_own_lines_unless_call
     assert [kernel.name for kernel in ingested.kernels] == ["busy", "idle"]
     busy, idle = (parse_mlir(stages["ttir"]) for stages in texts(ingested))
     assert (busy.entry_name, idle.entry_name, busy.warnings, idle.warnings) == ("busy", "idle", [], [])
+    assert [op.symbol for op in idle.kernel_ops if op.regions] == ["idle"]
+    assert [op.symbol for op in busy.kernel_ops if op.regions] == ["helper", "busy"]
     assert busy.entry.line == text.count("\n", 0, text.index("@busy")) + 1
 
 

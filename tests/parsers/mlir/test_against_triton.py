@@ -44,7 +44,13 @@ def test_ops_keep_the_lines_that_they_are_written_on():
     assert [(op.name, op.line, op.end_line) for op in module.walk()] == [
         ("tt.func", 1, 5), ("make", 1, 2), ("scf.if", 2, 5), ("keep", 3, 4), ("tt.return", 5, 5),
     ]  # fmt: skip
-    assert [op.position for op in module.walk()] == [1, 2, 3, 4, 5]
+    assert [(op.position, op.end_position) for op in module.walk()] == [
+        (1, 5),
+        (2, 2),
+        (3, 4),
+        (4, 4),
+        (5, 5),
+    ]
     assert module.warnings == []
 
 
