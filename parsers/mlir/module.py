@@ -98,14 +98,18 @@ class Module(Document):
     @cached_property
     def _stack_columns(self) -> tuple[list[int], list[Stack]]:
         table, ids = StackTable(), [0] * (self.line_count + 1)
-        by_location = {"": 0}
+        by_location, mixed = {"": 0}, set()
         for statement in self._scan.ops:
             if kind_of(statement.name) == MODULE_KIND:
                 continue
             location = statement.location
             if location not in by_location:
                 by_location[location] = table.intern(self._locations.stack(location))
+            if ids[statement.line] not in (0, by_location[location]):
+                mixed.add(statement.line)
             ids[statement.line] = by_location[location]
+        for line in mixed:  # its ops come from several places, and any one would be wrong for the rest
+            ids[line] = 0
         return ids, table.stacks
 
     @cached_property
@@ -141,7 +145,7 @@ class Module(Document):
             warnings = check_ops(list(self.walk()), self._built[1], self.resolve)
         longest = max(self.stacks, key=len)
         if len(longest) == MAX_FRAMES:
-            line = self.stack_ids.index(self.stacks.index(longest))
+            line = next((op.line for op in self.walk() if len(op.stack) == MAX_FRAMES), 1)
             warnings.append(ParseWarning(line, f"A call stack is cut at {MAX_FRAMES} frames."))
         return sorted(warnings, key=lambda warning: warning.line)
 

@@ -68,3 +68,9 @@ def test_ops_keep_the_lines_that_they_are_written_on():
 def test_a_fault_is_named_at_its_line(op, warning):
     (found,) = parse_mlir(f"tt.func @k(%n: i32, %p: !tt.ptr<f32>) {{\n  {op}\n  tt.return\n}}").warnings
     assert (found.line, warning in found.message) == (2, True), found
+
+
+def test_a_line_whose_ops_come_from_different_places_claims_none_of_them():
+    module = parse_mlir('a.b loc("k.py":1:1) a.c loc("k.py":2:1)\na.d loc("k.py":3:1) a.e loc("k.py":3:1)')
+    assert [op.stack[0].line for op in module.walk()] == [1, 2, 3, 3]
+    assert (module.stack_at(1), module.stack_at(2)[0].line) == ((), 3)
