@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from parsers.documents import ParseWarning
-from parsers.mlir.attributes import Attribute, parse_attribute
-from parsers.mlir.ir import Op, Type, Value
+from parsers.mlir.attributes import Attribute, AttributeValue, parse_attribute
+from parsers.mlir.ir import Block, Op, Type, Value
 from parsers.mlir.ops import ROWS
 from parsers.mlir.results import type_list
 from parsers.mlir.syntax import MlirSyntaxError, outline
@@ -15,14 +15,19 @@ _RESULTS_FOLLOW = re.compile(r"->| to ")
 # Beside elementwise ops and terminators, these print their operands' types in order, from the first on.
 _PRINT_IN_ORDER = (
     "tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape", "tt.trans", "tt.assert",
+    "tt.atomic_rmw", "ttng.tmem_load", "ttng.inval_barrier",
     "ttg.convert_layout", "ttg.local_load", "ttg.local_store", "ttg.local_dealloc",
 )  # fmt: skip
 
 
 def disagreements(ops: Iterable[Op], resolve: Callable[[str], str]) -> Iterator[ParseWarning]:
     for op in ops:
-        if op.kind == "tt.func" and op.regions and _lacks_an_end(op):
-            yield ParseWarning(op.end_line, "This function does not end in a return.")
+        # A loop or a branch with no results may leave its yield out.
+        must_end = op.kind in ("tt.func", "scf.while") or (op.kind in ("scf.for", "scf.if") and op.results)
+        if must_end and any(_lacks_an_end(block) for region in op.regions for block in region.blocks):
+            yield ParseWarning(
+                op.line, f"A block of this {op.name} does not end in a return, yield or branch."
+            )
         for value, printed in _stated_types(op):
             if value.type.text != printed.text and _differ(value.type, printed, op, resolve):
                 here, there = printed.text[:80], value.type.text[:80]
@@ -31,9 +36,11 @@ def disagreements(ops: Iterable[Op], resolve: Callable[[str], str]) -> Iterator[
                 break
 
 
-def _lacks_an_end(function: Op) -> bool:
-    last = function.regions[0].blocks[-1].ops[-1:]
-    return not last or (last[0].kind in ROWS and not last[0].has("return") and not last[0].successors)
+def _lacks_an_end(block: Block) -> bool:
+    if not block.ops:
+        return True
+    last = block.ops[-1]
+    return last.kind in ROWS and not (last.has("yields") or last.successors)
 
 
 def _stated_types(op: Op) -> Iterable[tuple[Value, Type]]:
@@ -86,19 +93,17 @@ def _element(type_: Type) -> tuple[str, str]:
 
 
 def _encodings_differ(*texts: str) -> bool:
-    """One may spell out a default that the other leaves out."""
     try:
-        first, second = map(parse_attribute, texts)
+        return _conflict(*map(parse_attribute, texts))
     except MlirSyntaxError:
         return False
-    if (
-        not (isinstance(first, Attribute) and isinstance(second, Attribute))
-        or first.is_alias
-        or second.is_alias
-    ):
-        return False
+
+
+def _conflict(first: AttributeValue, second: AttributeValue) -> bool:
+    """One may spell out a default that the other leaves out."""
+    if not (isinstance(first, Attribute) and isinstance(second, Attribute)):
+        return first != second
+    shared = first.parameters.keys() & second.parameters.keys()
     return first.name != second.name or any(
-        value != second.parameters.get(key, value)
-        for key, value in first.parameters.items()
-        if not isinstance(value, Attribute)
+        _conflict(first.parameters[key], second.parameters[key]) for key in shared
     )

@@ -50,10 +50,20 @@ def check_ops(ops: Sequence[Op], builder: Builder, resolve: Callable[[str], str]
     unknown = (
         ParseWarning(op.line, f"{name[:40]} is not defined at this place.")
         for name, op in builder.unknown_uses
-        # Among several blocks, a definition can be written below a use that it comes before.
-        if all(len(region.blocks) == 1 for outer in op.ancestors() for region in outer.regions)
+        if not _may_come_first(name, op)
     )
     return list(islice(chain(redefinitions, unknown, disagreements(ops, resolve)), _MOST_NAMED))
+
+
+def _may_come_first(name: str, user: Op) -> bool:
+    """Among several blocks, a definition can be written below a use that it comes before."""
+    regions = (region for outer in user.ancestors() for region in outer.regions if len(region.blocks) > 1)
+    later = (block for region in regions for block in region.blocks[1:] if block.line >= user.line)
+    return any(
+        value.name == name
+        for block in later
+        for value in chain(block.arguments, *(op.results for op in block.ops))
+    )
 
 
 def _structure(scan: Scan) -> Iterable[ParseWarning]:

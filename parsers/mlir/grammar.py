@@ -25,7 +25,10 @@ _LETTERS = {"%": "v", "!": "t", "#": "a", '"': "s", "@": "y", "^": "l"}
 _WORDS = {"->": "r", "to": "o"}
 _TRITON = re.compile(r"[#!](?:tt|ttg|ttng|triton_gpu|triton_nvidia_gpu)\.")
 _STRICT_DIALECTS = ("tt.", "ttg.", "ttng.", "amdg.", "arith.", "math.", "scf.", "cf.", "ub.")
-_TYPED_WORK = ("load", "store", "atomic", "copy", "local_load", "local_store", "mbarrier", "tcgen05")
+_TYPED_WORK = (
+    "load", "store", "atomic", "copy", "tile_copy", "local_load", "local_store", "mbarrier", "tcgen05",
+    "tensor_map",
+)  # fmt: skip
 _LONGEST_CACHED = 2000
 
 
@@ -38,7 +41,7 @@ _ENTRIES = _list(rf"[wsto](?:={_ATTRIBUTE})?")
 _PLACE = r"(?:s(?::n(?::n(?:on?:n)?)?|P)?|wP|[wa]B|[wa])"
 _CONTENTS = {
     "{": re.compile(_ENTRIES),
-    "[": re.compile(_list(rf"n:\+n|[nw]:lP?|v|{_ATTRIBUTE}")),
+    "[": re.compile(_list(rf"n:\+n|[nw]:lP?|[vl]|{_ATTRIBUTE}")),
     "(": re.compile(_list(r"v=v|v:tD?L?|[tA]D?|[vnw]") + "|" + _list("v") + ":" + _list("t")),
     "loc": re.compile(_PLACE),
     "in loc": re.compile(rf"{_PLACE}(?:[w,]{_PLACE})*+"),
@@ -62,6 +65,9 @@ _FORMS = {
         "scf.for": r"w?v=vovwv(?:wPr[tP])?(?::t)?D?",
         "scf.if": r"v(?:r[tP])?D?",
         "scf.condition": rf"PD?(?:v(?:,v)*+:{_TYPES})?",
+        "cf.br": r"lP?D?",
+        "cf.cond_br": r"v(?:wP)?,lP?,lP?D?",
+        "tt.atomic_rmw": r"(?:[ws],)*+v,v(?:,v)?D?:Prt",
         "tt.addptr": r"v,vD?:t(?:,t)?",
         "tt.make_range": r"D:t",
         "tt.get_program_id": r"(?:wD?|D):t",

@@ -18,13 +18,13 @@ _TIGHT_AFTER = frozenset("([{<-+")
 _CONNECTIVES = frozenset(("to", "into", "in", "step", "at"))
 # Spacing that the printer never gives, and what only the start of another op or region looks like
 _ODD_SPACES = (
-    "\t", "\r", "( ", "[ ", "< ", "{ ", " )", " ]", " >", " }", " ,", ",  ", "=  ", "  =", "- ", "+ ",
+    "\t", "\r", "( ", "[ ", "< ", "{ ", " )", " ]", " >", " }", " ,", ",  ", "=  ", "  =", ":  ", "- ", "+ ",
     "{}", "({", '"" (', '"" :', "loc (", ">to", ")to", "to!", "to<",
 )  # fmt: skip
 _ODD_WORDS = re.compile(
     r'[ >)\]}"{\n](?:[a-z_]\w*+\.[\w$.]++(?! = |,|\})|(?:return|module|func|call|br|cond_br)\b(?! = )'
     r'|""\(|[#!]\w++ = |#\d|(?!to |into )[!#]?[a-z][\w.]*+ ++<)'
-    r"|x(?:(?<=[\d? ] x)|(?<=[\d?]x) )|:(?:(?<=\":) |(?<=\d :)[\d+]| \d(?<=\d: \d)(?<!i\d\d: \d))"
+    r"|x(?:(?<=[\d? ] x)|(?<=[\d?]x) )|:(?:(?<=\":) |(?<=\d :)\S|(?<=\d  :)| \d(?<=\d: \d)(?<!i\d\d: \d))"
 )
 
 

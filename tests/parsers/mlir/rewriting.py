@@ -7,6 +7,7 @@ import argparse
 import random
 import re
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 from parsers.mlir import parse_mlir
@@ -149,7 +150,7 @@ def with_generic_forms(originals):
         (text, generic) for text, generic in zip(originals, generic_forms(originals), strict=True) if generic
     ]
     bare = [re.sub(r"(?m)^#loc.*\n| loc\((?:#loc\d*|\"[^\"]*\"\(#loc\d*\))\)", "", text) for text, _ in pairs]
-    forms = [text for pair in pairs for text in pair] + bare
+    forms = [re.sub(r" *// (?:\d+ )?pred.*", "", text) for text in (*chain(*pairs), *bare)]
     return [text.strip() + "\n" for text, fine in zip(forms, accepts(forms), strict=True) if fine]
 
 

@@ -74,3 +74,16 @@ def test_a_line_whose_ops_come_from_different_places_claims_none_of_them():
     module = parse_mlir('a.b loc("k.py":1:1) a.c loc("k.py":2:1)\na.d loc("k.py":3:1) a.e loc("k.py":3:1)')
     assert [op.stack[0].line for op in module.walk()] == [1, 2, 3, 3]
     assert (module.stack_at(1), module.stack_at(2)[0].line) == ((), 3)
+
+
+def test_blocks_may_be_written_in_any_order_and_branch_in_generic_form():
+    text = """tt.func @k() -> i32 {
+      "cf.br"()[^bb2] : () -> ()
+    ^bb1:
+      tt.return %0 : i32
+    ^bb2:
+      %0 = arith.constant 1 : i32
+      cf.br ^bb1
+    }"""
+    assert parse_mlir(text).warnings == []
+    assert "does not end" in parse_mlir(text.replace("tt.return %0 : i32", "gpu.barrier")).warnings[0].message
