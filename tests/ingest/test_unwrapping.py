@@ -202,6 +202,12 @@ def test_a_broken_signature_and_dots_in_a_comment_are_no_damage(wrap):
     assert (texts(ingested), warnings_of(ingested)) == ([{"ttir": SIGNATURE}], [])
 
 
+def test_a_fault_elsewhere_leaves_a_broken_signature_its_lines():
+    text = SIGNATURE.replace("// ...", "%0 = arith.addi %n %n : i32")
+    assert (texts(read(text)), warnings_of(read(text))) == ([{"ttir": text}], [])
+    assert [warning.line for warning in parse_mlir(text).warnings] == [6]
+
+
 @pytest.mark.parametrize("gap", ["\n", " "])
 def test_functions_without_visibility_are_kernels_on_their_own_lines_unless_called(gap):
     bodies = {"helper": "", "idle": "", "busy": "tt.call @helper() : () -> ()"}

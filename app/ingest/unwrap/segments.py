@@ -125,11 +125,12 @@ class _Open:
         return bool(may_go_on and _CONTINUATION.match(code)) or is_unfinished(self.lines[-1][-_SAMPLE:])
 
     def _continue(self, line: str, code: str) -> None:
-        """People indent the rest of an op that they break. Mail and chat programs do not."""
+        """People indent the rest of an op that they break, but for a closing bracket. Mailers do not."""
         last = self.lines[-1]
         if (
             _indentation(line) <= min(_indentation(last[:_SAMPLE]), _indentation(self.lines[0]))
             and len(last) < 1 << 16
+            and code[0] not in ")]"
         ):
             self.depth -= self._nesting(last)
             line, self.wrapped = f"{self.lines.pop().rstrip()} {line.lstrip()}", True
