@@ -1,5 +1,6 @@
 """Fits the integers that the kernel loads, and then uses in addresses, bounds or asserts, to its buffers."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from app.launches import ramps
 from app.launches.plan import Argument, Reason
 from app.launches.roles import Roles
 from app.launches.structure import Structure
-from app.launches.survey import Reach, Survey, rough_survey
+from app.launches.survey import Reach, Survey, rough_survey, spread_survey
 from parsers.dtypes import integer_limits, is_float
 
 _LARGEST_ASSERTED = 1 << 24
@@ -18,6 +19,7 @@ _FEWEST_ROWS = 8  # however large they are; the plan is then made smaller
 
 _WITHIN_ASSERTS = Reason(basis="derived", text="The widest range that passes the kernel's asserts.")
 _WITHIN_BUFFERS = Reason(basis="derived", text="Indices: the widest range that stays inside the buffers.")
+_REPEATING = Reason(basis="proposed", text="Indices in order, which start again to stay inside the buffers.")
 _INDICES = Reason(basis="proposed", text="They steer addresses or asserts; the buffers cover this range.")
 _TRIP_COUNTS = Reason(basis="proposed", text="They decide how much work is done; real data may differ.")
 
@@ -91,11 +93,8 @@ class Contents:
         return min(trials, key=lambda each: len(self._overruns(each)))
 
     def _fits(self, launch: Launch, before: Launch) -> bool:
-        lost = [
-            {at for at, reach in self._survey(each).buffers.items() if reach.doubt}
-            for each in (launch, before)
-        ]
-        return self._overruns(launch) <= self._overruns(before) and lost[0] <= lost[1]
+        earlier = self._survey(before)
+        return self._faults(launch, earlier, may_grow=True) <= self._faults(before, earlier)
 
     def _as_starts(self, launch: Launch, position: int) -> Launch | None:
         """Where there are segments, an index from which a whole one is accessed says where it starts."""
@@ -113,15 +112,22 @@ class Contents:
             return start, ramps.REASONS["starts"]
         if self._fits(distinct := _holding(launch, {position: ramp}), launch):
             return distinct, ramps.REASONS[self._structures[position].meaning]
-        widest, reason = self._widen(launch, position, _LARGEST_ASSERTED)
-        low, high, *_ = widest.contents[position]
-        return _holding(launch, {position: Ramp(low, high, int(low < high))}), reason
+
+        def repeating(bits: int) -> Launch:
+            return _holding(launch, {position: Ramp(0, (1 << bits) - 1, min(bits, 1))})
+
+        tried = range(1, min(ramp.high, self._survey(distinct).buffers[position].end // 2).bit_length())
+        bits = bisect_left(tried, True, key=lambda each: not self._fits(repeating(each), launch))
+        return repeating(bits), _REPEATING
 
     def _survey(self, launch: Launch) -> Survey:
         """Widening comes back to the same ranges again and again."""
         key = (launch.grid, *sorted(launch.scalars.items()), *sorted(launch.contents.items()))
         if key not in self._surveys:
-            self._surveys[key] = rough_survey(self._roles.evaluator, launch)
+            # With ascending values, the grid's corners and the loops' ends need not reach furthest.
+            ascends = any(isinstance(held, Ramp) and held.step for held in launch.contents.values())
+            look = spread_survey if ascends and self._sizes else rough_survey
+            self._surveys[key] = look(self._roles.evaluator, launch)
         return self._surveys[key]
 
     def _faults(self, launch: Launch, before: Survey, *, may_grow: bool = False) -> set[Hashable]:
@@ -135,7 +141,7 @@ class Contents:
             faults.update((position, kind) for kind, present in kinds.items() if present)
         return faults
 
-    def _widen(self, launch: Launch, position: int, most: int = LARGEST_INDEX) -> tuple[Launch, Reason]:
+    def _widen(self, launch: Launch, position: int) -> tuple[Launch, Reason]:
         low = launch.contents[position][0]
         before = self._survey(launch)
         tolerated = self._faults(launch, before)
@@ -149,7 +155,7 @@ class Contents:
         _, largest = integer_limits(self._arguments[position].dtype or "int32")
         widest = up_to(min(_LARGEST_ASSERTED, largest))
         asserted = position in self.asserted and not self._survey(widest).failing <= tolerated
-        usual = ramps.LARGEST_TRIP_COUNT if position in self.steering and most == LARGEST_INDEX else most
+        usual = ramps.LARGEST_TRIP_COUNT if position in self.steering else LARGEST_INDEX
         ceiling = min(_LARGEST_ASSERTED if asserted and position not in self.steering else usual, largest)
         if is_safe(ceiling):
             return up_to(ceiling), _TRIP_COUNTS if position in self.steering else _INDICES

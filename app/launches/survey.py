@@ -113,6 +113,14 @@ def rough_survey(evaluator: Evaluator, launch: Launch) -> Survey:
     return found
 
 
+def spread_survey(evaluator: Evaluator, launch: Launch) -> Survey:
+    """The corners of the grid and a few programs of its last row, through whole loops."""
+    found = Survey(exhaustive=False)
+    last_row = launch.program_count - 1 - _evenly(0, launch.grid[0] - 1, 16)
+    found.visit(evaluator, launch, np.union1d(ends_of(launch), last_row))
+    return found
+
+
 def survey(evaluator: Evaluator, launch: Launch) -> Survey:
     """Every program if that is cheap. Else an even spread, and those that a rough pass finds extreme."""
     found = Survey()

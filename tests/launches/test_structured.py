@@ -92,6 +92,13 @@ def test_stores_go_to_different_slots_while_there_are_enough(plan_of):
     assert contents(plan, "slots")[0].tolist() == [*range(32), *range(8)]
 
 
+def test_lists_of_blocks_repeat_to_stay_inside_given_buffers(plan_of):
+    plan = plan_of("block_sparse", grid=[8, 4], buffers={"x": {"bytes": 4 * 4096}, "blocks": {"bytes": 256}})
+    counts, blocks = contents(plan, "counts", "blocks")
+    assert (counts.tolist(), blocks.tolist()) == ([7] * 8, [*range(8)] * 8)
+    assert plan["buffers"]["x"]["reach"] <= 4 * 4096
+
+
 def test_a_gathers_stride_steps_over_a_row(plan_of):
     rows, columns = plan_of("gather_rows"), plan_of("gather_columns")
     assert (rows["scalars"], size(rows, "table")) == ({"row_stride": 128}, 1024 * 512)
