@@ -124,7 +124,17 @@ class Sass(Listing):
     @cached_property
     def ptx_lines(self) -> Sequence[int]:
         """By line number: the PTX line of the last mark, or 0. Only nvdisasm writes these marks."""
-        return self._spread(self._scan.ptx_marks)
+        return self._spread(self.ptx_marks)
+
+    @property
+    def ptx_marks(self) -> Sequence[tuple[int, int]]:
+        """Each mark's own line, and the PTX line that it names."""
+        return self._scan.ptx_marks
+
+    @property
+    def beyond_marks(self) -> list[int]:
+        """The lines for which no mark holds."""
+        return list(chain(self._padding, *self.routines))
 
     @cached_property
     def _located(self) -> tuple[list[Stack], list[int]]:
@@ -144,7 +154,7 @@ class Sass(Listing):
         for (start, value), (end, _) in zip(marks, [*marks[1:], (len(names), 0)], strict=True):
             values[start:end] = [value] * (end - start)
         values = [value if name else 0 for value, name in zip(values, names, strict=True)]
-        for line in chain(self._padding, *self.routines):
+        for line in self.beyond_marks:
             values[line] = 0
         return values
 

@@ -123,3 +123,9 @@ def test_the_tables_and_integer_code_of_a_sine_and_a_cosine_are_their_own():
         assert {own} <= set(offered) <= {sine, cosine}
     assert [cosine in offered for offered in kernel.offers(r"shf\.l\.wrap")[12:]] == [True] * 12
     assert kernel.offers(r"ld\.global\.v4") == [[load] for load in kernel.ops("tt.load")]
+
+
+def test_an_exponential_of_64_bits_is_library_code():
+    kernel = Inferred("inference/3.9-sm_90-wide_exp")
+    (exp,) = kernel.ops("math.exp")
+    assert [exp in offered for offered in kernel.offers(r"fma\.rn\.f64")[:112]] == [True] * 112

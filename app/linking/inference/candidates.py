@@ -30,7 +30,7 @@ def odds_of(
     fits = fits * unrolled.factors()
     beliefs = spread(runs, flows, sites, fits)
     able = {
-        role: np.array([1 if role in emits(site.op.kind) else _CANNOT_EMIT for site in sites], np.float32)
+        role: np.array([1 if role in emits(site.lowered_as) else _CANNOT_EMIT for site in sites], np.float32)
         for role in {run.role for run in runs}
     }
     weights = np.array([able[run.role] for run in runs])

@@ -58,7 +58,7 @@ def _by_work(
     bits = {role: 1 << column for column, role in enumerate(_TELLING)}
     done, _ = _reachable([bits.get(step.role, 0) for step in steps], list(inputs_through_memory(steps)))
     run_in = _matrix([_union(done, run.indexes) for run in runs], len(bits))
-    own = [sum(bit for role, bit in bits.items() if role in emits(site.op.kind)) for site in sites]
+    own = [sum(bit for role, bit in bits.items() if role in emits(site.lowered_as)) for site in sites]
     may_in, _ = _of_ops(_reachable(own, inputs), sites, len(bits))
     return np.where(run_in @ (1 - may_in).T > 0, _FOREIGN_WORK, 1).astype(np.float32)
 

@@ -34,7 +34,7 @@ def fit_matrix(runs: Sequence[Run], sites: Sequence[Site], shares: Shares) -> Ma
     present = {run.role for run in runs}
     by_role = {
         role: np.array(
-            [_BY_LIKELIHOOD[likelihood(site.op.kind, role, present)] for site in sites], np.float32
+            [_BY_LIKELIHOOD[likelihood(site.lowered_as, role, present)] for site in sites], np.float32
         )
         for role in present
     }
@@ -71,7 +71,7 @@ def fit_matrix(runs: Sequence[Run], sites: Sequence[Site], shares: Shares) -> Ma
 def _elements(site: Site, shares: Shares) -> int:
     """How many instructions an elementwise op takes; 0 for other ops."""
     op = site.op
-    if op.result is None or not op.has("elementwise") or op.kind == "tt.extern_elementwise":
+    if op.result is None or not op.has("elementwise") or site.lowered_as == "tt.extern_elementwise":
         return 0
     return min(*shares.of(op.result.type), 1 << 30) if op.result.type.shape else 0
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from app.core.errors import UserError
 from app.layouts.algebra import Span
@@ -23,6 +24,14 @@ class Site:
     op: Op
     loop_depth: int
     is_end: bool = False
+
+    @cached_property
+    def lowered_as(self) -> str:
+        """The kind of op whose code it has: an exponential of 64 bits is a function of libdevice."""
+        is_wide = self.op.row.work in ("exp", "exp2") and any(
+            each.type.bits == 64 for each in self.op.results
+        )
+        return "tt.extern_elementwise" if is_wide else self.op.kind
 
     @property
     def is_elementwise(self) -> bool:

@@ -5,9 +5,10 @@ copies of registers. These seem to belong to whichever row came before, so every
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain, count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +69,8 @@ class SassBridge:
         if not self._kernel.has("ptx"):
             return "SASS is linked through PTX, which this kernel lacks."
         agreeing = np.count_nonzero(self._statement_at[np.minimum(self._named, len(self._statement_at) - 1)])
-        if agreeing < _LEAST_AGREEMENT * np.count_nonzero(self._named) or not self._kernel.cubin_fits_ptx:
+        is_edited = self._kernel.manifest.binary and not self._kernel.cubin_fits_ptx
+        if is_edited or agreeing < _LEAST_AGREEMENT * np.count_nonzero(self._named):
             return "The cubin was assembled from another PTX text than this one."
         return None
 
@@ -92,8 +94,16 @@ class SassBridge:
 
     @cached_property
     def _named(self) -> Column:
-        ptx_lines = self._kernel.sass().ptx_lines
-        return column(ptx_lines, len(ptx_lines))
+        """`Sass.ptx_lines`, without a step for each line."""
+        sass = self._kernel.sass()
+        marks = column(chain((0, 0), *sass.ptx_marks), 2 * len(sass.ptx_marks) + 2)
+        named = np.repeat(marks[1::2], np.diff(marks[::2], append=len(self._sass_kinds)))
+        named[self._sass_kinds == 0] = named[sass.beyond_marks] = 0
+        return named
+
+    @cached_property
+    def _sass_kinds(self) -> NDArray[np.int64]:
+        return _by_opcode(self._kernel.sass(), lambda name: kind_of("sass", name), 0)
 
     @cached_property
     def _ptx_kinds(self) -> NDArray[np.int64]:
@@ -123,9 +133,9 @@ class SassBridge:
         origins = np.where(self._named <= ptx.line_count, self._named, 0)
         lines = np.flatnonzero(origins)
         named = origins[lines]
-        kinds = _by_opcode(sass, lambda name: kind_of("sass", name), 0)[lines]
-        for at in np.flatnonzero(kinds == Kind.SHARED_LOAD).tolist():
-            kinds[at] = kind_of("sass", sass.opcode_at(lines[at]).name)  # some are only padding
+        kinds = self._sass_kinds[lines]
+        loads = np.flatnonzero(kinds == Kind.SHARED_LOAD)  # some are only padding
+        kinds[loads] = [kind_of("sass", sass.opcode_at(line).name) for line in lines[loads].tolist()]
         alike, serves = ((self._ptx_kinds[named, each] & kinds) != 0 for each in (0, 1))
         is_definite, has_row = (kinds & int(DEFINITE)) != 0, np.diff(named, prepend=0) != 0
         # These two are made so late that even a row of their kind above them may be that of another.
@@ -168,6 +178,6 @@ class SassBridge:
 def _by_opcode(listing: Listing, value: Callable[[str], object], absent: object) -> NDArray[np.int64]:
     """By line number: a value that the line's opcode decides."""
     names = listing.op_names
-    numbers: Mapping[str | None, int] = {name: number for number, name in enumerate(dict.fromkeys(names))}
-    values = np.array([value(name) if name else absent for name in numbers], np.int64)
-    return values[column(map(numbers.__getitem__, names), len(names))]
+    numbers: dict[str | None, int] = defaultdict(count().__next__)
+    number_at = column(map(numbers.__getitem__, names), len(names))
+    return np.array([value(name) if name else absent for name in numbers], np.int64)[number_at]

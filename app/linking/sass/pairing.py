@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,6 @@ _SHAPE = re.compile(r"(\d{1,3})[xn](\d{1,3})[xk](\d{1,3})")
 # To close a group whose last multiply is elsewhere, ptxas adds one of nothing.
 _EMPTY_MULTIPLY = "gdesc[URZ]"
 _AROUND_MULTIPLIES = (Kind.MATRIX_SYNC, Kind.MATRIX_WAIT)
-_LONGEST_RETRY = 12  # in lines
 
 
 class Pairing:
@@ -93,8 +93,12 @@ class Pairing:
         return found | self._in_order(left, Kind.MBARRIER_WAIT, {*claimed, *found.values()})
 
     def _next_branch(self, line: int) -> int:
-        following = range(line + 1, min(line + _LONGEST_RETRY, self._sass.line_count) + 1)
-        return next((each for each in following if self._sass.opcode_at(each).role is Role.BRANCH), 0)
+        at = bisect_right(self._branches, line)
+        return self._branches[at] if at < len(self._branches) else 0
+
+    @cached_property
+    def _branches(self) -> list[int]:
+        return self._sass.lines_with(Role.BRANCH)
 
     def _in_order(self, lines: Sequence[int], kind: Kind, claimed: Collection[int]) -> dict[int, int]:
         """One for one with those of their shape that have no SASS yet, or else all with the only one."""
