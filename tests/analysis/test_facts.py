@@ -172,3 +172,10 @@ def test_an_atomic_load_is_made_once_and_passed_on_through_shared_memory(client,
     assert (found, report["shared_memory"]["peak_bytes"]) == ([("load", 32), ("store", 32)], 64)
     traffic = client.post(f"{route}/launch-plan", json={"grid": [1, 1, 1]}).json()["traffic"]
     assert (traffic["load_requests"], traffic["load_sectors"]) == (1, 2)  # not one for each of 4 warps
+
+
+def test_the_thread_limit_is_not_applied_to_an_unknown_vendor(client, upload):
+    attributes = '"ttg.num-warps" = 64 : i32, "ttg.threads-per-warp" = 16 : i32'
+    ir = f"module attributes {{{attributes}}} {{\n{kernel()}\n}}\n"
+    report = client.get(f"/api/v1/kernels/{upload(ir)['kernels'][0]['id']}/analysis").json()
+    assert (report["resources"]["warps"], report["findings"]) == (64, [])

@@ -70,7 +70,7 @@ def _spill_advice(kernel: Kernel) -> str:
 def launch_findings(kernel: Kernel) -> Iterator[Finding]:
     """Any limit of a block but that on shared memory, which has a rule of its own."""
     used, architecture = resources(kernel), own_architecture(kernel)
-    if not used.warps or (kernel.manifest.target and not kernel.target.vendor):
+    if not used.warps or not kernel.target.vendor:
         return
     threads = used.warps * lanes(kernel)
     fit = occupancy_on(architecture, used, 0) if architecture else None
