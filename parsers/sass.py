@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 
 from parsers.documents import Frame, Function, Instruction, Listing, ParseWarning, Stack, StackTable
-from parsers.opcodes import Opcode, look_up
+from parsers.opcodes import Opcode, Role, look_up
 from parsers.opcodes.registers import Operand, sass_operands
 from parsers.scanning import MAX_STACK_DEPTH, capped, split_operands, unreadable
 
@@ -230,6 +230,11 @@ class Sass(Listing):
         address, function = _JUMP_ADDRESS.search(self.lines[line - 1], 0, 400), self.function_at(line)
         target = address and self._lines_by_address.get((function.line if function else None, address[1]))
         return [target] if target else super().branch_targets(line)
+
+    def branch_target(self, line: int) -> int | None:
+        """The line that a branch or call goes to. A released name."""
+        is_jump = self.opcode_at(line).role in (Role.BRANCH, Role.CALL)
+        return next(iter(self.branch_targets(line)), None) if is_jump else None
 
     def is_guarded(self, line: int) -> bool:
         """`BRA.U UP0, ...` has its predicate as an operand."""

@@ -39,7 +39,11 @@ def run(
     ] = None,
     ranges: Annotated[
         list[str] | None,
-        typer.Option("--range", metavar="NAME=LOW:HIGH", help="Fill a buffer from this range."),
+        typer.Option(
+            "--range",
+            metavar="NAME=LOW:HIGH[:STEP]",
+            help="Fill a buffer from this range: at random, or ascending by STEP.",
+        ),
     ] = None,
     inputs: Annotated[
         list[str] | None, typer.Option("--input", metavar="NAME=FILE", help="Fill a buffer from a .npy file.")

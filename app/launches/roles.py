@@ -59,9 +59,7 @@ class Roles:
         self.axes: defaultdict[int, set[int]] = defaultdict(set)  # and the grid axes
         self.strides_over_work = False  # each program takes many tiles, as in a persistent kernel
         self.counting_down: set[int] = set()  # the sizes in `min(size - position, block)`
-        self.factors: set[int] = (
-            set()
-        )  # the sizes that split an index together, as in `i // (height * width)`
+        self.factors: set[int] = set()  # the sizes that split an index together: `i // (height * width)`
         self._found: defaultdict[int, set[ScalarRole]] = defaultdict(set)
         self._narrowed: dict[tuple[Site, ...], Evaluator] = {}
         self._classify()

@@ -10,6 +10,7 @@ from app.launches.grids import axis_limits, block_length
 from app.launches.plan import MAX_GRID, UNUSED, Argument, Reason, full_grid
 from app.launches.ramps import BOUNDS, constant
 from app.launches.roles import Roles
+from app.launches.signature import DESCRIPTOR_FLAGS, descriptor_parts
 from app.launches.strides import least_stride
 from app.launches.structure import Structure
 from parsers.dtypes import integer_limits, is_float
@@ -130,14 +131,8 @@ class Sizing:
         return max(length // self.shrink, lanes, 2)
 
     def _is_descriptor_flag(self, position: int) -> bool:
-        """A lowered descriptor is a pointer, shape and strides, flags, and the shape and strides again."""
-        letters = {"int64": "l", "int32": "i", "bool": "b"}
-        kinds = "".join(
-            letters.get(each.dtype or "", "?") if each.kind == "scalar" else "p" for each in self.arguments
-        )
-        patterns = (f"p{'ll' * rank}(b+){'i' * rank}{'l' * rank}" for rank in range(1, 6))
-        found = (each for pattern in patterns for each in re.finditer(pattern, kinds))
-        return any(each.start(1) <= position < each.end(1) for each in found)
+        parts = (enumerate(descriptor_parts(self.arguments, at), at + 1) for at in range(position))
+        return any(at == position and part in DESCRIPTOR_FLAGS for each in parts for at, part in each)
 
     def _scale_sizes(self, grid: Sequence[int] | None) -> None:
         """Make the sizes that bound the grid match the one given, or else the programs aimed for."""

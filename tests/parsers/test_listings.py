@@ -146,7 +146,7 @@ def test_sass_from_cuobjdump():
         "        /*0020*/               @P1 STG.E [R2.64], R5 ;            /* 0x0000000502001986 */\n"
         "        /*0030*/              @!P0 BRA 0x10 ;\nwhat now\n"
     )
-    assert (sass.entry_name, sass.target, sass.branch_targets(6)) == ("count", "sm_86", [3])
+    assert (sass.entry_name, sass.target, sass.branch_target(6)) == ("count", "sm_86", 3)
     assert [(each.opcode, each.results, each.reads) for each in sass.instructions] == [
         ("IADD3", ("R2", "P0"), ("R2",)),
         ("STG.E", (), ("P1", "R2", "R3", "R5")),
