@@ -97,7 +97,14 @@ def _accesses(kernel: Kernel) -> Facts[Access]:
 
 
 def _sites(module: Module) -> list[Site]:
-    return [site for op in module.walk() if (site := site_of(op))]
+    return [site for op in module.kernel_ops if (site := site_of(op))]
+
+
+def accesses_by_op(kernel: Kernel) -> dict[Op, Access]:
+    """Empty without TTGIR. Several ops can share a line."""
+    module = gpu_ir(kernel)
+    ops = [site.op for site in _sites(module)] if module else []
+    return dict(zip(ops, accesses(kernel).items, strict=False))
 
 
 class _Emitted:

@@ -32,22 +32,26 @@ def sparse_accesses(kernel: Kernel, suspects: list[Access]) -> list[tuple[Access
         return []
     try:
         large = _used_bytes(kernel, suspects, lambda unit: max(_LARGE_SCALAR, unit), masked=True)
-        suspects = [access for access in suspects if access.place.line in large]
+        suspects = [access for access in suspects if _key(access) in large]
         small = _used_bytes(kernel, suspects, lambda unit: max(2, unit), masked=False) if suspects else {}
     except UserError:
         return []
-    lines = (access.place.line for access in suspects)
+    keys = (_key(access) for access in suspects)
     return [
-        (access, max(small[line], large[line]))
-        for access, line in zip(suspects, lines, strict=True)
-        if line in small
+        (access, max(small[key], large[key]))
+        for access, key in zip(suspects, keys, strict=True)
+        if key in small
     ]
+
+
+def _key(access: Access) -> object:
+    return access.place.line, access.buffer_index, access.direction
 
 
 def _used_bytes(
     kernel: Kernel, suspects: list[Access], scalar: Callable[[int], int], masked: bool
-) -> dict[int, int]:
-    """By line, for the sparse suspects. `scalar` picks an argument's value from its divisibility."""
+) -> dict[object, int]:
+    """By `_key`, for the sparse suspects. `scalar` picks an argument's value from its divisibility."""
     evaluate = evaluator(kernel)
     integers = [
         each for each in evaluate.entry.arguments if each.type.kind == "scalar" and not each.type.is_float
@@ -58,7 +62,7 @@ def _used_bytes(
     wanted = {(access.buffer_index, access.direction) for access in suspects}
     own: dict[object, list[NDArray[np.int64]]] = defaultdict(list)
     neighbours: dict[object, list[NDArray[np.int64]]] = defaultdict(list)
-    addresses: dict[int, int] = {}
+    addresses: dict[object, int] = {}
     for event in evaluate.accesses(Launch((2, 2, 1), scalars), _PROGRAMS, _ITERATIONS):
         if (event.buffer, event.kind) in wanted and (offsets := event.offsets) is not None:
             mask = event.mask if masked else None
@@ -66,14 +70,16 @@ def _used_bytes(
                 np.unique(offsets[0] if mask is None else offsets[0][mask[0]])
             )
             neighbours[event.buffer, event.kind].append(offsets[1:].reshape(-1))
-            addresses.setdefault(event.op.line, len(own[event.buffer, event.kind][-1]))
+            addresses.setdefault(
+                (event.op.line, event.buffer, event.kind), len(own[event.buffer, event.kind][-1])
+            )
     used = {}
     for access in suspects:
         key = (access.buffer_index, access.direction)
-        if addresses.get(access.place.line, 0) >= _FEWEST_ADDRESSES:
+        if addresses.get(_key(access), 0) >= _FEWEST_ADDRESSES:
             size = (access.element_bits or 8) // 8
             if per_sector := _sparse_use(np.unique(np.concatenate(own[key])), neighbours[key], size):
-                used[access.place.line] = per_sector
+                used[_key(access)] = per_sector
     return used
 
 

@@ -75,7 +75,7 @@ def emulated_formats(kernel: Kernel, dot: Op) -> Formats | None:
 def _written_dots(kernel: Kernel) -> list[Op]:
     if not kernel.has("ttir") or "dot_scaled" not in kernel.text("ttir"):
         return []
-    return [op for op in kernel.mlir("ttir").walk() if op.has("dot")]
+    return [op for op in kernel.mlir("ttir").kernel_ops if op.has("dot")]
 
 
 def _made_from(value: Value) -> Iterator[Value]:

@@ -22,13 +22,13 @@ def ops_of(kernel: Kernel, *kinds: str) -> list[Op]:
     def index() -> dict[str, list[Op]]:
         by_kind = defaultdict(list)
         module = gpu_ir(kernel)
-        for op in module.walk() if module else ():
+        for op in module.kernel_ops if module else ():
             for name in (op.kind, *op.row.traits):
                 by_kind[name].append(op)
         return by_kind
 
     found = kernel.memo("ops by kind", index)
-    return sorted(dict.fromkeys(op for kind in kinds for op in found.get(kind, ())), key=lambda op: op.line)
+    return sorted({op for kind in kinds for op in found.get(kind, ())}, key=lambda op: op.position)
 
 
 def trip_count(loop: Op) -> int | None:

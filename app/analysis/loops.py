@@ -3,7 +3,7 @@
 import re
 from typing import Literal, TypeAlias
 
-from app.analysis.accesses import Access, accesses
+from app.analysis.accesses import Access, accesses_by_op
 from app.analysis.costs import instruction_mix
 from app.analysis.ir import NO_TTGIR, gpu_ir, in_shared_memory, ops_of
 from app.analysis.machine_code import ByLocation, assembly_stage
@@ -53,16 +53,14 @@ def _loops(kernel: Kernel) -> Facts[Loop]:
     module = gpu_ir(kernel)
     if module is None:
         return Facts[Loop](unknown=NO_TTGIR)
-    by_line = {access.place.line: access for access in accesses(kernel).items}
-    found = (_loop(kernel, module, op, by_line) for op in ops_of(kernel, "loop"))
+    by_op = accesses_by_op(kernel)
+    found = (_loop(kernel, module, op, by_op) for op in ops_of(kernel, "loop"))
     return Facts[Loop](items=tuple(loop for loop in found if loop.loads or loop.async_copies or loop.dots))
 
 
-def _loop(kernel: Kernel, module: Module, loop: Op, by_line: dict[int, Access]) -> Loop:
+def _loop(kernel: Kernel, module: Module, loop: Op, by_op: dict[Op, Access]) -> Loop:
     body = _own_ops(loop)
-    reads = {
-        op: by_line[op.line] for op in body if op.line in by_line and by_line[op.line].direction == "load"
-    }
+    reads = {op: by_op[op] for op in body if op in by_op and by_op[op].direction == "load"}
     copies = [access for access in reads.values() if access.asynchronous]
     blocking = {op: access for op, access in reads.items() if not access.asynchronous}
     products = [op for op in body if op.has("dot")]
@@ -71,7 +69,7 @@ def _loop(kernel: Kernel, module: Module, loop: Op, by_line: dict[int, Access]) 
     stages_in_shared = any(op.has("local_store") and not op.has("allocates") for op in body)
     mbarriers = [op for op in body if op.has("mbarrier")]
     method: Method | None = None
-    if copies and buffers and not _only_starts_inner_loop(loop, reads, by_line):
+    if copies and buffers and not _only_starts_inner_loop(loop, reads, by_op):
         method = "TMA" if copies[0].basis == "descriptor" else _copy_method(kernel)
     elif products and blocking and awaited.isdisjoint(blocking) and stages_in_shared:
         method = "registers"
@@ -92,9 +90,9 @@ def _loop(kernel: Kernel, module: Module, loop: Op, by_line: dict[int, Access]) 
     )
 
 
-def _only_starts_inner_loop(loop: Op, reads: dict[Op, Access], by_line: dict[int, Access]) -> bool:
+def _only_starts_inner_loop(loop: Op, reads: dict[Op, Access], by_op: dict[Op, Access]) -> bool:
     """Whether its asynchronous copies are the prologue of a pipelined loop inside it."""
-    nested = (by_line.get(op.line) for op in loop.walk() if enclosing_loop(op) is not loop)
+    nested = (by_op.get(op) for op in loop.walk() if enclosing_loop(op) is not loop)
     inner = {(each.buffer_index, each.shape) for each in nested if each and each.asynchronous}
     return all((each.buffer_index, each.shape) in inner for each in reads.values() if each.asynchronous)
 

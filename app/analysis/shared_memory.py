@@ -60,7 +60,7 @@ class SharedMemory(Record):
 
 class _Lifetime(NamedTuple):
     buffers: tuple[Buffer, ...]  # several for a call or a partition: those alive at its own peak
-    first: int  # TTGIR lines, both included
+    first: int  # positions of ops, both included
     last: int
 
 
@@ -93,7 +93,7 @@ def shared_memory(kernel: Kernel) -> SharedMemory:
 
 
 def _breakdown(kernel: Kernel, module: Module) -> tuple[tuple[Buffer, ...], int]:
-    held = sorted([*_buffers(kernel, module), *_scratch(kernel, module)], key=lambda each: each[0].line)
+    held = sorted([*_buffers(kernel, module), *_scratch(kernel, module)], key=lambda each: each[0].position)
     by_scope: dict[Region | None, list[_Lifetime]] = defaultdict(list)
     for op, lifetime in held:
         by_scope[_scope(op)].append(lifetime)
@@ -108,9 +108,10 @@ def _breakdown(kernel: Kernel, module: Module) -> tuple[tuple[Buffer, ...], int]
             peaks[scope], lifetimes = _Lifetime((), 0, 0), by_scope[scope]
             for op in nested[scope] if depth < _DEEPEST_CALL else ():
                 inner = (peak_of(region, depth + 1) for region in (op.callee or op).regions)
-                # What is passed to the partitions is dead once they run, so it keeps the op's first line.
+                # What is passed to the partitions is dead once they run, so it keeps the op's own position.
                 lifetimes += [
-                    each._replace(first=min(op.line + 1, op.end_line), last=op.end_line) for each in inner
+                    each._replace(first=min(op.position + 1, op.end_position), last=op.end_position)
+                    for each in inner
                 ]
             peaks[scope] = _peak(lifetimes)
         return peaks[scope]
@@ -120,14 +121,15 @@ def _breakdown(kernel: Kernel, module: Module) -> tuple[tuple[Buffer, ...], int]
     )
     at_peak = set(map(id, peak.buffers))
     buffers = (buffer for _, lifetime in held for buffer in lifetime.buffers)
-    return tuple(each.model_copy(update={"at_peak": id(each) in at_peak}) for each in buffers), peak.first
+    line = next((op.line for op in module.kernel_ops if op.position == peak.first), 0)
+    return tuple(each.model_copy(update={"at_peak": id(each) in at_peak}) for each in buffers), line
 
 
 def _scope(op: Op) -> Region | None:
     """The body of the function or partition that an op is in; for a function, its own."""
     owner = next((each for each in op.ancestors() if each.has("function", "partition")), None)
     regions = op.regions if op.has("function") else owner.regions if owner else []
-    begun = (region for region in reversed(regions) if region.ops and region.ops[0].line <= op.line)
+    begun = (region for region in reversed(regions) if region.ops and region.ops[0].position <= op.position)
     return next(begun, regions[0] if regions else None)
 
 
@@ -137,11 +139,11 @@ def _peak(lifetimes: Sequence[_Lifetime]) -> _Lifetime:
         size = sum(buffer.bytes or 0 for buffer in buffers)
         changes[first] += size
         changes[last + 1] -= size
-    lines = sorted(changes)
-    in_use = dict(zip(lines, accumulate(changes[line] for line in lines), strict=True))
-    line = max(lines, key=in_use.__getitem__, default=0)
-    alive = (buffer for each in lifetimes if each.first <= line <= each.last for buffer in each.buffers)
-    return _Lifetime(tuple({id(buffer): buffer for buffer in alive}.values()), line, line)
+    positions = sorted(changes)
+    in_use = dict(zip(positions, accumulate(changes[position] for position in positions), strict=True))
+    position = max(positions, key=in_use.__getitem__, default=0)
+    alive = (buffer for each in lifetimes if each.first <= position <= each.last for buffer in each.buffers)
+    return _Lifetime(tuple({id(buffer): buffer for buffer in alive}.values()), position, position)
 
 
 def _buffers(kernel: Kernel, module: Module) -> Iterator[tuple[Op, _Lifetime]]:
@@ -196,12 +198,14 @@ def _span(module: Module, allocation: Op) -> tuple[int, int]:
             if not user.has(*_ALLOCATORS, *CONTROL):
                 yield from (each for each in user.results if in_shared_memory(module, each.type))
 
-    around, first, last = set(allocation.ancestors()), allocation.line, allocation.line
+    around, first, last = set(allocation.ancestors()), allocation.position, allocation.position
     for value in reachable(allocation.results[:1], views):
         if value.is_argument and value.uses and value.owner in around and value.owner:
-            first = min(first, value.owner.line)
+            first = min(first, value.owner.position)
         for user in value.uses:
-            last = max(last, user.end_line, *(op.end_line for op in user.ancestors() if op not in around))
+            last = max(
+                last, user.end_position, *(op.end_position for op in user.ancestors() if op not in around)
+            )
     return first, last
 
 
@@ -218,9 +222,9 @@ def _scratch(kernel: Kernel, module: Module) -> Iterator[tuple[Op, _Lifetime]]:
         if size != 0:
             named = (holds for work, holds in _SCRATCH_HOLDS.items() if op.has(work))
             holds = next(named, None) or describe((op.results if op.has("atomic") else op.operands)[0].type)
-            yield op, _Lifetime(borrowed(op, holds, size), op.line, op.line)
+            yield op, _Lifetime(borrowed(op, holds, size), op.position, op.position)
     warps = {op: partition_warps(op) for op in ops_of(kernel, "ttg.warp_specialize")}
     if warps and module.entry:
         widest = max(warps, key=warps.__getitem__)
         states = borrowed(widest, "a state for each added warp", warps[widest])
-        yield module.entry, _Lifetime(states, module.entry.line, module.entry.end_line)
+        yield module.entry, _Lifetime(states, module.entry.position, module.entry.end_position)

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from app.analysis.accesses import Access, accesses, address_facts, axis_flow, laid_out
+from app.analysis.accesses import Access, accesses_by_op, address_facts, axis_flow, laid_out
 from app.analysis.ir import NO_TTGIR, gpu_ir
 from app.core.errors import UserError
 from app.core.kernel import Kernel
@@ -100,8 +100,8 @@ def traffic(kernel: Kernel, launch: Launch | None) -> Traffic:
 
 def _traffic(kernel: Kernel, launch: Launch) -> Traffic:
     evaluate = evaluator(kernel)
-    by_line = {access.place.line: access for access in accesses(kernel).items}
-    tallies = {site: _new_tally(kernel, site, by_line[site.op.line]) for site in evaluate.sites}
+    by_op = accesses_by_op(kernel)
+    tallies = {site: _new_tally(kernel, site, by_op[site.op]) for site in evaluate.sites}
     work = sum(math.prod(site.shape) * (_ITERATIONS if enclosing_loop(site.op) else 1) for site in tallies)
     wanted = min(max(_ELEMENT_BUDGET // max(work, 1), _FEWEST_PROGRAMS), _MOST_PROGRAMS)
     programs, weights = sample_grid(launch.grid, wanted)

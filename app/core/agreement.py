@@ -6,9 +6,12 @@ Only what no compiler pass brings about counts. Finding every edit takes a recom
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES
+
+if TYPE_CHECKING:
+    from app.core.kernel import Kernel
 
 # Passes copy these from one access to another, and never make them up.
 _HINTS = {
@@ -18,14 +21,14 @@ _HINTS = {
 }
 
 
-def disagreements(kernel: Kernel) -> list[str]:
+def disagreements(kernel: "Kernel") -> list[str]:
     """A recompile is left out: it says itself which of its stages was edited."""
     if kernel.manifest.origin:
         return []
     return [f"The stages disagree, so one may have been edited: {each}." for each in _signs(kernel)]
 
 
-def _signs(kernel: Kernel) -> Iterator[str]:
+def _signs(kernel: "Kernel") -> Iterator[str]:
     stages = [stage for stage in kernel.stages if stage in MLIR_STAGES]
     for earlier, later in pairwise(stages):
         for hint, pattern in _HINTS.items():

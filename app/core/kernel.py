@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import Any, TypeVar, cast
 
 from app.core import nvidia_tools
+from app.core.agreement import disagreements
 from app.core.blobs import ReadBlob
 from app.core.cache import Derived, DerivedCache, MemoryCache
 from app.core.errors import NotFoundError, UnavailableError
@@ -96,7 +97,8 @@ class Kernel:
         """What is missing, invalid or guessed. It parses these stages, or else all that came as text."""
         chosen = stages or (stage for stage in STAGES if stage in self.manifest.stages)
         parsed = ((stage, each) for stage in chosen for each in self.document(stage).warnings)
-        return [*self.manifest.warnings, *(f"{stage} line {at}: {what}" for stage, (at, what) in parsed)]
+        placed = (f"{stage} line {at}: {what}" for stage, (at, what) in parsed)
+        return [*self.manifest.warnings, *placed, *self.memo("disagreements", lambda: disagreements(self))]
 
     def mlir(self, stage: Stage) -> Module:
         if stage not in MLIR_STAGES:
@@ -117,8 +119,10 @@ class Kernel:
     @cached_property
     def cubin_fits_ptx(self) -> bool:
         """False if the PTX was edited after assembly: `sass().ptx_lines` then counts in another text."""
+        if not self._has_cubin:
+            return True
         try:
-            assembled = read_cubin(self.binary() or b"").ptx_lines if self._has_cubin else ()
+            assembled = read_cubin(self.binary() or b"").ptx_lines
         except ElfError:
             return True  # then there is no disassembly to mislead
         held = self.ptx().lines if self.has("ptx") else assembled

@@ -113,10 +113,11 @@ def _starts_token(code: bytes, column: int) -> bool:
 
 
 def _suffixes(path: str) -> list[tuple[str, ...]]:
-    """Longest first."""
+    """Longest first. Then without the letters outside ASCII, which an archive's code page may have lost."""
     composed = unicodedata.normalize("NFC", path)
-    parts = tuple(composed.replace("\\", "/").lower().split("/")[-_DEEPEST_SUFFIX:])
-    return [parts[start:] for start in range(len(parts))]
+    spellings = dict.fromkeys((composed, re.sub(r"[^\x00-\x7f]+", "?", composed)))
+    paths = (tuple(each.replace("\\", "/").lower().split("/")[-_DEEPEST_SUFFIX:]) for each in spellings)
+    return [parts[start:] for parts in paths for start in range(len(parts))]
 
 
 class PythonFiles:

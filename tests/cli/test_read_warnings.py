@@ -1,6 +1,7 @@
 """The commands say what REST says about an upload that was not read in full."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -73,3 +74,13 @@ def test_diff_warns_on_standard_error(folder):
     done = run(diff, HEALTHY, cut(folder, "json"), "--json")
     assert json.loads(done.stdout)
     assert "json was left out" in done.stderr
+
+
+def test_inspect_says_when_one_stage_of_a_folder_was_edited(tritonscope, tmp_path):
+    folder = shutil.copytree(FIXTURES / "dumps/3.9-sm_80-add", tmp_path / "dump")
+    assert "disagree" not in tritonscope("inspect", folder).stdout
+    [ttgir] = folder.glob("*.ttgir")
+    ttgir.write_text(re.sub(r"(tt\.load [^:]*):", r"\1{isVolatile = true} :", ttgir.read_text(), count=1))
+    printed = " ".join(tritonscope("inspect", folder).stdout.split())
+    assert "the ttgir has a volatile load" in printed
+    assert "No warnings" not in printed

@@ -169,3 +169,12 @@ def test_a_source_with_an_accent_in_its_name_is_found(pack, compiled, sent):
     ingested = read(pack(files))
     assert (ingested.skipped, [name for name, _ in ingested.files]) == ((), ["k.ttgir", "mod\u00e8le.py"])
     assert ingested.kernels[0].sources[0].digest
+
+
+def test_a_source_is_found_in_a_zip_with_windows_code_page():
+    files = {
+        "k.ttgir": stage_text("3.9-sm_80-add", "ttgir").replace("vector_add.py", "mod\\C3\\A8le.py").encode(),
+        "mod_le.py": (FIXTURES / "kernels/vector_add.py").read_bytes(),
+    }
+    ingested = read(zipped(files).replace(b"mod_le.py", "mod\u00e8le.py".encode("cp437")))
+    assert ingested.kernels[0].sources[0].digest

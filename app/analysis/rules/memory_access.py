@@ -36,7 +36,7 @@ def access_findings(kernel: Kernel) -> Iterator[Finding]:
     far_apart = _far_apart(kernel, major)
     for access in major:
         limit = access.limits[0] if access.limits else None
-        if limit and access.place.line in far_apart:
+        if limit and access in far_apart:
             used = max((access.element_bits or 8) // 8, SECTOR_BYTES // (limit.stride or 1))
             scattered[used, limit.message, limit.advice].append(access)
         elif _is_needlessly_narrow(access):
@@ -64,13 +64,13 @@ def _has_wide_stride(access: Access) -> bool:
     )
 
 
-def _far_apart(kernel: Kernel, major: Sequence[Access]) -> set[int]:
-    """The lines of those whose stride argument leaves gaps, which no later pass and no other access fills."""
+def _far_apart(kernel: Kernel, major: Sequence[Access]) -> set[Access]:
+    """Those whose stride argument leaves gaps, which no later pass and no other access fills."""
     strided = list(filter(_has_wide_stride, major))
     siblings = Counter((each.buffer_index, each.direction) for each in strided)
     doubtful = [each for each in strided if each.in_loop or siblings[each.buffer_index, each.direction] > 1]
-    proved = {each.place.line for each, _ in sparse_accesses(kernel, doubtful)}
-    return ({each.place.line for each in strided} - {each.place.line for each in doubtful}) | proved
+    proved = {each for each, _ in sparse_accesses(kernel, doubtful)}
+    return (set(strided) - set(doubtful)) | proved
 
 
 def _is_needlessly_narrow(access: Access) -> bool:

@@ -69,8 +69,7 @@ class SassBridge:
         if not self._kernel.has("ptx"):
             return "SASS is linked through PTX, which this kernel lacks."
         agreeing = np.count_nonzero(self._statement_at[np.minimum(self._named, len(self._statement_at) - 1)])
-        is_edited = self._kernel.manifest.binary and not self._kernel.cubin_fits_ptx
-        if is_edited or agreeing < _LEAST_AGREEMENT * np.count_nonzero(self._named):
+        if agreeing < _LEAST_AGREEMENT * np.count_nonzero(self._named) or not self._kernel.cubin_fits_ptx:
             return "The cubin was assembled from another PTX text than this one."
         return None
 
