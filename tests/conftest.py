@@ -28,6 +28,8 @@ REQUIRED = set(os.environ.get("TRITONSCOPE_TEST_REQUIRE", "").split(","))
 
 
 def pytest_collection_modifyitems(items):
+    # Tests with a time limit of their own are the longest, and would leave the other workers idle at the end.
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.browser)

@@ -22,18 +22,16 @@ def exact(client, finish):
 
 @pytest.fixture
 def ops_behind(client, text_of):
-    """The basis, and for each instruction of a kind the names of the ops that it links to."""
+    """For the instructions of a kind: their basis, and for each the names of the ops that it links to."""
 
     def find(kernel_id, stage, mnemonic):
         links = client.get(f"/api/v1/kernels/{kernel_id}/links", params={"from": stage, "to": "ttgir"}).json()
         code, ttgir = (text_of(kernel_id, each).split("\n") for each in (stage, "ttgir"))
-        found = [
-            tuple(ttgir[op - 1].split(" = ", 1)[-1].split()[0] for op in group["to"])
-            for group in links["groups"]
-            for line in group["from"]
-            if mnemonic in code[line - 1]
-        ]
-        return links["basis"], set(found)
+        groups = [each for each in links["groups"] if any(mnemonic in code[at - 1] for at in each["from"])]
+        [basis] = {group["basis"] for group in groups}
+        return basis, {
+            tuple(ttgir[op - 1].split(" = ", 1)[-1].split()[0] for op in group["to"]) for group in groups
+        }
 
     return find
 
