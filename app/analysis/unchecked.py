@@ -11,6 +11,7 @@ from app.analysis.resources import no_limits, own_architecture, shared_size
 from app.analysis.rules.finding import listed
 from app.analysis.shared_memory import shared_memory
 from app.analysis.spills import spill_sites
+from app.core.agreement import disagreements
 from app.core.kernel import Kernel
 from app.core.wording import plural
 
@@ -23,6 +24,8 @@ def unchecked(kernel: Kernel) -> str | None:
 
 def _code_gaps(kernel: Kernel) -> Iterator[str]:
     stage = assembly_stage(kernel)
+    if disagreements(kernel):
+        yield "The stages disagree, so the findings may not all be about the same code."
     if stage and (flaw := damage(kernel, stage)):
         yield f"{flaw} What it lacks was not checked."
     if gpu_ir(kernel) is None:

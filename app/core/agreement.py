@@ -25,7 +25,8 @@ def disagreements(kernel: "Kernel") -> list[str]:
     """A recompile is left out: it says itself which of its stages was edited."""
     if kernel.manifest.origin:
         return []
-    return [f"The stages disagree, so one may have been edited: {each}." for each in _signs(kernel)]
+    signs = kernel.memo("disagreements", lambda: list(_signs(kernel)))
+    return [f"The stages disagree, so one may have been edited: {each}." for each in signs]
 
 
 def _signs(kernel: "Kernel") -> Iterator[str]:

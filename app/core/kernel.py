@@ -98,7 +98,7 @@ class Kernel:
         chosen = stages or (stage for stage in STAGES if stage in self.manifest.stages)
         parsed = ((stage, each) for stage in chosen for each in self.document(stage).warnings)
         placed = (f"{stage} line {at}: {what}" for stage, (at, what) in parsed)
-        return [*self.manifest.warnings, *placed, *self.memo("disagreements", lambda: disagreements(self))]
+        return [*self.manifest.warnings, *placed, *disagreements(self)]
 
     def mlir(self, stage: Stage) -> Module:
         if stage not in MLIR_STAGES:

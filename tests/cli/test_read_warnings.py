@@ -83,4 +83,5 @@ def test_inspect_says_when_one_stage_of_a_folder_was_edited(tritonscope, tmp_pat
     ttgir.write_text(re.sub(r"(tt\.load [^:]*):", r"\1{isVolatile = true} :", ttgir.read_text(), count=1))
     printed = " ".join(tritonscope("inspect", folder).stdout.split())
     assert "the ttgir has a volatile load" in printed
+    assert "may not all be about the same code" in printed
     assert "No warnings" not in printed
