@@ -176,17 +176,19 @@ class IrPlanner:
                     trial = programs, min(shrink << halvings, shortest)
                 else:
                     break
-                if (smaller := self._attempt(*trial)).launch == attempt.launch:
+                if (smaller := self._attempt(*trial, attempt)) is attempt:
                     break
                 attempt, (programs, shrink) = smaller, trial
         if attempt.survey.iterations < ITERATIONS:
             return replace(attempt, survey=survey(self.roles.evaluator, attempt.launch)), attempt is not first
         return attempt, attempt is not first
 
-    def _attempt(self, programs: int, shrink: int) -> _Attempt:
+    def _attempt(self, programs: int, shrink: int, before: _Attempt | None = None) -> _Attempt:
         sizing = self.sizing(programs, shrink)
         launch, grid_reason = sizing.settle(self._grid)
         launch, content_reasons = self._contents.settle(launch, self._held, shrink)
+        if before and launch == before.launch:
+            return before
         found = rough_survey(self.roles.evaluator, launch)
         if found.total_bytes <= _MEMORY_BUDGET:  # the grid's corners need not reach furthest
             found = survey(self.roles.evaluator, launch)
