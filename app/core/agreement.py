@@ -32,6 +32,8 @@ def disagreements(kernel: "Kernel") -> list[str]:
 def _signs(kernel: "Kernel") -> Iterator[str]:
     stages = [stage for stage in kernel.stages if stage in MLIR_STAGES]
     for earlier, later in pairwise(stages):
+        if "evict" not in kernel.text(later) and "isVolatile" not in kernel.text(later):
+            continue  # far quicker than the patterns
         for hint, pattern in _HINTS.items():
             found = pattern.search(kernel.text(later))
             if found and not pattern.search(kernel.text(earlier)):

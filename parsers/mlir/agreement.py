@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from parsers.documents import ParseWarning
 from parsers.mlir.attributes import Attribute, AttributeValue, parse_attribute
@@ -11,6 +12,7 @@ from parsers.mlir.results import type_list
 from parsers.mlir.syntax import MlirSyntaxError, outline
 from parsers.mlir.types import parse_type
 
+_LONGEST_REMEMBERED = 1000
 _RESULTS_FOLLOW = re.compile(r"->| to ")
 # Beside elementwise ops and terminators, these print their operands' types in order, from the first on.
 _PRINT_IN_ORDER = (
@@ -43,6 +45,14 @@ def _lacks_an_end(block: Block) -> bool:
     return last.kind in ROWS and not (last.has("yields") or last.successors)
 
 
+def _operand_types(types: str) -> tuple[Type, ...]:
+    end = _RESULTS_FOLLOW.search(outline(types)) if "->" in types or " to " in types else None
+    return tuple(type_list(types[: end.start()] if end else types))
+
+
+_remembered = lru_cache(maxsize=2048)(_operand_types)
+
+
 def _stated_types(op: Op) -> Iterable[tuple[Value, Type]]:
     """Each operand whose type the op prints, in the ops that have printed it alike in every release."""
     is_access = op.kind in ("tt.load", "tt.store")
@@ -50,13 +60,12 @@ def _stated_types(op: Op) -> Iterable[tuple[Value, Type]]:
     is_plain = is_generic or op.has("elementwise", "yields") or op.kind in _PRINT_IN_ORDER
     if not op.operands or not (is_access or is_plain) or op.kind in ("scf.condition", "scf.while"):
         return ()
-    end = _RESULTS_FOLLOW.search(outline(op.types)) if "->" in op.types or " to " in op.types else None
-    printed = type_list(op.types[: end.start()] if end else op.types)
+    printed = (_remembered if len(op.types) <= _LONGEST_REMEMBERED else _operand_types)(op.types)
     operands = op.operands
     if op.kind == "arith.select" and not is_generic:
         operands, printed = operands[1:], printed[-1:]
     if len(printed) == 1 and (is_access or op.kind.startswith(("arith.", "math."))):
-        printed *= len(operands)
+        printed = printed * len(operands)
     pairs = zip(operands, printed, strict=False)
     # What an op without a row gives is a guess, unless it is in the generic form.
     return [

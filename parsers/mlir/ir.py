@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import takewhile
 from typing import Literal, TypeAlias
 
@@ -239,9 +240,14 @@ def _roles(row: tuple[str, ...], syntax: str) -> tuple[str | None, ...]:
     return tuple(found)
 
 
+_short_attribute = lru_cache(maxsize=4096)(parse_attribute)
+
+
 def _parsed(text: str | None) -> AttributeValue | None:
+    """The result is shared, and must not be changed."""
     try:
-        return None if text is None else parse_attribute(text)
+        parse = _short_attribute if len(text or "") <= _LONGEST_CONSTANT else parse_attribute
+        return None if text is None else parse(text)
     except MlirSyntaxError:
         return None
 

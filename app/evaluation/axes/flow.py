@@ -34,6 +34,8 @@ class AxisFlow:
         functions = called_from(module.entry)
         values = [value for each in functions for value in _defined_in(each) if value not in self._known]
         if not any(self._settles(values) for _ in range(_MOST_ROUNDS)):
+            for value in values:
+                self._known.pop(value, None)
             self._known |= {
                 each: opaque(each, Cause("operation", each.owner)) for each in values if each.sources
             }
@@ -44,10 +46,15 @@ class AxisFlow:
 
     def _settles(self, values: Sequence[Value]) -> bool:
         """One round through the kernel. Says whether every variable already held all that reaches it."""
+        changed: set[Value] = set()
         for value in values:
+            is_fresh = value in self._known and value.owner and changed.isdisjoint(value.owner.operands)
+            if is_fresh and not value.sources:
+                continue
             known = self._carried(value) if value.sources else self._computed(value)
-            if known and len(known.axes) == len(extents(value)):
+            if known and len(known.axes) == len(extents(value)) and known != self._known.get(value):
                 self._known[value] = known
+                changed.add(value)
         carried = (value for value in values if value.sources and value in self._known)
         return all(figures(self._carried(value) or self[value]) == figures(self[value]) for value in carried)
 
@@ -90,7 +97,7 @@ def _parameter(argument: Value) -> Known:
 def _hinted(known: Known, attributes: Mapping[str, str]) -> Known:
     """Applies `tl.multiple_of` and its kin: `tt.divisibility = dense<[1, 16]> : tensor<2xi32>`."""
     for field, name in zip(Axis._fields, _HINTS, strict=True):
-        sizes = integers_of(attributes.get(name))
+        sizes = integers_of(attributes[name]) if name in attributes else []
         if len(sizes) == 1:
             sizes *= len(known.axes)
         if len(sizes) == len(known.axes):
