@@ -72,7 +72,7 @@ def _kernel() -> str:
 def _click_times(server: Server, page: "Page", hover_ms: int) -> list[float]:
     kernel = server.api.post("/uploads", content=_kernel()).json()["kernels"][0]
     page.goto(f"{server.url}{kernel['url']}")
-    page.get_by_role("tab", name="Layout").wait_for()
+    page.get_by_text("All layouts").wait_for(state="attached")
     times = []
     for number in range(_CLICKS):
         value = page.locator(f'.line[data-line="{_CLICKS + 3 + number}"] .t-value').first

@@ -46,14 +46,14 @@ def test_the_worst_kernel_is_one_sort_away(page, upload, folder):
 def test_the_inspector_reads_well_on_a_laptop(page, kernel_at):
     page.set_viewport_size({"width": 1366, "height": 768})
     page.goto(kernel_at("odd-length").removeprefix("/api/v1"))
-    expect(page.get_by_role("tab", name="Findings")).to_contain_text("1")
-    expect(page.get_by_role("tab")).to_have_count(6)
+    expect(page.get_by_role("tab", name="Overview")).to_contain_text("1")
+    expect(page.get_by_role("tab")).to_have_count(5)
     assert len({tab.bounding_box()["y"] for tab in page.get_by_role("tab").all()}) == 1
 
     inspector = page.locator("#inspector")
     page.locator(".pane[data-pane=ttgir]").get_by_text("tt.load", exact=True).first.click()
     expect(inspector.locator("code", has_text="other")).to_be_visible()
-    expect(inspector.locator(".callout code", has_text="src").first).to_be_visible()
+    expect(inspector.locator(".callout code:visible", has_text="src").first).to_be_visible()
     expect(inspector).not_to_contain_text("`")
 
     line = page.locator(".pane[data-pane=python] .line.linked").first

@@ -5,10 +5,27 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.views import EXAMPLES, HOSTILE, held_back, line_of
+from tests.web.views import EXAMPLES, HOSTILE, PATIENCE, KernelView, held_back, line_of
 
 PTX = EXAMPLES / "vector_add/vector_add.ptx"
 FIRST_LOAD = line_of(PTX, "ld.global")
+
+
+def test_the_overview_shows_until_code_is_clicked_and_stays_for_its_own_links(page, vector_add):
+    view = KernelView(page)
+    view.open(vector_add)
+    tab = page.get_by_role("tab", selected=True)
+    expect(tab).to_contain_text("Overview")
+    view.click_line("ttgir", 19)
+    expect(tab).to_have_text("Selection")
+    view.press("Escape")
+    page.locator("summary", has_text="Global").click(**PATIENCE)
+    view.inspector.get_by_role("link", name="TTGIR 19").first.click()
+    expect(view.numbers("ttgir", "selected")).to_have_text(["19"])
+    expect(tab).to_contain_text("Overview")
+    for old, new in (("findings", "Overview"), ("layout", "Selection")):
+        view.open(vector_add, f"tab={old}")
+        expect(tab).to_contain_text(new)
 
 
 def test_a_click_on_an_expression_selects_only_its_code(view, vector_add):

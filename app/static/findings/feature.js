@@ -1,4 +1,4 @@
-/** The Findings tab, the header's resource figures, the signs at lines and the cost gutter. */
+/** The Overview's findings and details, the header's resource figures, the signs at lines and the cost gutter. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
 /** @import { Selection } from "../kernel/places.js" */
@@ -63,40 +63,40 @@ function inputDoubt({ kernel }, { damaged }) {
   return `This kernel has ${problems.join(" and ")}, so the findings may be incomplete. The Info tab has details.`;
 }
 
-/** @param {KernelPage} page @param {Report} report @param {CostView} costs */
-function tabContent(page, report, costs) {
-  const numerics = report.findings.filter(({ rule }) => rule === "numerics");
+/** @param {KernelPage} page @param {Report} report */
+function findingCards(page, report) {
   const shown = report.findings.filter(({ rule }) => rule !== "numerics");
   const doubts = [report.unchecked, inputDoubt(page, report)].filter((doubt) => doubt !== null);
   const isHealthy = !doubts.length && shown.every(({ severity }) => severity === "info");
+  return h(
+    "div",
+    { class: "stack tight finding-cards" },
+    isHealthy && h("p", { class: "callout good" }, "No warnings: no rule finds anything costly here."),
+    shown.map((finding) => findingCard(page, finding)),
+    doubts.map((doubt) => h("p", { class: "callout info" }, doubt)),
+  );
+}
+
+/** @param {KernelPage} page @param {Report} report @param {CostView} costs */
+function detailSections(page, report, costs) {
+  const numerics = report.findings.filter(({ rule }) => rule === "numerics");
   const { accesses, others } = factSections(page, report);
   const exact = "No tf32, fused, approximate or flush-to-zero arithmetic.";
   return h(
     "div",
-    { class: "findings" },
-    h(
-      "div",
-      { class: "stack tight finding-cards" },
-      isHealthy && h("p", { class: "callout good" }, "No warnings: no rule finds anything costly here."),
-      shown.map((finding) => findingCard(page, finding)),
-      doubts.map((doubt) => h("p", { class: "callout info" }, doubt)),
+    null,
+    resourcesSection(report.resources),
+    occupancySection(report.resources),
+    sharedMemorySection(page, report.shared_memory),
+    accesses,
+    trafficSection(page),
+    others,
+    section("Numerics", report.numerics.unknown ? "unknown" : plural(numerics.length, "note"), () =>
+      numerics.length
+        ? numerics.map((each) => findingCard(page, each))
+        : note(report.numerics.unknown ?? exact),
     ),
-    h(
-      "div",
-      null,
-      resourcesSection(report.resources),
-      occupancySection(report.resources),
-      sharedMemorySection(page, report.shared_memory),
-      accesses,
-      trafficSection(page),
-      others,
-      section("Numerics", report.numerics.unknown ? "unknown" : plural(numerics.length, "note"), () =>
-        numerics.length
-          ? numerics.map((each) => findingCard(page, each))
-          : note(report.numerics.unknown ?? exact),
-      ),
-      costs.section(),
-    ),
+    costs.section(),
   );
 }
 
@@ -128,19 +128,22 @@ export async function install(page) {
   const costs = new CostView(page);
   /** @type {Promise<Report | null>} */
   let loading = Promise.resolve(null);
-  const tab = page.addTab({ id: "findings", title: "Findings", order: 30, show: () => {} });
-  fill(tab.panel, loadingState("Examining the kernel…"));
+  const cards = page.addOverview({ id: "findings", order: 30 });
+  const details = page.addOverview({ id: "details", order: 60 });
+  for (const { element } of [cards, details]) element.classList.add("findings");
+  fill(cards.element, loadingState("Examining the kernel…"));
 
   async function loadReport() {
     try {
-      addResourceFacts(page, await get(`${base}/resources`, {}, page.signal), () => tab.open());
+      addResourceFacts(page, await get(`${base}/resources`, {}, page.signal), details.open);
       const report = await get(`${base}/analysis`, {}, page.signal);
       const serious = report.findings.filter(({ severity }) => severity !== "info");
-      tab.setBadge(serious.length || null, serious[0]?.severity);
+      cards.setBadge(serious.length || null, serious[0]?.severity);
       page.setMarks("findings", marksOf(page, serious));
       return report;
     } catch (error) {
-      if (!isAbort(error)) fill(tab.panel, failedState("The kernel could not be examined.", error, refresh));
+      if (!isAbort(error))
+        fill(cards.element, failedState("The kernel could not be examined.", error, refresh));
       return null;
     }
   }
@@ -153,7 +156,10 @@ export async function install(page) {
     costs.load();
     // Drawing again would lose what the user has typed, so do it only for news.
     const news = report ? JSON.stringify(report.resources) : "";
-    if (report && news !== drawn) fill(tab.panel, tabContent(page, report, costs));
+    if (report && news !== drawn) {
+      fill(cards.element, findingCards(page, report));
+      fill(details.element, detailSections(page, report, costs));
+    }
     drawn = news;
   }
 

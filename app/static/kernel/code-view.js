@@ -15,7 +15,7 @@ import { Rows } from "./rows.js";
 import { Ruler } from "./ruler.js";
 
 /**
- * @typedef {object} Gutter a column beside the line numbers
+ * @typedef {object} Gutter a column beside the line numbers. A cell is as high as its line, however that wraps.
  * @property {number} width in characters
  * @property {(line: number, file: number) => Child} cell called for each line as it is drawn
  */

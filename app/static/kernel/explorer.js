@@ -112,8 +112,10 @@ export class Explorer {
       const selection = textIds(this.kernel).includes(id) ? await this.text(id).selectionAt(place) : null;
       if (turn !== this.#selectTurn) return;
       if (!selection) return toast(`This kernel has no ${placeTitle(this.kernel, place)}.`, "warning");
-      const written = this.state.defer({ at: formatPlace(selection) }, push);
+      const tab = push || byUser ? this.inspector.tabAfterSelecting(byUser) : this.state.get("tab");
+      const written = this.state.defer({ at: formatPlace(selection), tab }, push);
       this.#pin(selection, byUser);
+      this.inspector.sync();
       if (show) this.panes.show(id);
       this.linksDrawn().then(afterPaint).then(written);
     } catch (error) {
@@ -125,6 +127,7 @@ export class Explorer {
     this.#selectTurn++;
     this.state.set({ at: null }, { push: true });
     this.#pin(null, true);
+    this.inspector.sync();
   }
 
   preview = debounced((/** @type {Place | null} */ place) => this.previewed.emit(place), HOVER_DELAY);

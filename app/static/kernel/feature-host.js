@@ -11,6 +11,7 @@
 /** @import { Action, Fact, Header } from "./header.js" */
 /** @import { Tab, TabOptions } from "./inspector.js" */
 /** @import { Keys, Shortcut } from "./keys.js" */
+/** @import { Overview, OverviewOptions, OverviewSection } from "./overview.js" */
 /** @import { Place, Selection } from "./places.js" */
 /** @import { Section, SelectionTab } from "./selection-tab.js" */
 
@@ -45,7 +46,9 @@ import { FEATURES } from "./features.js";
  *   unless `show` is false, it opens a pane on the stage if none shows it
  * @property {(place: Place, label?: Child) => HTMLElement} placeLink a link that selects the place: "PTX 412"
  * @property {(options: TabOptions) => Tab} addTab
- * @property {(section: Section) => void} addSection
+ * @property {(options: OverviewOptions) => OverviewSection} addOverview a section of the Overview tab
+ * @property {(section: Section) => void} addSection a section of the Selection tab
+ * @property {(element: HTMLElement) => Tab} addSelectionFooter ends the Selection tab, and returns that tab
  * @property {(action: Action) => HTMLButtonElement} addAction
  * @property {(fact: Fact) => void} addFact
  * @property {(shortcut: Shortcut) => void} addKey
@@ -71,10 +74,10 @@ import { FEATURES } from "./features.js";
 
 /** @typedef {{install: (page: KernelPage) => unknown, persistent?: boolean}} Feature */
 
-/** @typedef {{explorer: Explorer, header: Header, keys: Keys, selectionTab: SelectionTab}} Parts */
+/** @typedef {{explorer: Explorer, header: Header, keys: Keys, overview: Overview, selectionTab: SelectionTab}} Parts */
 
 /** @param {Parts} parts @param {AbortSignal} signal @returns {KernelPage} */
-function pageFor({ explorer, header, keys, selectionTab }, signal) {
+function pageFor({ explorer, header, keys, overview, selectionTab }, signal) {
   const { state, panes } = explorer;
 
   /**
@@ -111,7 +114,9 @@ function pageFor({ explorer, header, keys, selectionTab }, signal) {
     select: (place, options) => explorer.select(place, options),
     placeLink: (place, label) => explorer.placeLink(place, label),
     addTab: (options) => explorer.inspector.add(options, signal),
+    addOverview: (options) => overview.add(options, signal),
     addSection: (section) => selectionTab.add(section, signal),
+    addSelectionFooter: (element) => selectionTab.addFooter(element, signal),
     addAction(action) {
       const button = header.addAction(action, signal);
       const { key, title, label } = action;

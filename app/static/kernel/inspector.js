@@ -12,7 +12,7 @@ import { splitter } from "./splitter.js";
  * @typedef {object} TabOptions
  * @property {string} id stands in the URL
  * @property {string} title
- * @property {number} [order] Selection is 0, and the default is 50
+ * @property {number} [order] Overview is 0, Selection 10, and the default is 50
  * @property {(panel: HTMLElement) => unknown} show called each time the tab comes into view, with the same panel
  * @property {() => void} [hide]
  */
@@ -27,7 +27,8 @@ import { splitter } from "./splitter.js";
 
 /** @typedef {TabOptions & {button: HTMLButtonElement, panel: HTMLElement}} Entry */
 
-const FIRST_TAB = "selection";
+/** Names that older addresses have, and the tab that holds their content. @type {Record<string, string>} */
+const MERGED_INTO = { findings: "overview", layout: "selection" };
 const CLOSED = "none";
 const MIN_WIDTH = 260;
 
@@ -81,7 +82,7 @@ export class Inspector {
 
   /** @param {string} id @param {boolean} [expanded] */
   open(id, expanded = this.#isExpanded) {
-    this.#set({ tab: id === FIRST_TAB ? null : id, expand: expanded ? "1" : null });
+    this.#set({ tab: id === this.#natural ? null : id, expand: expanded ? "1" : null });
   }
 
   toggle() {
@@ -91,7 +92,7 @@ export class Inspector {
   }
 
   toggleExpanded() {
-    this.open(this.#shown?.id ?? FIRST_TAB, !this.#isExpanded);
+    this.open(this.#shown?.id ?? this.#natural, !this.#isExpanded);
   }
 
   /** Gives the page back to the code. True if the inspector had it. */
@@ -101,6 +102,15 @@ export class Inspector {
     return wasExpanded;
   }
 
+  /**
+   * The address's tab once something is selected. A click on code leaves the Overview; a link in it does not.
+   * @param {boolean} byUser
+   */
+  tabAfterSelecting(byUser) {
+    if (this.#shown?.id !== "overview") return this.state.get("tab");
+    return byUser ? null : "overview";
+  }
+
   /** @param {number} direction */
   step(direction) {
     const buttons = [...this.#strip.querySelectorAll("button")];
@@ -108,10 +118,11 @@ export class Inspector {
     buttons.at((index + direction) % buttons.length)?.click();
   }
 
-  /** Shows what the URL names. A feature's tab may come later, and the first one stands in until then. */
+  /** Shows what the URL names. A feature's tab may come later, and another stands in until then. */
   sync() {
-    const id = this.state.get("tab") ?? FIRST_TAB;
-    const wanted = id === CLOSED ? null : (this.#tabs.get(id) ?? this.#tabs.get(FIRST_TAB) ?? null);
+    const id = this.state.get("tab") ?? this.#natural;
+    const named = this.#tabs.get(MERGED_INTO[id] ?? id) ?? this.#tabs.get(this.#natural);
+    const wanted = id === CLOSED ? null : (named ?? null);
     this.element.hidden = !wanted;
     this.element.classList.toggle("expanded", this.#isExpanded);
     fill(this.#expandButton, icon(this.#isExpanded ? "shrink" : "expand"));
@@ -126,6 +137,11 @@ export class Inspector {
     wanted?.button.scrollIntoView({ block: "nearest", inline: "nearest" });
     // Not at once: `show` may use the tab that `add` has yet to return.
     if (wanted) queueMicrotask(() => this.#show(wanted));
+  }
+
+  /** The tab that shows when the address names none. */
+  get #natural() {
+    return this.state.get("at") ? "selection" : "overview";
   }
 
   get #isExpanded() {

@@ -8,6 +8,7 @@ import { Explorer } from "./explorer.js";
 import { FeatureHost } from "./feature-host.js";
 import { Header } from "./header.js";
 import { Keys } from "./keys.js";
+import { Overview } from "./overview.js";
 import { SelectionTab } from "./selection-tab.js";
 
 const LONGEST_WAIT_FOR_CODE = 2000;
@@ -15,9 +16,10 @@ const LONGEST_WAIT_FOR_CODE = 2000;
 const explorer = new Explorer(JSON.parse(byId("workbench").dataset.kernel ?? "{}"));
 const keys = new Keys(explorer, () => header.chooseKernel());
 const header = new Header(explorer, () => keys.showHelp());
+const overview = new Overview(explorer.inspector);
 const selectionTab = new SelectionTab(explorer);
 const about = new About(explorer);
-const features = new FeatureHost({ explorer, header, keys, selectionTab });
+const features = new FeatureHost({ explorer, header, keys, overview, selectionTab });
 /** @type {WeakSet<Pane>} */
 const prepared = new WeakSet();
 

@@ -1,4 +1,4 @@
-/** The inspector's first tab: what the selected line is, where it came from, and what became of it. */
+/** The Selection tab: what the selected line is, where it came from, and what became of it. */
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Explorer } from "./explorer.js" */
@@ -37,13 +37,20 @@ export class SelectionTab {
     this.tab = explorer.inspector.add({
       id: "selection",
       title: "Selection",
-      order: 0,
+      order: 10,
       show: () => this.#draw(),
     });
     this.tab.panel.append(this.#hint, this.#sections);
     for (const section of ownSections(explorer)) this.add(section);
     for (const event of [explorer.selected, explorer.linksChanged, explorer.panesChanged, explorer.annotated])
       event.listen(() => this.#draw());
+  }
+
+  /** Content below the sections, which stays whatever is selected. @param {HTMLElement} element @param {AbortSignal} signal */
+  addFooter(element, signal) {
+    if (!signal.aborted) this.tab.panel.append(element);
+    signal.addEventListener("abort", () => element.remove());
+    return this.tab;
   }
 
   /** @param {Section} section @param {AbortSignal} [signal] takes it away */

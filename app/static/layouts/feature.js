@@ -4,8 +4,8 @@
 /** @import { Place, Selection } from "../kernel/places.js" */
 /** @import { LayoutMap as LayoutData, PlaceLayout } from "../lib/schema.js" */
 
-import { get, isAbort, url } from "../lib/api.js";
-import { emptyState, failedState, fill, h, loadingState } from "../lib/dom.js";
+import { get, url } from "../lib/api.js";
+import { emptyState, h } from "../lib/dom.js";
 import { conflictsView } from "./conflicts.js";
 import { layoutList } from "./list.js";
 import { conversionView } from "./pair.js";
@@ -25,51 +25,15 @@ export function install(page) {
     if (selection.stage === "source" && !selection.text.includes(", #")) return null; // only Gluon's has layouts
     return fetchPlace(selection);
   }
-  const shown = h("div", { class: "layout-shown" });
-  const list = h("div");
-  /** @type {Selection | null | undefined} */
-  let drawn;
-
-  const tab = page.addTab({
-    id: "layout",
-    title: "Layout",
-    order: 10,
-    show(panel) {
-      if (!stage) return fill(panel, withoutLayouts());
-      if (!panel.hasChildNodes()) {
-        fill(panel, h("div", { class: "stack" }, shown, list));
-        layoutList(page, stage, list, () => panel.scrollTo(0, 0));
-      }
-      return draw();
-    },
-  });
+  const list = h("div", { class: "stack tight" }, !stage && withoutLayouts());
+  const ontoggle = () =>
+    stage && !list.hasChildNodes() && layoutList(page, stage, list, () => tab.panel.scrollTo(0, 0));
+  const open = page.state.get("tab") === "layout";
+  const tab = page.addSelectionFooter(
+    h("details", { open, ontoggle }, h("summary", null, "All layouts"), list),
+  );
   if (!stage) return;
 
-  async function draw() {
-    const selection = page.selection();
-    if (selection === drawn) return;
-    drawn = selection;
-    const waiting = setTimeout(
-      () => selection === drawn && fill(shown, loadingState("Reading the IR…")),
-      200,
-    );
-    try {
-      const place = await placeAt(selection);
-      if (selection === drawn) fill(shown, place ? placeView(page, place) : nothingChosen());
-    } catch (error) {
-      if (selection !== drawn || isAbort(error)) return;
-      drawn = undefined;
-      fill(shown, failedState("The layout cannot be fetched", error, draw));
-    } finally {
-      clearTimeout(waiting);
-    }
-  }
-
-  page.onSelect((selection) => {
-    // Asked for before either tab draws. Whichever does then shows a failure.
-    placeAt(selection).catch(() => null);
-    if (tab.isVisible()) draw();
-  });
   // The map is then there by the time of the click.
   page.onHover((place) => place?.stage === stage && fetchPlace(place));
   // The Selection tab redraws when links improve, which must not undo a zoom.
@@ -87,14 +51,14 @@ export function install(page) {
           "Enlarge",
         );
         const parts = [h("h3", null, "Layout"), placeView(page, place, enlarge)];
-        section = { place, element: h("div", { class: "stack tight layout-section" }, parts) };
+        section = { place, element: h("div", { class: "stack tight layout-section layout-shown" }, parts) };
       }
       return place && section?.element;
     },
   });
 }
 
-/** A hover, the Selection tab and the Layout tab ask about one place, and share a request. @param {KernelPage} page */
+/** A hover and the Selection tab ask about one place, and share a request. @param {KernelPage} page */
 function remembering(page) {
   /** @type {Map<string, Promise<PlaceLayout | null>>} */
   const answers = new Map();
@@ -114,7 +78,7 @@ function remembering(page) {
   };
 }
 
-/** @param {KernelPage} page @param {PlaceLayout} place @param {HTMLElement} [action] */
+/** @param {KernelPage} page @param {PlaceLayout} place @param {HTMLElement} action */
 function placeView(page, place, action) {
   const { layout } = place;
   const shape = place.shape ?? layout?.shape;
@@ -156,7 +120,7 @@ function placeView(page, place, action) {
   return h(
     "div",
     { class: "stack tight" },
-    h("div", { class: "row" }, title, action ?? edit),
+    h("div", { class: "row" }, title, action, edit),
     noteList(place.notes),
     element,
   );
@@ -173,14 +137,6 @@ function viewOf({ conversion, bank_conflicts: conflicts }, layout) {
   }
   const viewer = new Viewer(layout);
   return { element: viewer.element, viewers: [viewer] };
-}
-
-function nothingChosen() {
-  return h(
-    "p",
-    { class: "muted" },
-    "Click a tensor value, a type or a layout alias in the TTGIR, or choose one below.",
-  );
 }
 
 function withoutLayouts() {

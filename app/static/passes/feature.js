@@ -19,7 +19,7 @@ export async function install(page) {
   await styles;
   const passes = new Passes(page);
   const tab = new PassTab(passes);
-  const listed = page.addTab({ id: "passes", title: "Passes", order: 70, show: (panel) => tab.show(panel) });
+  const listed = page.addTab({ id: "passes", title: "Passes", order: 80, show: (panel) => tab.show(panel) });
   page.addPaneKind({
     id: PANE,
     title: "Passes",
