@@ -1,6 +1,7 @@
 """All of a kernel's findings, worst first."""
 
 from app.analysis.resources import shared_size
+from app.analysis.rules.banks import bank_findings
 from app.analysis.rules.capacity import launch_findings, shared_memory_findings, spill_findings
 from app.analysis.rules.compute import (
     conversion_findings,
@@ -23,6 +24,7 @@ _RULES = (
     emulation_findings,
     access_findings,
     pipelining_findings,
+    bank_findings,
     conversion_findings,
     numerics_findings,
 )

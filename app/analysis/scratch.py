@@ -2,10 +2,10 @@
 
 import math
 
-from app.analysis.ir import encoding_name
 from app.core.errors import UserError
 from app.core.kernel import Kernel
 from app.layouts.algebra import LinearLayout
+from app.layouts.engine import Layout
 from app.layouts.values import conversion_of, layout_of
 from parsers.mlir import Op, Type, Value
 from parsers.release import Quirk
@@ -35,20 +35,30 @@ def conversion_scratch(kernel: Kernel, op: Op) -> int | None:
 
 
 def _padded_scratch(kernel: Kernel, source: Value, result: Value) -> int:
-    """Up to 3.4, and on AMD: one tile of the larger layout. Older releases pad each row by a vector."""
     before, after = layout_of(kernel, source), layout_of(kernel, result)
-    size, module = element_bytes(result.type), kernel.mlir("ttgir")
-    if encoding_name(module, result.type) == "dot_op" and Quirk.OPERAND_OWN_BUFFER.holds(after.version):
-        return result.type.size * size  # rewritten into a buffer of its own
-    extents = zip(result.type.shape, before.tile, after.tile, strict=True)
+    if has_own_buffer(after):
+        return result.type.size * element_bytes(result.type)
+    tile, pad = padded_tile(before, after)
+    tile[after.linear.fastest_dim] += pad
+    return math.prod(tile) * element_bytes(result.type)
+
+
+def has_own_buffer(after: Layout) -> bool:
+    """Whether a conversion to this layout is rewritten into a store to a swizzled buffer, and a load."""
+    return after.family == "dot_op" and Quirk.OPERAND_OWN_BUFFER.holds(after.version)
+
+
+def padded_tile(before: Layout, after: Layout) -> tuple[list[int], int]:
+    """Up to 3.4, and on AMD: one tile of the larger layout. Older releases pad each row by a vector."""
+    extents = zip(after.linear.shape, before.tile, after.tile, strict=True)
     tile = [min(extent, max(one, other)) for extent, one, other in extents]
     last, written, read = len(tile) - 1, before.linear.fastest_dim, after.linear.fastest_dim
-    if math.prod(tile) > tile[read] and Quirk.PADS_SCRATCH_ROWS.holds(after.version):
-        from_mma = "mma" in before.family and after.family == "blocked"
-        stored = before.linear.adjacent(written) if written == read == last else 1
-        loaded = after.linear.adjacent(read) if read == last or from_mma else 1
-        tile[read] += min(max(stored, loaded), _WIDEST_BYTES // size)
-    return math.prod(tile) * size
+    if math.prod(tile) == tile[read] or not Quirk.PADS_SCRATCH_ROWS.holds(after.version):
+        return tile, 0
+    from_mma = "mma" in before.family and after.family == "blocked"
+    stored = before.linear.adjacent(written) if written == read == last else 1
+    loaded = after.linear.adjacent(read) if read == last or from_mma else 1
+    return tile, min(max(stored, loaded), _WIDEST_BYTES // (after.element_bytes or 1))
 
 
 def op_scratch(kernel: Kernel, op: Op) -> int | None:

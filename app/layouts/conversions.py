@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from app.core.errors import BadInputError
 from app.layouts.algebra import LinearLayout, Span, is_power_of_two
 from app.layouts.engine import Layout
-from app.layouts.scratch import scratch_elements
+from app.layouts.scratch import swizzled_scratch
 from parsers.release import Quirk, Version, dotted
 from parsers.targets import parse_target
 
@@ -50,8 +50,8 @@ def convert(src: Layout, dst: Layout, target: str | None = None) -> Conversion:
     )
     scratch = None if kind == "shared" else 0
     if kind == "shared" and checked and src.element_bytes:
-        elements = scratch_elements(before, after, 8 * src.element_bytes, gpu, version)
-        scratch = elements and elements * src.element_bytes
+        swizzled = swizzled_scratch(before, after, 8 * src.element_bytes, gpu, version)
+        scratch = swizzled.elements * src.element_bytes if swizzled else None
     return Conversion(
         kind=kind,
         basis="exact" if warp or checked else "inferred",

@@ -1,4 +1,4 @@
-"""The size of the shared buffer that Triton, from 3.5, reserves for a conversion.
+"""The shared buffer that Triton, from 3.5, reserves for a conversion.
 
 Triton lays the buffer out so that neither side has bank conflicts: index bits go to a vector, to the
 banks, or to the 128-byte lines. A line bit that both sides keep in registers needs no space, since the
@@ -6,7 +6,8 @@ conversion can run once for each of its values. So the size follows from which b
 """
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, takewhile
+from typing import NamedTuple
 
 from app.layouts.algebra import LinearLayout, Span, log2
 from parsers.release import Quirk, Version
@@ -40,9 +41,17 @@ class _Swizzle:
     kept_rounds: int = 0  # round bits that stay in the buffer, to fill the .x4 of both instructions
 
 
-def scratch_elements(
+class Scratch(NamedTuple):
+    """Each pair is for the store, then the load."""
+
+    elements: int
+    ways: tuple[int, ...]  # of its bank conflicts
+    lane_bytes: tuple[int, ...]  # in one instruction
+
+
+def swizzled_scratch(
     src: LinearLayout, dst: LinearLayout, bits: int, target: Target, version: Version
-) -> int | None:
+) -> Scratch | None:
     """For 32 lanes and bases that are single bits. None for clusters and other vendors."""
     if target.vendor != "nvidia" or src.size("block") > 1 or bits > 128:
         return None
@@ -58,11 +67,13 @@ def scratch_elements(
     outcomes = []
     for swizzle in swizzles or [_narrow_swizzle(writer, reader, bits)]:
         lines = _line_bits(swizzle, log2(src.elements), bits)
-        conflicts = sum(1 << _shared_rank(lines, varying) for varying in swizzle.passes)
+        ways = tuple(1 << _shared_rank(lines, varying) for varying in swizzle.passes)
         rounds = sum(line in writer.registers and line in reader.registers for line in lines)
         kept = 0 if Quirk.SCRATCH_KEEPS_NO_ROUNDS.holds(version) else swizzle.kept_rounds
-        outcomes.append((conflicts, src.elements >> max(0, rounds - kept)))
-    return min(outcomes)[1]
+        runs = (takewhile(side.registers.__contains__, swizzle.vector) for side in (writer, reader))
+        widths = tuple(bits // 8 << len(list(run)) for run in runs)
+        outcomes.append(Scratch(src.elements >> max(0, rounds - kept), ways, widths))
+    return min(outcomes, key=lambda each: (sum(each.ways), each.elements))
 
 
 def _side(layout: LinearLayout) -> _Side:

@@ -71,7 +71,7 @@ def test_a_conversion_has_both_maps_and_its_cost(opened):
 def test_a_load_from_part_of_a_buffer_uses_the_buffers_layout_and_names_ldmatrix(opened):
     conflicts = opened(DUMPS / "3.9-sm_80-matmul").at("ttg.local_load")["bank_conflicts"]
     assert (conflicts["distributed"]["shape"], conflicts["shared"]["shape"]) == ([64, 16], [64, 32])
-    assert conflicts["ways"] == 1
+    assert (conflicts["ways"], conflicts["instruction"]) == (1, "ldmatrix")
     assert "uses ldmatrix" in conflicts["notes"][0]
 
 

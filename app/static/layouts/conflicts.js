@@ -10,7 +10,7 @@ import { ranges } from "./wording.js";
 
 /** @param {ConflictsReply} conflicts */
 export function conflictsView(conflicts) {
-  const { ways, word_ways, vector_bytes, wavefront_lanes, lanes } = conflicts;
+  const { ways, word_ways, vector_bytes, wavefront_lanes, lanes, instruction, unknown } = conflicts;
   const viewers = [
     new Viewer(conflicts.distributed, { title: "Registers" }),
     new Viewer(conflicts.shared, { title: "Shared memory" }),
@@ -18,21 +18,20 @@ export function conflictsView(conflicts) {
   const colliding = lanes.filter((access) => access.collides_with.length).map((access) => access.element);
   for (const viewer of viewers) viewer.alarm(colliding);
   const worst = Math.max(ways, word_ways);
+  const known =
+    worst > 1 ? badge(`${worst}-way bank conflict`, "warning") : badge("No bank conflicts", "good");
   const element = h(
     "div",
     { class: "stack layout-conflicts" },
     h(
       "div",
       { class: "stack tight" },
-      h(
-        "div",
-        { class: "row" },
-        worst > 1 ? badge(`${worst}-way bank conflict`, "warning") : badge("No bank conflicts", "good"),
-      ),
+      h("div", { class: "row" }, unknown ? badge("Bank conflicts unknown") : known),
       h(
         "p",
         null,
-        `As a plain ld.shared or st.shared, each lane moves ${plural(vector_bytes, "byte")}, and each wavefront of `,
+        unknown && `${unknown} `,
+        `As ${instruction ?? "a plain ld.shared or st.shared"}, each lane moves ${plural(vector_bytes, "byte")}, and each wavefront of `,
         `${wavefront_lanes} lanes takes ${plural(worst, "pass", "passes")}.`,
       ),
       noteList(conflicts.notes),

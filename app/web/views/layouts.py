@@ -1,13 +1,15 @@
 """Layouts as the REST API and the pages get them: bases, never a cell for each element."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import BaseModel
 
+from app.analysis.bank_conflicts import MOVERS, SharedAccess, buffer_access
 from app.core.errors import NotFoundError, UserError
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
-from app.layouts.banks import LaneAccess, bank_conflicts
+from app.layouts.banks import Instruction, LaneAccess, bank_conflicts
 from app.layouts.conversions import Conversion, Kind, Reach
 from app.layouts.engine import Layout, Space, derive
 from app.layouts.pointing import Pointed, pointed_at
@@ -15,7 +17,6 @@ from app.layouts.summary import summarize
 from app.layouts.typed import natural_shape
 from app.layouts.usage import TypeUse, uses_by_encoding
 from app.layouts.values import conversion_of, filled_shape, has_layout, layout_of
-from app.linking import linked_lines
 from parsers.mlir import Op, Value
 from parsers.release import dotted
 
@@ -64,6 +65,8 @@ class ConflictsReply(BaseModel):
     notes: tuple[str, ...]
     distributed: LayoutMap
     shared: LayoutMap
+    instruction: str | None  # null for the widest plain load or store, which is then only assumed
+    unknown: str | None = None  # why the figures may not be those of the kernel's op
 
 
 class PlaceLayout(BaseModel):
@@ -119,9 +122,15 @@ def conversion_reply(conversion: Conversion, src: Layout, dst: Layout) -> Conver
     return ConversionReply(**vars(conversion), src=layout_map(src), dst=layout_map(dst))
 
 
-def conflicts_reply(registers: Layout, shared: Layout) -> ConflictsReply:
-    conflicts = bank_conflicts(registers, shared)
-    return ConflictsReply(**vars(conflicts), distributed=layout_map(registers), shared=layout_map(shared))
+def conflicts_reply(
+    registers: Layout, shared: Layout, instruction: Instruction | None = None
+) -> ConflictsReply:
+    return ConflictsReply(
+        **vars(bank_conflicts(registers, shared, instruction)),
+        distributed=layout_map(registers),
+        shared=layout_map(shared),
+        instruction=instruction.name if instruction else None,
+    )
 
 
 def kernel_layouts(kernel: Kernel, stage: Stage) -> list[ListedLayout]:
@@ -202,7 +211,7 @@ def _add_movement(kernel: Kernel, stage: Stage, op: Op, place: PlaceLayout) -> N
                 f"{reader} reads this buffer by itself, with no ld.shared, so no conflicts are counted."
             )
         return
-    if not op.has("local_load", "local_store", "copy", "convert_layout"):
+    if not op.has(*MOVERS):
         return
     layouts = [
         layout_of(kernel, value, stage) for value in (*op.operands, *op.results) if has_layout(value.type)
@@ -210,31 +219,22 @@ def _add_movement(kernel: Kernel, stage: Stage, op: Op, place: PlaceLayout) -> N
     registers = [layout for layout in layouts if layout.space == "registers"]
     shared = [layout for layout in layouts if layout.space == "shared"]
     if registers and shared:
-        place.bank_conflicts = conflicts_reply(registers[0], shared[0])
-        place.bank_conflicts.notes = (
-            *_instruction_notes(kernel, stage, op, registers[0]),
-            *place.bank_conflicts.notes,
-        )
+        access = buffer_access(kernel, op, layouts)
+        place.bank_conflicts = reply = conflicts_reply(registers[0], shared[0], access.instruction)
+        reply.unknown = access.unknown
+        reply.notes = (*_instruction_notes(kernel, access), *reply.notes)
     elif len(registers) == 2 and op.has("convert_layout"):
         place.conversion = conversion_reply(conversion_of(kernel, op, stage), registers[0], registers[1])
 
 
-def _instruction_notes(kernel: Kernel, stage: Stage, op: Op, registers: Layout) -> list[str]:
-    """Say where the PTX uses other instructions than the plain loads and stores of the model."""
-    loads = any(value.type.encoding and layout_of(kernel, value, stage) is registers for value in op.results)
-    if not kernel.has("ptx"):
-        feeds_mma = loads and registers.family == "dot_op" and "mma<{versionMajor = 2" in registers.encoding
-        return ["There is no PTX to check, but an MMA operand is usually loaded with ldmatrix."] * feeds_mma
-    ptx = kernel.ptx()
-    linked = linked_lines(kernel, stage, op.line, "ptx")
-    special = "ldmatrix" if loads else "cp.async" if op.has("asynchronous") else "stmatrix"
-    notes = []
-    if any((ptx.op_at(line) or "").startswith(special) for line in linked.lines):
-        notes.append(f"The PTX linked to this op uses {special}, whose conflicts may differ from these.")
-    elif linked.basis in ("inferred", "none") and any(name.startswith(special) for name in ptx.counts):
-        notes.append(
-            f"This kernel's PTX uses {special}; if this op does, its conflicts may differ from these."
-        )
-    if not loads and any(name.startswith("wgmma") for name in ptx.counts):
-        notes.append("This kernel's PTX uses wgmma, whose reads of shared memory are not counted here.")
-    return notes
+def _instruction_notes(kernel: Kernel, access: SharedAccess) -> Iterator[str]:
+    if access.instruction and not kernel.has("ptx"):
+        yield "There is no PTX to check, so this is the cheapest instruction that the layouts allow."
+    elif access.instruction and "matrix" in access.instruction.name:
+        yield f"The PTX uses {access.instruction.name}, which moves a matrix as 8 rows of 16 bytes."
+    if (
+        kernel.has("ptx")
+        and not access.loads
+        and any(name.startswith("wgmma") for name in kernel.ptx().counts)
+    ):
+        yield "This kernel's PTX uses wgmma, whose reads of shared memory are not counted here."
