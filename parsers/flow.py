@@ -117,7 +117,7 @@ class Flow:
 
     @cached_property
     def _depths(self) -> Counter[int]:
-        (spans, latches), before = self._search, _reversed(self.successors)
+        (spans, latches), before = self._search, reversed_graph(self.successors)
         depths: Counter[int] = Counter()
         for header in sorted(latches, key=lambda block: spans[block].start):
             body, pending = {header}, list(latches[header] if depths[header] < _DEEPEST_NEST else ())
@@ -171,7 +171,7 @@ class Flow:
     @cached_property
     def origins(self) -> Graph:
         """The blocks whose registers each block may start with: also across calls and unknown jumps."""
-        before = _reversed(self.successors)
+        before = reversed_graph(self.successors)
         for jump in self.jumps:
             block = self.block_of(jump.line)
             if jump.role is Role.RETURN:
@@ -186,13 +186,22 @@ class Flow:
         return dict(before)
 
     @cached_property
+    def lane_skips(self) -> Mapping[int, int]:
+        """Where AMDGCN switches lanes on again: the block that switched them off, whose values they kept.
+
+        Long stretches have a branch that says so.
+        """
+        name = self._listing.op_at
+        return {
+            on + 1: self.block_of(off)
+            for off, on in pairwise(self.mask_changes)
+            if not ((name(off) or "").startswith(_ONLY_WIDENS) or (name(on) or "").startswith(_ONLY_NARROWS))
+        }
+
+    @cached_property
     def _lane_origins(self) -> Graph:
-        """A lane that is switched off keeps its values. Long stretches have a branch that says so."""
-        before, name = dict(self.origins), self._listing.op_at
-        for off, on in pairwise(self.mask_changes):
-            if not ((name(off) or "").startswith(_ONLY_WIDENS) or (name(on) or "").startswith(_ONLY_NARROWS)):
-                before[on + 1] = [*before.get(on + 1, ()), self.block_of(off)]
-        return before
+        skips = self.lane_skips.items()
+        return {**self.origins, **{block: [*self.origins.get(block, ()), off] for block, off in skips}}
 
     @cached_property
     def _mentions(self) -> Mapping[str, Mapping[int, list[_Mention]]]:
@@ -219,7 +228,7 @@ class Flow:
     def _follow(self, lines: Iterable[int], register: str, step: int) -> set[_Mention]:
         """Backwards or onwards, along every path, up to the first write that replaces the value."""
         origins = self._lane_origins if register[0] in "va" else self.origins
-        edges, mentions = origins if step < 0 else _reversed(origins), self._mentions.get(register, {})
+        edges, mentions = origins if step < 0 else reversed_graph(origins), self._mentions.get(register, {})
         pending: list[tuple[int, int | None]] = [(self.block_of(line), line) for line in lines]
         met: set[_Mention] = set()
         entered: set[int] = set()
@@ -236,7 +245,7 @@ class Flow:
         return met
 
 
-def _reversed(edges: Graph) -> defaultdict[int, list[int]]:
+def reversed_graph(edges: Graph) -> defaultdict[int, list[int]]:
     reverse = defaultdict(list)
     for block, targets in edges.items():
         for target in targets:
