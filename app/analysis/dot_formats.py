@@ -1,17 +1,20 @@
-"""The formats that a program gave a dot's operands, which the types in TTGIR may no longer show."""
+"""The formats and the order in memory that a program gave a dot's operands, which its types may not show."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from app.analysis.accesses import laid_out
 from app.analysis.ir import ops_of
 from app.core.kernel import Kernel
-from parsers.mlir import Op, Value
+from app.evaluation.addresses.sites import Site, site_of
+from parsers.mlir import Module, Op, Value
 from parsers.mlir.enums import SCALED_FORMATS
 from parsers.mlir.regions import reachable
 
 _PACKED = "e2m1"  # two to a byte
-_UNPACKERS = ("ttg.fp4_to_fp", "amdg.scaled_upcast_fp4")
+_BLOCKED = re.compile(r"#\w+\.blocked<\{sizePerThread = \[([\d, ]+)\].*?\border = \[(\d)")
 _FORMAT_ATTRIBUTES = {
     "lhs": ("a_elem_type", "a_type", "lhs_type"),
     "rhs": ("b_elem_type", "b_type", "rhs_type"),
@@ -60,7 +63,7 @@ def emulated_formats(kernel: Kernel, dot: Op) -> Formats | None:
     if len(candidates) == 1:
         formats = candidates.pop()
         return formats if formats and not all(each.endswith("16") for each in formats) else None
-    unpackers = kernel.memo("fp4 unpackers", lambda: set(ops_of(kernel, *_UNPACKERS)))
+    unpackers = kernel.memo("fp4 unpackers", lambda: set(ops_of(kernel, "unpacks")))
     if not unpackers:
         return None
     makers = ((value.producer for value in reachable([each], _made_from)) for each in operands)
@@ -85,3 +88,52 @@ def _made_from(value: Value) -> Iterator[Value]:
         yield from value.producer.operands
     if value.type.kind == "memdesc":
         yield from (stored for user in value.uses for stored in user.operands_as("value"))
+
+
+def strided_load(module: Module, operand: Value, k_axis: int) -> Op | None:
+    """The load that an operand comes from unchanged, if its memory is contiguous along M or N, and not K.
+
+    Axes count from the end, as a ring of buffers has one more in front.
+    """
+
+    def earlier(held: tuple[Value, int]) -> Iterator[tuple[Value, int]]:
+        value, axis = held
+        op = value.producer
+        yield from ((each, axis) for each in value.sources)
+        if op and op.operands and op.kind.endswith("trans"):
+            order = op.integers("order") or [1, 0]
+            if len(order) >= -axis:
+                yield op.operands[0], order[axis] - len(order)
+        elif op and op.operands and (op.has("moves", "slice") or op.kind == "tt.bitcast"):
+            yield op.operands[0], axis
+        elif op and op.has("allocates", "copy"):
+            yield from ((stored, axis) for each in _fillers(value) for stored in each.operands_as("value"))
+
+    for value, axis in reachable([(operand, k_axis)], earlier):
+        op = value.producer
+        for load in _fillers(value) if op and op.has("allocates") else [op]:
+            site = site_of(load) if load and load.has("reads") else None
+            if site and site.element_bytes == 1 and _contiguous_axis(module, site) not in (None, axis):
+                return load
+    return None
+
+
+def _fillers(buffer: Value) -> list[Op]:
+    """The ops that write into a buffer or into a slot of it."""
+
+    def views(value: Value) -> list[Value]:
+        slices = (op for op in value.uses if op.has("slice"))
+        return [*value.receivers, *(each for op in slices for each in op.results)]
+
+    return [op for each in reachable([buffer], views) for op in each.uses if op.has("reads", "local_store")]
+
+
+def _contiguous_axis(module: Module, site: Site) -> int | None:
+    """Triton lays a load out along its contiguous axis. Where it knows of none, a thread gets one element."""
+    if site.form == "descriptor":
+        return -1
+    layout = _BLOCKED.match(module.resolve(laid_out(site).type.encoding or ""))
+    if layout is None:
+        return None
+    sizes, axis = layout[1].split(", "), int(layout[2])
+    return axis - len(sizes) if axis < len(sizes) and sizes[axis] != "1" else None

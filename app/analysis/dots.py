@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 
-from app.analysis.dot_formats import emulated_formats, product_shape, stated_formats
+from app.analysis.dot_formats import emulated_formats, product_shape, stated_formats, strided_load
 from app.analysis.ir import NO_TTGIR, encoding_name, gpu_ir, is_unfinished, ops_of
 from app.analysis.machine_code import ByLocation, assembly_stage
+from app.analysis.ptxas import wgmma_serialized
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
@@ -13,6 +14,8 @@ from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import enclosing_loop, reachable
 from parsers.opcodes import Role
+
+__all__ = ["Dot", "dots", "strided_operands", "wgmma_serialized"]
 
 _FAMILIES = {"amd_mfma": "mfma", "mfma": "mfma", "amd_wmma": "wmma", "dpas": "dpas"}
 _TF32 = re.compile(r"[tx]f32")
@@ -46,6 +49,18 @@ def _dots(kernel: Kernel) -> Facts[Dot]:
     ops = [op for op in ops_of(kernel, "dot") if op.operand("b")]
     emitted = _tensor_core_lines(kernel, stage) if ops and stage else None
     return Facts[Dot](items=tuple(_dot(kernel, module, op, emitted) for op in ops))
+
+
+def strided_operands(module: Module, dot: Op) -> dict[str, Op]:
+    """The loads of a dot's 8-bit operands, "a" or "b", that are not contiguous along K.
+
+    mma.sync and wgmma take 8 bits along K only, so threads transpose these byte by byte. tcgen05 takes both.
+    """
+    if _family(module, dot) not in ("mma.sync", "wgmma"):
+        return {}
+    operands = zip("ab", dot.operands_as("a", "b"), (-1, -2), strict=False)
+    loads = ((name, strided_load(module, each, k)) for name, each, k in operands if each.type.bits == 8)
+    return {name: load for name, load in loads if load}
 
 
 def _tensor_core_lines(kernel: Kernel, stage: Stage) -> ByLocation:

@@ -8,7 +8,9 @@ from app.analysis.rules.compute import (
     dot_findings,
     emulation_findings,
     numerics_findings,
+    operand_order_findings,
     pipelining_findings,
+    ptxas_findings,
 )
 from app.analysis.rules.finding import Finding, Severity
 from app.analysis.rules.memory_access import access_findings
@@ -22,6 +24,8 @@ _RULES = (
     spill_findings,
     dot_findings,
     emulation_findings,
+    operand_order_findings,
+    ptxas_findings,
     access_findings,
     pipelining_findings,
     bank_findings,

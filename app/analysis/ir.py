@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from app.core.kernel import Kernel
 from parsers.mlir import Module, Op, Type
+from parsers.mlir.regions import enclosing_loop
 
 NO_TTGIR = "This needs the TTGIR stage, which the kernel lacks. Compile it to get one."
 _PARTITION_WARPS = re.compile(r"\bnum_warps\s*\(\s*(\d{1,4})\s*\)")
@@ -39,10 +40,23 @@ def trip_count(loop: Op) -> int | None:
     return None
 
 
-def partition_warps(op: Op) -> int:
+def own_ops(loop: Op) -> list[Op]:
+    """Those of a loop's body, without the bodies of the loops inside it."""
+    return [op for op in loop.walk() if enclosing_loop(op) is loop]
+
+
+def loop_depth(loop: Op) -> int:
+    return 1 + sum(parent.has("loop") for parent in loop.ancestors())
+
+
+def warps_by_partition(op: Op) -> list[int]:
     """The warps that a `ttg.warp_specialize` runs beside the default ones."""
     written = (count for region in op.regions for count in _PARTITION_WARPS.findall(region.header))
-    return sum(op.integers("partitionNumWarps") or map(int, written))
+    return op.integers("partitionNumWarps") or list(map(int, written))
+
+
+def partition_warps(op: Op) -> int:
+    return sum(warps_by_partition(op))
 
 
 def is_unfinished(kernel: Kernel) -> bool:

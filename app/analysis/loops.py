@@ -1,48 +1,61 @@
-"""For each loop that loads or multiplies: whether its loads run ahead of its arithmetic."""
+"""For each loop that loads or multiplies: one pass of it, and whether its loads overlap its arithmetic."""
 
-import re
 from typing import Literal, TypeAlias
 
-from app.analysis.accesses import Access, accesses_by_op
+from app.analysis.accesses import accesses_by_op
+from app.analysis.barriers import barrier_lines
 from app.analysis.costs import instruction_mix
-from app.analysis.ir import NO_TTGIR, gpu_ir, in_shared_memory, ops_of
-from app.analysis.machine_code import ByLocation, assembly_stage
+from app.analysis.ir import NO_TTGIR, gpu_ir, in_shared_memory, loop_depth, ops_of, own_ops, trip_count
+from app.analysis.loop_steps import Step, passes, steps_of
+from app.analysis.machine_code import assembly_stage
+from app.analysis.overlap import flights, load_flights
+from app.analysis.partitions import Partition, partitions_around
+from app.analysis.stalls import SMALL_SHARE, StalledLoad, moved_bytes, stalled_loads
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record
+from app.core.wording import byte_size, counted
 from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import enclosing_loop, reachable
-from parsers.opcodes import Role
 
 Method: TypeAlias = Literal["async copies", "TMA", "registers", "another warp"]
-StallCause: TypeAlias = Literal["narrow", "stages", "hardware", "unknown"]
+Overlap: TypeAlias = Literal["full", "partial", "none", "unknown", "no loads"]
 
-_NOT_OF_THE_BLOCK = re.compile("warp|cluster|arrive")
-_SMALLEST_ASYNC_BITS = 32
-
-
-class StalledLoad(Record):
-    """A load that a dot has to wait for in the same pass of the loop."""
-
-    place: Place
-    buffer: str | None
-    cause: StallCause
-    reason: str
+_MOST_STEPS = 150
 
 
 class Loop(Record):
     place: Place
-    pipelined: bool
+    pipelined: bool  # `overlap` is "full"
     method: Method | None
     loads: int  # that are not asynchronous
     async_copies: int
     buffers: int | None  # the deepest ring of shared-memory buffers that it uses
     waits: int
     mbarrier_ops: int
-    barriers: int | None  # of the whole block; they are added after TTGIR, so only the assembly shows them
+    barriers: int | None  # of the whole block, from the assembly
     dots: int
     stalled: tuple[StalledLoad, ...] = ()
+    overlap: Overlap = "unknown"  # of the loads that feed its dots, or else of all its loads
+    headline: str = ""  # `overlap` in words
+    per_pass: str = ""  # the figures below in words
+    depth: int = 1  # 1 for a loop that is in no other
+    passes: int | None = None  # where its bounds are constants
+    # For one pass of one block, with all branches taken and all masks true, and without the loops inside it.
+    load_bytes: int = 0
+    store_bytes: int = 0
+    dot_operations: int = 0  # a multiply and an add are two
+    float_operations: int = 0  # outside dots: one for each element of each op
+    steps: tuple[Step, ...] = ()
+    steps_left_out: int = 0
+    partitions: tuple[Partition, ...] = ()  # all that run side by side, if it is in one of them
+    partition: int | None = None  # its own, as an index of `partitions`
+
+
+def passes_ahead(module: Module) -> dict[Op, int | None]:
+    """For each load or asynchronous copy in a loop of this TTGIR. 0 is no overlap, and None is unknown."""
+    return {op: flight.ahead for op, flight in flights(module).items()}
 
 
 def loops(kernel: Kernel) -> Facts[Loop]:
@@ -53,113 +66,120 @@ def _loops(kernel: Kernel) -> Facts[Loop]:
     module = gpu_ir(kernel)
     if module is None:
         return Facts[Loop](unknown=NO_TTGIR)
-    by_op = accesses_by_op(kernel)
-    found = (_loop(kernel, module, op, by_op) for op in ops_of(kernel, "loop"))
-    return Facts[Loop](items=tuple(loop for loop in found if loop.loads or loop.async_copies or loop.dots))
-
-
-def _loop(kernel: Kernel, module: Module, loop: Op, by_op: dict[Op, Access]) -> Loop:
-    body = _own_ops(loop)
-    reads = {op: by_op[op] for op in body if op in by_op and by_op[op].direction == "load"}
-    copies = [access for access in reads.values() if access.asynchronous]
-    blocking = {op: access for op, access in reads.items() if not access.asynchronous}
-    products = [op for op in body if op.has("dot")]
-    awaited = _feeding(products, set(body))
-    buffers = _ring_depth(module, body)
-    stages_in_shared = any(op.has("local_store") and not op.has("allocates") for op in body)
-    mbarriers = [op for op in body if op.has("mbarrier")]
-    method: Method | None = None
-    if copies and buffers and not _only_starts_inner_loop(loop, reads, by_op):
-        method = "TMA" if copies[0].basis == "descriptor" else _copy_method(kernel)
-    elif products and blocking and awaited.isdisjoint(blocking) and stages_in_shared:
-        method = "registers"
-    elif products and not reads and any(op.has("waits") for op in mbarriers) and buffers:
-        method = "another warp"
-    return Loop(
-        place=place_at(kernel, "ttgir", loop.line),
-        pipelined=method is not None,
-        method=method,
-        loads=len(blocking),
-        async_copies=len(copies),
-        buffers=buffers,
-        waits=sum(op.has("waits") for op in body),
-        mbarrier_ops=len(mbarriers),
-        barriers=_barriers(kernel, loop, body),
-        dots=len(products),
-        stalled=tuple(_stalled(kernel, loop, access) for op, access in blocking.items() if op in awaited),
+    working = {enclosing_loop(op) for op in ops_of(kernel, "reads", "dot", "mbarrier")}
+    return Facts[Loop](
+        items=tuple(_loop(kernel, module, op) for op in ops_of(kernel, "loop") if op in working)
     )
 
 
-def _only_starts_inner_loop(loop: Op, reads: dict[Op, Access], by_op: dict[Op, Access]) -> bool:
-    """Whether its asynchronous copies are the prologue of a pipelined loop inside it."""
-    nested = (by_op.get(op) for op in loop.walk() if enclosing_loop(op) is not loop)
-    inner = {(each.buffer_index, each.shape) for each in nested if each and each.asynchronous}
-    return all((each.buffer_index, each.shape) in inner for each in reads.values() if each.asynchronous)
+def _loop(kernel: Kernel, module: Module, loop: Op) -> Loop:
+    body = own_ops(loop)
+    loads = [op for op in body if op in load_flights(kernel)]
+    copies = [op for op in loads if op.has("asynchronous")]
+    mattering = _loads_that_matter(kernel, loop, loads)
+    overlap = _overlap(kernel, mattering)
+    method = _method(kernel, loop, mattering) if overlap == "full" else None
+    barriers = barrier_lines(kernel, loop)
+    steps = steps_of(kernel, loop, barriers or [])
+    partitions, partition = partitions_around(kernel, loop)
+    found = Loop(
+        place=place_at(kernel, "ttgir", loop.line),
+        pipelined=method is not None,
+        method=method,
+        loads=len(loads) - len(copies),
+        async_copies=len(copies),
+        buffers=_ring_depth(module, body),
+        waits=sum(op.has("waits") for op in body),
+        mbarrier_ops=sum(op.has("mbarrier") for op in body),
+        barriers=None if barriers is None else len(barriers),
+        dots=sum(op.has("dot") for op in body),
+        stalled=tuple(stalled_loads(kernel, loop)),
+        overlap=overlap,
+        headline=_headline(kernel, loop, overlap, method, mattering),
+        depth=loop_depth(loop),
+        passes=trip_count(loop),
+        load_bytes=sum(map(moved_bytes, loads)),
+        store_bytes=sum(moved_bytes(op) for op in body if op.has("writes")),
+        dot_operations=sum(each.operations for each in steps if each.kind == "dot"),
+        float_operations=sum(each.operations for each in steps if each.kind != "dot"),
+        steps=tuple(steps[:_MOST_STEPS]),
+        steps_left_out=len(steps[_MOST_STEPS:]),
+        partitions=partitions,
+        partition=partition,
+    )
+    return found.model_copy(update={"per_pass": _per_pass(found)})
+
+
+def _loads_that_matter(kernel: Kernel, loop: Op, loads: list[Op]) -> list[Op]:
+    """With those that other warps make for it. Those for a loop inside it are that loop's first ones."""
+    flown = load_flights(kernel)
+    supplied = [op for op, each in flown.items() if each.use and enclosing_loop(each.use) is loop]
+    own = [op for op in loads if not _starts_inner_loop(kernel, loop, op)]
+    found = list(dict.fromkeys([*own, *(op for op in supplied if flown[op].by_other_warps)]))
+    return [op for op in found if flown[op].dot] or found
+
+
+def _starts_inner_loop(kernel: Kernel, loop: Op, load: Op) -> bool:
+    inner = (op for op in load_flights(kernel) if loop in op.ancestors() and enclosing_loop(op) is not loop)
+    by_op = accesses_by_op(kernel)
+    kinds = {op: (op.kind, by_op[op].buffer_index, by_op[op].shape) for op in (load, *inner) if op in by_op}
+    return load.has("asynchronous") and kinds.pop(load, None) in kinds.values()
+
+
+def _overlap(kernel: Kernel, loads: list[Op]) -> Overlap:
+    if not loads:
+        return "no loads"
+    sizes: dict[bool | None, int] = {True: 0, False: 0, None: 0}
+    for op in loads:
+        sizes[load_flights(kernel)[op].overlaps] += moved_bytes(op)
+    small = sum(sizes.values()) * SMALL_SHARE
+    if sizes[True] and sizes[False] + sizes[None] < small:
+        return "full"
+    if sizes[False] < small:
+        return "unknown"
+    return "partial" if sizes[True] else "unknown" if sizes[None] else "none"
+
+
+def _method(kernel: Kernel, loop: Op, loads: list[Op]) -> Method:
+    largest = max((op for op in loads if load_flights(kernel)[op].overlaps), key=moved_bytes)
+    if enclosing_loop(largest) is not loop:
+        return "another warp"
+    if not largest.has("asynchronous"):
+        return "registers"
+    return "TMA" if largest.has("tile_copy") else _copy_method(kernel)
+
+
+def _headline(kernel: Kernel, loop: Op, overlap: Overlap, method: Method | None, loads: list[Op]) -> str:
+    flown = load_flights(kernel)
+    if overlap == "full":
+        ahead = min(flown[op].ahead or 1 for op in loads if flown[op].overlaps)
+        bound = "up to " * any(flown[op].by_other_warps for op in loads)
+        return f"Pipelined ({method}), {bound}{passes(ahead)} ahead"
+    if overlap == "partial":
+        waiting = sum(moved_bytes(op) for op in loads if flown[op].overlaps is False)
+        total = sum(map(moved_bytes, loads))
+        return f"Partly pipelined: {byte_size(waiting)} of {byte_size(total)} have no overlap"
+    if overlap == "no loads":
+        return "Runs an inner loop" if any(op.has("loop") for op in own_ops(loop)) else "Loads nothing itself"
+    return "Not pipelined" if overlap == "none" else "Whether its loads overlap is unknown"
+
+
+def _per_pass(loop: Loop) -> str:
+    other = "other " * bool(loop.dots)
+    figures = {
+        f"{byte_size(loop.load_bytes)} loaded": loop.load_bytes,
+        f"{byte_size(loop.store_bytes)} stored": loop.store_bytes,
+        f"{loop.dot_operations:,} operations in dots": loop.dot_operations,
+        counted(loop.float_operations, f"{other}float operation"): loop.float_operations,
+        counted(loop.barriers or 0, "barrier"): loop.barriers,
+    }
+    return ", ".join(words for words, figure in figures.items() if figure)
 
 
 def _copy_method(kernel: Kernel) -> Method:
     """Triton 2 writes an asynchronous copy for any GPU, and splits it later where there is none."""
     stage = assembly_stage(kernel)
     return "registers" if stage and not instruction_mix(kernel, stage).async_copies else "async copies"
-
-
-def _barriers(kernel: Kernel, loop: Op, body: list[Op]) -> int | None:
-    stage = assembly_stage(kernel)
-    if stage is None:
-        return None
-    listing = kernel.listing(stage)
-
-    def find() -> dict[int, int]:
-        found = (
-            at
-            for at in listing.lines_with(Role.BARRIER)
-            if not _NOT_OF_THE_BLOCK.search(listing.op_at(at) or "")
-        )
-        return {line: depth for line in found if (depth := listing.flow.loop_depth(line))}
-
-    depths, every_loop = kernel.memo("barriers in loops", find), ops_of(kernel, "loop")
-    if not depths or len(every_loop) == 1:
-        return len(depths)
-    frames = {op.stack[0] for op in body if op.stack}
-    if not frames or any(other is not loop and other.stack[:1] == loop.stack[:1] for other in every_loop):
-        return None  # it has no locations, or was inlined twice
-    located = kernel.memo("barriers by location", lambda: ByLocation(listing, depths))
-    lines = [line for frame in frames for line in located.at((frame,))]
-    # A pipeline's prologue has the locations of its loop, and so has a helper that two loops call.
-    sharing = {
-        other
-        for other in every_loop
-        if other is not loop
-        for op in _own_ops(other)
-        if op.stack and op.stack[0] in frames and located.at(op.stack)
-    }
-    if not sharing:
-        return len(lines)
-    unrolled = max(depths.values()) != max(map(_depth, every_loop))
-    if unrolled or _depth(loop) in map(_depth, sharing):
-        return None
-    return sum(depths[line] == _depth(loop) for line in lines)
-
-
-def _own_ops(loop: Op) -> list[Op]:
-    return [op for op in loop.walk() if enclosing_loop(op) is loop]
-
-
-def _depth(loop: Op) -> int:
-    return 1 + sum(parent.has("loop") for parent in loop.ancestors())
-
-
-def _feeding(products: list[Op], body: set[Op]) -> set[Op]:
-    """The ops whose values become a dot's operand within one pass, only moved or cast on the way."""
-
-    def earlier(value: Value) -> list[Value]:
-        op = value.producer
-        if op is None or op not in body or op.has("dot", "load") or op.kind == "tt.broadcast":
-            return []
-        return [operand for operand in op.operands if operand.type.shape]
-
-    operands = (operand for op in products for operand in op.operands_as("a", "b"))
-    return {value.producer for value in reachable(operands, earlier) if value.producer}
 
 
 def _ring_depth(module: Module, body: list[Op]) -> int | None:
@@ -180,21 +200,3 @@ def _ring_depth(module: Module, body: list[Op]) -> int | None:
     rings = [each for each in allocated if not (each.producer and each.producer.operands)]
     deep = [each.type.shape[0] for each in rings if len(each.type.shape) > min(rank, 2)]
     return max(deep, default=None)
-
-
-def _stalled(kernel: Kernel, loop: Op, access: Access) -> StalledLoad:
-    target = kernel.target
-    stages = loop.integer("tt.num_stages") or kernel.manifest.num_stages
-    cause: StallCause
-    if target.capability and target.lacks("cp.async"):
-        cause, reason = "hardware", f"{target.name} has no asynchronous copy."
-    elif stages is not None and stages < 2:
-        cause, reason = "stages", f"num_stages is {stages}."
-    elif target.capability and access.width_bits and access.width_bits < _SMALLEST_ASYNC_BITS:
-        cause = "narrow"
-        reason = (
-            f"A thread loads {access.width_bits} bits at a time, and an asynchronous copy needs 32 or more."
-        )
-    else:
-        cause, reason = "unknown", "The IR does not show why."
-    return StalledLoad(place=access.place, buffer=access.buffer, cause=cause, reason=reason)

@@ -10,6 +10,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {plural(count, noun)}"
 
 
+def byte_size(size: int) -> str:
+    """`24 B`, `1.5 KB`, in units of 1,024."""
+    return f"{size:,} B" if size < 1024 else f"{round(size / 1024, 1):,g} KB"
+
+
 def printable(text: str) -> str:
     """With escapes for line breaks, terminal codes and whatever else does not print."""
     if text.isprintable():

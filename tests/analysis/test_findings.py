@@ -149,7 +149,8 @@ def test_a_tf32_dot_shows_its_instruction_and_is_information(analysis):
     report = analysis("tf32")
     halves = [(dot["instruction"], dot["shape"]) for dot in report["dots"]["items"]]  # split to prefetch
     assert halves == [("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32", [16, 16, 8])] * 2
-    assert [(each["severity"], each["subject"]) for each in report["findings"]] == [("info", "tf32")]
+    notes = {(each["severity"], each["rule"], each["subject"]) for each in report["findings"]}
+    assert notes == {("info", "numerics", "tf32"), ("info", "pipelining", "a and b")}  # it has two stages
 
 
 @pytest.mark.parametrize(("name", "buffers"), [("3.9-sm_80-matmul", 2), ("2.2-sm_90-matmul", 3)])

@@ -3,19 +3,36 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from app.analysis.accesses import accesses
+from app.analysis.accesses import accesses, accesses_by_op
 from app.analysis.conversions import Anchor, Conversion, conversions
-from app.analysis.dots import Dot, dots
+from app.analysis.dots import Dot, dots, strided_operands
 from app.analysis.ir import is_unfinished, ops_of, trip_count
-from app.analysis.loops import loops
 from app.analysis.numerics import NumericKind, numerics
+from app.analysis.overlap import load_flights
+from app.analysis.ptxas import ptxas_warnings
 from app.analysis.rules.finding import Finding, Severity, finding, listed
+from app.analysis.stalls import StalledLoad, stalled_loads
 from app.core.kernel import Kernel
-from app.core.wording import counted
+from app.core.wording import byte_size, counted
+from app.linking.places import place_at
+from parsers.mlir import Op
+from parsers.mlir.regions import enclosing_loop
+from parsers.opcodes import Role
 
 _SMALL_CONVERSION_BYTES = 2048  # a vector of row maxima or indices, not a tile
 
 _FEW_PASSES = 2
+
+_LOSSES = {
+    "wgmma": (
+        "ptxas made each wgmma wait for the one before it, so the tensor cores idle between them.",
+        "Move arithmetic on the dot's operands and accumulator out of the loop, or try a smaller tile.",
+    ),
+    "setmaxnreg": (
+        "ptxas dropped the partitions' own register limits, so all warps get the same number.",
+        "Try it without warp_specialize.",
+    ),
+}
 
 _NUMERICS: dict[NumericKind, tuple[str, str]] = {
     "tf32": (
@@ -55,7 +72,7 @@ def conversion_findings(kernel: Kernel) -> Iterator[Finding]:
             by_loop[each.loop_line].append(each)
     if not by_loop or is_unfinished(kernel):
         return
-    trip_counts = {loop.line: trip_count(loop) for loop in ops_of(kernel, "scf.for")}
+    brief = {loop.line for loop in ops_of(kernel, "scf.for") if _runs_briefly(loop)}
     for line, group in by_loop.items():
         group.sort(key=lambda each: -(each.bytes or 0))
         worst, total = group[0], sum(each.bytes or 0 for each in group)
@@ -66,9 +83,7 @@ def conversion_findings(kernel: Kernel) -> Iterator[Finding]:
             f"to {_side(worst.to_layout, worst.consumer)}."
         )
         advice = "Keep the value in one layout inside the loop, and convert it once before or after."
-        severity: Severity = (
-            "info" if (trip_counts.get(line) or _FEW_PASSES + 1) <= _FEW_PASSES else "warning"
-        )
+        severity: Severity = "info" if line in brief else "warning"
         if line_of_access := _narrow_side(kernel, worst):
             advice = (
                 f"The access on TTGIR line {line_of_access} has a layout of its own because it is narrow. "
@@ -133,22 +148,71 @@ def emulation_findings(kernel: Kernel) -> Iterator[Finding]:
         yield finding("emulated-dot", severity, [dot.place for dot in group], message, advice, dtype)
 
 
+def operand_order_findings(kernel: Kernel) -> Iterator[Finding]:
+    """A dot that runs once transposes its operands once, which is no warning."""
+    groups: dict[tuple[str, str], list[Op]] = defaultdict(list)
+    for dot in ops_of(kernel, "dot"):
+        for side, load in strided_operands(kernel.mlir("ttgir"), dot).items():
+            groups[side, accesses_by_op(kernel)[load].buffer or ""] += [load, dot]
+    for (side, buffer), ops in groups.items():
+        # The loop's own load, and not that of its prologue.
+        loads = [op for op in load_flights(kernel) if op.stack and op.stack == ops[0].stack]
+        which, along, stored = ("first", "M", "[M, K]") if side == "a" else ("second", "N", "[N, K]")
+        name = f"`{buffer}`" if buffer else "it"
+        message = (
+            f"The dot's {which} operand{f' (from {name})' * bool(buffer)} has 8-bit elements and is "
+            f"contiguous along {along}. These tensor cores take it only along K, so threads transpose it "
+            "byte by byte through shared memory."
+        )
+        advice = (
+            f"Store {name} as {stored}, with K contiguous, and swap its strides in the kernel. "
+            "In PyTorch, `x.t().contiguous().t()` does that and keeps the shape."
+        )
+        severity: Severity = "warning" if any(map(enclosing_loop, ops)) else "info"
+        places = [
+            place_at(kernel, "ttgir", op.line) for op in dict.fromkeys([*(loads or ops[:1]), *ops[1::2]])
+        ]
+        yield finding("operand-order", severity, places, message, advice, buffer)
+
+
 def pipelining_findings(kernel: Kernel) -> Iterator[Finding]:
     """Only where the cause is known and can be changed. A low num_stages is a choice, so it is no warning."""
-    remedies: dict[str, tuple[Severity, str]] = {
-        "narrow": ("warning", "Widen the load, and it can become an asynchronous copy."),
-        "stages": ("info", "Raise num_stages, if shared memory has room."),
-    }
-    for loop in loops(kernel).items:
-        for cause, (severity, advice) in remedies.items():
-            stalled = [load for load in loop.stalled if load.cause == cause]
-            if not stalled or is_unfinished(kernel):
-                continue
+    for loop in ops_of(kernel, "loop"):
+        groups: dict[tuple[str, str], list[StalledLoad]] = defaultdict(list)
+        for load in stalled_loads(kernel, loop):
+            if load.advice:
+                groups[load.cause, load.advice].append(load)
+        for (cause, advice), stalled in groups.items():
+            if is_unfinished(kernel):
+                return
             buffers = listed([f"`{load.buffer}`" for load in stalled if load.buffer])
-            loads = counted(len(stalled), "load") + f" (from {buffers})" * bool(buffers)
-            message = f"Each pass of the loop waits for {loads} before its dot. {stalled[0].reason}"
+            size = byte_size(sum(load.bytes for load in stalled))
+            loads = f"{counted(len(stalled), 'load')} ({size}{f' from {buffers}' * bool(buffers)})"
+            message = f"Each pass of the loop waits for {loads} with no dot running. {stalled[0].reason}"
             places = [load.place for load in stalled]
+            severity: Severity = "info" if cause == "stages" or _runs_briefly(loop) else "warning"
             yield finding("pipelining", severity, places, message, advice, buffers.replace("`", ""))
+
+
+def _runs_briefly(loop: Op) -> bool:
+    return (trip_count(loop) or _FEW_PASSES + 1) <= _FEW_PASSES
+
+
+def ptxas_findings(kernel: Kernel) -> Iterator[Finding]:
+    for warning in ptxas_warnings(kernel):
+        message, advice = _LOSSES[warning.loss]
+        said = warning.words or ""
+        if "call" in said or (not said and kernel.ptx().lines_with(Role.CALL)):
+            advice = (
+                "Take the calls out of the kernel: compile without debug, and remove tl.device_assert, "
+                "tl.device_print and noinline=True."
+            )
+        elif "register" in said and "wgmma instructions" not in said:
+            advice = "Use a smaller tile or more warps, or raise maxnreg."
+        lines = [*filter(None, [warning.cause_line]), *warning.lines[:1]]
+        places = [place_at(kernel, "ptx", line) for line in lines if line <= kernel.ptx().line_count]
+        message += f' ptxas says: "{said}".' * bool(said)
+        yield finding("ptxas-warning", "warning", places[::-1], message, advice, warning.loss)
 
 
 def numerics_findings(kernel: Kernel) -> Iterator[Finding]:

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from app.analysis.accesses import Access
 from app.analysis.conversions import Anchor, Conversion
 from app.analysis.dots import Dot
-from app.analysis.loops import Loop
 from app.analysis.report import LinkedFinding, Report
 from app.analysis.resources import Resources
 from app.analysis.shared_memory import SharedMemory
 from app.analysis.spills import SpillSite
+from app.cli.text.loops import loop_lines
 from app.core.kernel import Kernel
 from app.core.manifest import Diagnostic
 from app.core.received import Ingested
@@ -136,7 +136,7 @@ def _details(report: Report) -> Iterator[tuple[int, str]]:
     yield from _section("Spills", [_spill(each) for each in report.spills.items])
     yield from _section("Layout conversions", [_conversion(each) for each in report.conversions.items])
     yield from _section("Dots", [_dot(each) for each in report.dots.items])
-    yield from _section("Loops", [_loop(each) for each in report.loops.items])
+    yield from loop_lines(report.loops.items)
 
 
 def _row(place: Place, *words: str | None) -> str:
@@ -170,18 +170,6 @@ def _conversion(conversion: Conversion) -> str:
 def _dot(dot: Dot) -> str:
     shape = "x".join(map(str, dot.shape or ()))
     return _row(dot.place, shape, dot.dtype, f"{dot.instruction or 'unknown instruction'}.", dot.reason)
-
-
-def _loop(loop: Loop) -> str:
-    counts = {
-        "async copies": loop.async_copies,
-        "buffers": loop.buffers,
-        "waits": loop.waits,
-        "barriers": loop.barriers,
-        "mbarrier ops": loop.mbarrier_ops or None,
-    }
-    figures = ", ".join(f"{name} {count}" for name, count in counts.items() if count is not None)
-    return _row(loop.place, f"pipelined ({loop.method});" if loop.method else "not pipelined;", figures)
 
 
 def _shared_memory(shared: SharedMemory) -> Iterator[tuple[int, str]]:

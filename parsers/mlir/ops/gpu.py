@@ -15,7 +15,7 @@ ROWS = [
     # Layouts
     op("ttg.convert_layout", "convert_layout moves", "Deals the same tensor out to other threads: within registers, by shuffles, or through shared memory."),
     op("gluon.set_auto_layout", "none moves", "Gives a tensor whose layout was left open the layout that the program names."),
-    op("ttg.fp4_to_fp", "fconvert", "Unpacks two 4-bit floats from each byte, into a wider float type.", of="tt.dot_scaled"),
+    op("ttg.fp4_to_fp", "fconvert unpacks", "Unpacks two 4-bit floats from each byte, into a wider float type.", of="tt.dot_scaled"),
     op("ttg.inline_asm", "assembly", "Runs the given assembly once in each thread, on the elements that the thread holds."),
     # Shared memory
     op("ttg.local_alloc", "local_store allocates moves fixes_layout", "Reserves a buffer in shared memory, and fills it if it is given a tensor.", "value", of=_STAGED),
@@ -116,7 +116,7 @@ ROWS = [
     op("amdg.concat", "none", "Joins tensors into one, in the registers that already hold them."),
     op("amdg.in_thread_transpose", "unknown moves", "Transposes each thread's own elements, so that they can be written to shared memory in wide pieces.", of=_STAGED),
     op("amdg.local_load_packed_transposed", "local_load fixes_layout", "Reads packed 4-bit floats from shared memory, and packs them along the other dimension.", "buffer token=", of=_STAGED),
-    op("amdg.scaled_upcast_fp4", "fconvert", "Unpacks 4-bit floats into a wider type, and multiplies them by their scales.", of="tt.dot_scaled"),
+    op("amdg.scaled_upcast_fp4", "fconvert unpacks", "Unpacks 4-bit floats into a wider type, and multiplies them by their scales.", of="tt.dot_scaled"),
     op("amdg.scaled_upcast_fp8", "fconvert", "Widens 8-bit floats, and multiplies them by their scales.", of="tt.dot_scaled"),
     op("amdg.scaled_downcast_fp4", "fconvert", "Divides floats by their scales, and packs them as 4-bit floats."),
     op("amdg.scaled_downcast_fp8", "fconvert", "Divides floats by their scales, and rounds them to 8 bits."),

@@ -27,6 +27,7 @@ Trait: TypeAlias = Literal[
     "borrows",  # shared memory, while it runs
     "fixes_layout",  # it needs one layout and no other, where most ops take their operands'
     "moves",  # it passes its first operand on, in another layout or another memory
+    "unpacks",  # two 4-bit floats from each byte
     "elementwise",
     "combines",  # its region is a function of elements, and not control flow
     "yields",  # it ends a region, and hands its operands to the op around it

@@ -1,0 +1,160 @@
+"""The loads that a loop's dots wait for with nothing else to do, and why the compiler left them so."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from app.analysis.accesses import Access, accesses_by_op
+from app.analysis.dots import strided_operands
+from app.analysis.ir import own_ops
+from app.analysis.overlap import load_flights
+from app.core.kernel import Kernel
+from app.core.manifest import Record
+from app.evaluation.addresses.sites import site_of
+from app.linking.places import Place
+from parsers.mlir import Op, Value
+from parsers.mlir.regions import enclosing_loop, reachable
+
+StallCause: TypeAlias = Literal[
+    "narrow", "stages", "hardware", "unknown", "blocked", "operand order", "indirect", "two layouts"
+]
+
+SMALL_SHARE = 1 / 8  # of the bytes that a pass loads: scales and indices, and not a tile
+_SMALLEST_ASYNC_BITS = 32
+_INDIRECT_STAGES = 5  # the pipeliner halves num_stages - 1 between two loads, and each needs two passes
+_BLOCKERS = {
+    "tt.assert": ("an assertion", "Compile without debug, or move tl.device_assert out of the loop."),
+    "tt.print": ("a print", "Remove tl.device_print from the loop."),
+    "barrier": ("a barrier", "Remove tl.debug_barrier from the loop, if its threads do not need it."),
+}
+
+
+class StalledLoad(Record):
+    """A load for a dot, with no dot between the load and the wait for it."""
+
+    place: Place
+    buffer: str | None
+    cause: StallCause
+    reason: str
+    advice: str | None = None
+    bytes: int = 0
+
+
+def moved_bytes(op: Op) -> int:
+    site = site_of(op)
+    return math.prod(site.shape) * site.element_bytes if site else 0
+
+
+def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:
+    body, flown = own_ops(loop), load_flights(kernel)
+    is_innermost = not any(op.has("loop") for op in body)  # or else its copies start an inner loop's pipeline
+    for op in body:
+        flight = flown.get(op)
+        if flight is None or flight.overlaps is not False or flight.dot is None:
+            continue
+        if enclosing_loop(flight.dot) is loop and (is_innermost or not op.has("asynchronous")):
+            access = accesses_by_op(kernel)[op]
+            cause, reason, advice = _cause(kernel, loop, op, access)
+            yield StalledLoad(
+                place=access.place,
+                buffer=access.buffer,
+                cause=cause,
+                reason=reason,
+                advice=advice,
+                bytes=moved_bytes(op),
+            )
+
+
+def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCause, str, str | None]:
+    target, body = kernel.target, own_ops(loop)
+    stages = loop.integer("tt.num_stages") or kernel.manifest.num_stages
+    more_stages = "Raise num_stages, if shared memory has room."
+    if target.capability and target.lacks("cp.async"):
+        return "hardware", f"{target.name} has no asynchronous copy.", None
+    if kernel.has("source") and not kernel.has("ttir"):
+        return "unknown", "In Gluon the program sets the order of loads and waits.", None
+    if stages is not None and stages < 2:
+        return "stages", f"num_stages is {stages}.", more_stages
+    if load.has("asynchronous"):
+        if _is_indirect(load, set(body)) and (stages or 0) < _INDIRECT_STAGES:
+            reason = "The address comes from another load, which takes stages and leaves one buffer."
+            advice = f"Raise num_stages to {_INDIRECT_STAGES}, or load the indices before the loop."
+            return "indirect", reason, advice
+        if stages == 2:
+            return (
+                "stages",
+                "num_stages is 2, which gives one buffer, and it is filled after the dot.",
+                more_stages,
+            )
+        return "unknown", "It is waited for before any dot runs.", None
+    module = kernel.mlir("ttgir")
+    products = [op for op in body if op.has("dot")]
+    if any(load in strided_operands(module, op).values() for op in products if op.has("wgmma")):
+        return (
+            "operand order",
+            "Its bytes are transposed on the way, which an asynchronous copy cannot do.",
+            None,
+        )
+    if target.capability and access.width_bits and access.width_bits < _SMALLEST_ASYNC_BITS:
+        reason = (
+            f"A thread loads {access.width_bits} bits at a time, and an asynchronous copy needs 32 or more."
+        )
+        return "narrow", reason, "Widen the load, and it can become an asynchronous copy."
+    is_pipelined = any(op.has("asynchronous") and op.has("reads") for op in body)
+    if (
+        target.capability
+        and not is_pipelined
+        and (blocker := _blocker(loop, body, load_flights(kernel)[load].dot))
+    ):
+        return "blocked", *blocker
+    if target.capability and _has_two_layouts(load):
+        reason = "Two dots need it in different layouts, and an asynchronous copy writes only one."
+        return "two layouts", reason, "Load it once for each dot, each time in the shape that the dot takes."
+    return "unknown", "The IR does not show why.", None
+
+
+def _blocker(loop: Op, body: list[Op], dot: Op | None) -> tuple[str, str] | None:
+    """What makes Triton's pipeliner pass over a whole loop."""
+    if loop.kind == "scf.while":
+        return "Triton does not pipeline a while loop.", "Write it as a for loop over range or tl.range."
+    if any(op.has("loop") for op in body):
+        return None
+    for op in body:
+        if known := _BLOCKERS.get(op.kind) or _BLOCKERS.get(op.row.work):
+            return f"Triton does not pipeline a loop with {known[0]} in it (TTGIR line {op.line}).", known[1]
+    if dot and dot.parent is not loop:
+        advice = "Take the loads and the dot out of the `if`: mask the loads, or change the loop's bounds."
+        return "Triton does not pipeline the loads of a dot that is inside a branch.", advice
+    return None
+
+
+def _is_indirect(load: Op, body: set[Op]) -> bool:
+    """Whether its address depends on another load of the loop."""
+
+    def earlier(value: Value) -> list[Value]:
+        op = value.producer
+        if value.owner is None or (value.owner not in body and value.owner is not enclosing_loop(load)):
+            return []
+        return value.sources or (op.operands if op and not op.has("reads", "local_load") else [])
+
+    site = site_of(load)
+    makers = (each.producer for each in reachable([site.pointer, *site.indices] if site else [], earlier))
+    return any(op in body and op.has("reads", "local_load") for op in makers if op)
+
+
+def _has_two_layouts(load: Op) -> bool:
+    """Whether it reaches dots both as it is and transposed, or as both operands."""
+
+    def onward(held: tuple[Value, bool]) -> Iterator[tuple[Value, bool]]:
+        for op in held[0].uses:
+            if op.result and (op.has("moves") or op.kind.endswith("trans")):
+                yield op.result, held[1] != op.kind.endswith("trans")
+
+    reached = reachable([(each, False) for each in load.results], onward)
+    roles = {
+        (op.operands.index(value), flipped)
+        for value, flipped in reached
+        for op in value.uses
+        if op.has("dot")
+    }
+    return len(roles) > 1
