@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
+from typing import Literal, TypeAlias
 
 from app.analysis.dot_formats import emulated_formats, product_shape, stated_formats, strided_load
 from app.analysis.ir import NO_TTGIR, encoding_name, gpu_ir, is_unfinished, ops_of
 from app.analysis.machine_code import ByLocation, assembly_stage
-from app.analysis.ptxas import wgmma_serialized
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
@@ -15,7 +15,7 @@ from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import enclosing_loop, reachable
 from parsers.opcodes import Role
 
-__all__ = ["Dot", "dots", "strided_operands", "wgmma_serialized"]
+Handicap: TypeAlias = Literal["operand order", "emulated"]
 
 _FAMILIES = {"amd_mfma": "mfma", "mfma": "mfma", "amd_wmma": "wmma", "dpas": "dpas"}
 _TF32 = re.compile(r"[tx]f32")
@@ -46,9 +46,24 @@ def _dots(kernel: Kernel) -> Facts[Dot]:
     module, stage = gpu_ir(kernel), assembly_stage(kernel)
     if module is None:
         return _from_assembly(kernel, stage) if stage else Facts[Dot](unknown=NO_TTGIR)
-    ops = [op for op in ops_of(kernel, "dot") if op.operand("b")]
+    ops = _products(kernel)
     emitted = _tensor_core_lines(kernel, stage) if ops and stage else None
     return Facts[Dot](items=tuple(_dot(kernel, module, op, emitted) for op in ops))
+
+
+def slowed_dots(kernel: Kernel) -> dict[Op, Handicap]:
+    """The dots that cannot run at the rate of their formats. See also `ptxas.wgmma_serialized`."""
+    found: dict[Op, Handicap] = {}
+    for op, dot in zip(_products(kernel), dots(kernel).items, strict=False):
+        if dot.emulated_in:
+            found[op] = "emulated"
+        elif strided_operands(kernel.mlir("ttgir"), op):
+            found[op] = "operand order"
+    return found
+
+
+def _products(kernel: Kernel) -> list[Op]:
+    return [op for op in ops_of(kernel, "dot") if op.operand("b")]
 
 
 def strided_operands(module: Module, dot: Op) -> dict[str, Op]:

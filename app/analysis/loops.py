@@ -8,7 +8,7 @@ from app.analysis.costs import instruction_mix
 from app.analysis.ir import NO_TTGIR, gpu_ir, in_shared_memory, loop_depth, ops_of, own_ops, trip_count
 from app.analysis.loop_steps import Step, passes, steps_of
 from app.analysis.machine_code import assembly_stage
-from app.analysis.overlap import flights, load_flights
+from app.analysis.overlap import load_flights
 from app.analysis.partitions import Partition, partitions_around
 from app.analysis.stalls import SMALL_SHARE, StalledLoad, moved_bytes, stalled_loads
 from app.core.facts import Facts
@@ -51,11 +51,6 @@ class Loop(Record):
     steps_left_out: int = 0
     partitions: tuple[Partition, ...] = ()  # all that run side by side, if it is in one of them
     partition: int | None = None  # its own, as an index of `partitions`
-
-
-def passes_ahead(module: Module) -> dict[Op, int | None]:
-    """For each load or asynchronous copy in a loop of this TTGIR. 0 is no overlap, and None is unknown."""
-    return {op: flight.ahead for op, flight in flights(module).items()}
 
 
 def loops(kernel: Kernel) -> Facts[Loop]:

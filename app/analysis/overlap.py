@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from app.analysis.ir import gpu_ir, in_shared_memory
+from app.analysis.ir import gpu_ir, in_shared_memory, ops_of
 from app.analysis.rings import Rings, Slot
 from app.core.kernel import Kernel
 from parsers.mlir import Module, Op, Value
@@ -44,21 +44,32 @@ class Flight(NamedTuple):
         return None if self.overlaps is None else max(1, self.passes or 1) if self.overlaps else 0
 
 
-def flights(module: Module) -> dict[Op, Flight]:
+def passes_ahead(kernel: Kernel) -> dict[Op, int | None]:
+    """How many passes before its wait each load in a loop of the TTGIR is issued.
+
+    0 is a load that nothing overlaps, and None is unknown. A dot of its own pass counts as 1.
+    """
+    return {
+        op: max(1, each.wait_passes) if each.overlaps and each.wait_passes is not None else each.ahead
+        for op, each in load_flights(kernel).items()
+    }
+
+
+def load_flights(kernel: Kernel) -> dict[Op, Flight]:
     """For each load of global memory in a loop, as its innermost loop runs it."""
+    module = gpu_ir(kernel)
+    return kernel.memo("flights", lambda: _flights(module, ops_of(kernel, "reads")) if module else {})
+
+
+def _flights(module: Module, reads: list[Op]) -> dict[Op, Flight]:
     timelines: dict[Op, _Timeline] = {}
     found = {}
-    for op in module.kernel_ops:
-        if op.has("reads") and not op.has("writes", "atomic") and (loop := enclosing_loop(op)):
+    for op in reads:
+        if not op.has("writes", "atomic") and (loop := enclosing_loop(op)):
             if loop not in timelines:
                 timelines[loop] = _Timeline(module, loop)
             found[op] = timelines[loop].flight(op)
     return found
-
-
-def load_flights(kernel: Kernel) -> dict[Op, Flight]:
-    module = gpu_ir(kernel)
-    return kernel.memo("flights", lambda: flights(module) if module else {})
 
 
 def _at(turn: int, op: Op) -> Moment:
