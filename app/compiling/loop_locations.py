@@ -1,12 +1,13 @@
 """Where in Python a loop's variables come from. Triton knew, but its printed IR does not say."""
 
 import re
+from functools import lru_cache
 
 from app.compiling.texts import quoted
 from parsers.documents import Frame, Stack
 from parsers.mlir import Module, Op, Value, parse_mlir
+from parsers.mlir.ops import ROWS
 
-_LOOPS = ("scf.for", "scf.while")
 _PLACE = re.compile(r'":\d+:\d+')
 
 
@@ -18,9 +19,9 @@ def loop_locations(mlir: str, file_name: str, source: str | None) -> list[list[s
     """
     if not _PLACE.search(mlir) or f'"{file_name}"' in mlir:
         return None
-    if not any(kind in mlir for kind in _LOOPS):
+    if not any(kind in mlir for kind, row in ROWS.items() if "loop" in row.traits):
         return []
-    told = _first_values(parse_mlir(source)) if source else {}
+    told = _first_values(source) if source else {}
 
     def location(loop: Op, variable: Value) -> str:
         name = _name(variable)
@@ -32,13 +33,14 @@ def loop_locations(mlir: str, file_name: str, source: str | None) -> list[list[s
 
 
 def _loops(module: Module) -> list[Op]:
-    return [op for op in module.walk() if op.kind in _LOOPS]
+    return [op for op in module.walk() if op.has("loop")]
 
 
-def _first_values(source: Module) -> dict[tuple[Stack, str], Stack]:
+@lru_cache(maxsize=8)  # each edit of a kernel has the same source
+def _first_values(source: str) -> dict[tuple[Stack, str], Stack]:
     return {
         (loop.stack[:1], _name(variable)): stack
-        for loop in _loops(source)
+        for loop in _loops(parse_mlir(source))
         for variable in loop.arguments
         if _name(variable) and (stack := _made_at(variable, constants=True))
     }
