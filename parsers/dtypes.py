@@ -52,6 +52,15 @@ PTX_DTYPES: Mapping[str, DType] = {
     for pair in ("", "x2")
 }
 _FROM_MLIR = {row.mlir: name for name, row in DTYPES.items()}
+_SPELLINGS: Mapping[str, DType] = {
+    **{
+        spelling: name
+        for name, row in DTYPES.items()
+        for spelling in (name, row.mlir, row.triton, row.triton.replace("fp", "float"))
+    },
+    **{"int1": "bool", "int": "int32", "long": "int64"},
+    **{"half": "float16", "float": "float32", "double": "float64"},
+}
 # float16, fp16, bfloat16, torch.int8, tl.float8e4nv, u8
 _WIDTH_IN_NAME = re.compile(r"(?:\w+\.)?(?:b?float|b?fp?|tf|u?int|[su]?i|u)(\d{1,3})(?:[_A-Za-z]\w*)?")
 
@@ -64,6 +73,11 @@ def signature_type(mlir_type: str) -> str:
     """`fp16` for `f16`. A type with no row keeps its spelling."""
     dtype = dtype_of(mlir_type)
     return DTYPES[dtype].triton if dtype else mlir_type
+
+
+def dtype_named(name: str) -> DType | None:
+    """For any of the usual spellings: `fp16`, `f16`, `half`, `tl.float16`, `torch.float16`."""
+    return _SPELLINGS.get(name.rpartition(".")[2])
 
 
 def bits_named(name: str) -> int | None:

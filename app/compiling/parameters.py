@@ -2,10 +2,12 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from app.compiling.alignment import aligned
+from app.compiling.guessing import guess_types
 from app.compiling.request import Constant
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
@@ -24,6 +26,8 @@ class Parameter(Record):
     type: str | None = None
     value: str | None = None  # a Python expression
     basis: str | None = None
+    default: str | None = None  # in the text
+    guess: str | None = None  # a type, from how the text uses it
 
 
 class Function(Record):
@@ -65,22 +69,47 @@ def entry_function(functions: list[ast.FunctionDef], entry_name: str) -> ast.Fun
     return next((each for each in reversed(functions) if each.name not in used), None)
 
 
-def describe_function(function: ast.FunctionDef, known: dict[str, Parameter]) -> Function:
-    arguments = function.args.args
-    defaults = dict(zip(reversed(arguments), reversed(function.args.defaults), strict=False))
+def describe_function(
+    function: ast.FunctionDef, known: dict[str, Parameter], functions: Sequence[ast.FunctionDef] = ()
+) -> Function:
+    """`functions` are those that it may call."""
     known = {each.name: each for each in _from_inductor(function, known)} | known  # for pasted text
+    guesses = guess_types(function, functions)
     parameters = []
-    for argument in arguments:
-        blank = Parameter(name=argument.arg, is_constexpr=_is_constexpr(argument))
-        told = known.get(argument.arg)
-        if told and (told.value is not None or not blank.is_constexpr):
-            parameters.append(told.model_copy(update={"is_constexpr": blank.is_constexpr}))
-        elif argument in defaults and blank.is_constexpr:
-            default = ast.unparse(defaults[argument])
-            parameters.append(blank.model_copy(update={"value": default, "basis": "its default"}))
+    for name, (is_constexpr, default) in _declarations(function).items():
+        parameter = Parameter(name=name, is_constexpr=is_constexpr, default=default)
+        told = known.get(name)
+        if told and (told.value is not None or not is_constexpr):
+            found = told.model_dump(include={"type", "value", "basis"})
+        elif default is not None and (is_constexpr or default == "None"):
+            found = {"value": default, "basis": "its default"}
         else:
-            parameters.append(blank)
+            found = {"guess": None if is_constexpr else guesses[name]}
+        parameters.append(parameter.model_copy(update=found))
     return Function(name=function.name, line=function.lineno, parameters=parameters)
+
+
+def _declarations(function: ast.FunctionDef) -> dict[str, tuple[bool, str | None]]:
+    """For each parameter, whether it is a constexpr, and its default."""
+    arguments, written = function.args.args, map(ast.unparse, reversed(function.args.defaults))
+    defaults = dict(zip(reversed(arguments), written, strict=False))
+    return {each.arg: (_is_constexpr(each), defaults.get(each)) for each in arguments}
+
+
+def still_known(kernel: Kernel, edited: ast.FunctionDef) -> dict[str, Parameter]:
+    """An edit that gives a parameter another default, or takes `constexpr` off, outranks the dump."""
+    own = _own_functions(kernel)
+    function = entry_function(own, kernel.manifest.name)
+    before, now = _declarations(function) if function else {}, _declarations(edited)
+
+    def is_restated(name: str) -> bool:
+        is_constexpr, default = now[name]
+        was_constexpr, old_default = before[name]
+        has_value = is_constexpr or default == "None"
+        return was_constexpr > is_constexpr or (has_value and default not in (None, old_default))
+
+    restated = set(filter(is_restated, before.keys() & now.keys()))
+    return {name: each for name, each in known_parameters(kernel).items() if name not in restated}
 
 
 def known_parameters(kernel: Kernel) -> dict[str, Parameter]:
@@ -88,19 +117,27 @@ def known_parameters(kernel: Kernel) -> dict[str, Parameter]:
     return kernel.memo("python parameters", lambda: _known_parameters(kernel))
 
 
+def _own_functions(kernel: Kernel) -> list[ast.FunctionDef]:
+    def read() -> list[ast.FunctionDef]:
+        with suppress(SyntaxError, BadInputError):
+            return jitted_functions(parse_python(kernel.source_text(0) or ""))
+        return []
+
+    return kernel.memo("python functions", read) if kernel.manifest.sources else []
+
+
 def _known_parameters(kernel: Kernel) -> dict[str, Parameter]:
     evidence = list(_from_request(kernel.manifest.metadata.get("python")))
-    text = kernel.source_text(0) if kernel.manifest.sources and not evidence else None
-    with suppress(SyntaxError, BadInputError):
-        function = text and entry_function(jitted_functions(parse_python(text)), kernel.manifest.name)
-        if function:
-            modules = [kernel.mlir(stage) for stage in MLIR_STAGES if kernel.has(stage)]
-            evidence += _from_launches(kernel, function)
-            if modules and modules[0].entry:
-                evidence += _from_shapes(modules[0], kernel.manifest.sources[0].path, function)
-                evidence += _from_entry(modules[0].entry, function)
-            evidence += _from_metadata(kernel.manifest.metadata.get("constants"), function)
-            evidence += _from_inductor(function, {each.name: each for each in evidence})
+    functions = [] if evidence else _own_functions(kernel)
+    if function := entry_function(functions, kernel.manifest.name):
+        modules = [kernel.mlir(stage) for stage in MLIR_STAGES if kernel.has(stage)]
+        evidence += _from_launches(kernel, function)
+        if modules and modules[0].entry:
+            file = kernel.manifest.sources[0].path
+            evidence += _from_shapes(modules[0], file, function)
+            evidence += _from_entry(modules[0].entry, file, function, guess_types(function, functions))
+        evidence += _from_metadata(kernel.manifest.metadata.get("constants"), function)
+        evidence += _from_inductor(function, {each.name: each for each in evidence})
     return {each.name: each for each in evidence}
 
 
@@ -145,7 +182,9 @@ def _from_metadata(constants: Any, function: ast.FunctionDef) -> Iterator[Parame
             yield _valued(argument.arg, value, "the metadata")
 
 
-def _from_entry(entry: Op, function: ast.FunctionDef) -> Iterator[Parameter]:
+def _from_entry(
+    entry: Op, file: str, function: ast.FunctionDef, guesses: dict[str, str | None]
+) -> Iterator[Parameter]:
     """An argument that was 1 or None at the launch is missing from the IR, so order alone may not tell."""
     names = [argument.arg for argument in function.args.args if not _is_constexpr(argument)]
     if suffix := re.fullmatch(rf"{re.escape(function.name)}_(\d[\dcde]*)", entry.symbol or ""):
@@ -153,12 +192,23 @@ def _from_entry(entry: Op, function: ast.FunctionDef) -> Iterator[Parameter]:
             if re.search(rf"(?:^|[cde]|{index - 1}){index}c", suffix[1]) and argument.arg in names:
                 names.remove(argument.arg)
                 yield _valued(argument.arg, 1, "the entry's name")
+    by_name: dict[str, Value | None]
     if any(value.source_name in names for value in entry.arguments):
         by_name = {value.source_name or "": value for value in reversed(entry.arguments)}
+        if by_name.keys() <= set(names):  # else some are the parts of a tuple
+            by_name = dict.fromkeys(names) | by_name
     else:
-        by_name = dict(zip(names, entry.arguments, strict=True)) if len(names) == len(entry.arguments) else {}
+        by_name = aligned(names, entry.arguments, file, function, guesses)
+    tested = {
+        getattr(node.left, "id", None)
+        for node in ast.walk(function)
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
+    }
     for name, value in by_name.items():
-        if name in names and (kind := _python_type(value)):
+        if name in names and value is None:
+            was_one = name not in tested and (guesses[name] or "").startswith("i")
+            yield _valued(name, 1 if was_one else None, "its absence from the IR, and its use")
+        elif name in names and value and (kind := _python_type(value)):
             yield _typed(name, kind, "the IR")
 
 

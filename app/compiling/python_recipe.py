@@ -1,5 +1,6 @@
 """The recipe for a compile that starts from Python."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +11,21 @@ from app.compiling.parameters import (
     entry_function,
     is_tritons,
     jitted_functions,
-    known_parameters,
     parse_python,
+    still_known,
 )
 from app.compiling.recipe import Recipe, recipe_for
 from app.compiling.request import CompileRequest
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import Diagnostic, Record
+from parsers.dtypes import DTYPES, dtype_named
 
 NEW_FILE = "kernel.py"
+_TYPE = re.compile(
+    r"(?P<before>\*k?|tensordesc<|)(?P<element>[\w.]+)(?P<after>(\[[\w\[\]<>,]+)?(:\d{1,8})?(:small)?)"
+)
+_OTHER_TYPE = re.compile(r"(nvTmaDesc|constexpr|\*?k?(u1|B)|\[[\w\[\]*<>,]+)(:\d{1,8})?(:small)?")
 
 
 class PythonForm(Record):
@@ -35,9 +41,9 @@ def python_form(kernel: Kernel, text: str) -> PythonForm:
     except SyntaxError as error:
         raise _syntax_error(error) from None
     entry = entry_function(functions, kernel.manifest.name)
-    known = known_parameters(kernel)
     try:
-        described = [describe_function(each, known if each is entry else {}) for each in functions]
+        known = still_known(kernel, entry) if entry else {}
+        described = [describe_function(each, known if each is entry else {}, functions) for each in functions]
     except RecursionError:
         raise BadInputError("A parameter's default is nested too deeply.") from None
     return PythonForm(functions=described, function=entry.name if entry else None)
@@ -84,15 +90,31 @@ def _arguments(function: Function, request: CompileRequest) -> dict[str, Any]:
         if each.name in values or (each.name not in types and each.value is not None):
             now = constexprs[each.name] = values.get(each.name, each.value)
         elif not each.is_constexpr and (kind := types.get(each.name, each.type)):
-            now = signature[each.name] = kind
+            now = signature[each.name] = kind if kind == each.type else _spelled(each.name, kind)
         else:
-            missing.append(f"{each.name} needs a {'value' if each.is_constexpr else 'type'}")
+            like = f" (such as {each.guess})" if each.guess else ""
+            missing.append(f"{each.name} needs a {'value' if each.is_constexpr else 'type'}{like}")
             continue
         if before is not None and str(now) != before:
             changes.append(f"{each.name} {before} to {now}")
     if missing:
         raise BadInputError(f"{function.name} cannot be compiled yet: {', '.join(missing)}.")
     return {"function": function.name, "signature": signature, "constexprs": constexprs, "changes": changes}
+
+
+def _spelled(name: str, kind: str) -> str:
+    """A type as Triton spells it: `*fp32` for `*f32`."""
+    written = "".join(kind.split())
+    parts = _TYPE.fullmatch(written)
+    if parts and (dtype := dtype_named(parts["element"])):
+        return parts["before"] + DTYPES[dtype].triton + parts["after"]
+    if _OTHER_TYPE.fullmatch(written):
+        return kind.strip()
+    elements = ", ".join(row.triton for row in DTYPES.values())
+    raise BadInputError(
+        f"{name} has the type {kind!r}, which Triton does not know. Write one of {elements}, "
+        "with * before it for a pointer, and :16 after it for a multiple of 16."
+    )
 
 
 def _syntax_error(error: SyntaxError) -> CompileError:

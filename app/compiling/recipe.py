@@ -167,7 +167,12 @@ def recipe_for(kernel: Kernel, request: CompileRequest, stage: StartStage, text:
     options = inherited_options(kernel, target)
     if level in ("ttgir", "glir"):
         options |= _module_options(text)
+        if edited and kernel.has(stage) and "ttg.maxnreg" in text + kernel.text(stage):
+            cap = re.search(r'ttg\.maxnreg"? = (\d+)', text)
+            options["maxnreg"] = cap and int(cap[1])
     asked = request.options.stated() if request.options else {}
+    if asked.get("maxnreg") == 0:
+        asked["maxnreg"] = None  # Triton's word for no cap
     changed = {name: value for name, value in asked.items() if options.get(name) != value}
     for name in changed:
         last = LAST_EFFECT.get(name, "ttir")
@@ -279,5 +284,7 @@ def _retargeted(attributes: dict[str, str], recipe: Recipe, toolchain: Toolchain
     elif f"{prefix}compute-capability" in attributes:
         attributes[f"{prefix}compute-capability"] = f"{recipe.target.capability} : i32"
     if "maxnreg" in recipe.changed_options and not Quirk.NO_MAXNREG_ATTRIBUTE.holds(toolchain.release):
-        attributes["ttg.maxnreg"] = f"{recipe.options['maxnreg']} : i32"
+        attributes.pop("ttg.maxnreg", None)
+        if cap := recipe.options["maxnreg"]:
+            attributes["ttg.maxnreg"] = f"{cap} : i32"
     return attributes

@@ -21,6 +21,12 @@ def _power_of_two(number: int) -> int:
     return number
 
 
+def _register_cap(number: int) -> int:
+    if 0 < number < 16:
+        raise ValueError("must be at least 16, or 0 for no cap")
+    return number
+
+
 def _target(name: str) -> str:
     if target := parse_target(name):
         return target.name
@@ -38,9 +44,7 @@ Text: TypeAlias = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterVal
 Name: TypeAlias = Annotated[str, Field(pattern=r"^[^\W\d]\w*$", max_length=500)]
 Count: TypeAlias = Annotated[int, Field(ge=0, le=1024)]
 Word: TypeAlias = Annotated[str, Field(pattern=r"^[a-z0-9_,-]{0,100}$")]
-ArgumentType: TypeAlias = Annotated[
-    str, Field(pattern=r"^[\[\]A-Za-z0-9_*<>, ]{1,200}(:[0-9]{1,8})?(:small)?$")
-]
+ArgumentType: TypeAlias = Annotated[str, Field(max_length=220), AfterValidator(_encodable)]
 Expression: TypeAlias = Annotated[str, Field(max_length=2000), AfterValidator(_encodable)]
 Constant: TypeAlias = StrictBool | int | Annotated[float, Field(allow_inf_nan=False)] | Expression | None
 
@@ -53,7 +57,7 @@ class Options(BaseModel):
     num_warps: Annotated[int, Field(ge=1, le=64), AfterValidator(_power_of_two)] | None = None
     num_stages: Annotated[int, Field(ge=0, le=32)] | None = None
     num_ctas: Annotated[int, Field(ge=1, le=16), AfterValidator(_power_of_two)] | None = None
-    maxnreg: Annotated[int, Field(ge=16, le=256)] | None = None
+    maxnreg: Annotated[int, Field(ge=0, le=256), AfterValidator(_register_cap)] | None = None
     ptx_version: Annotated[int, Field(ge=60, le=199)] | None = None
     enable_fp_fusion: bool | None = None
     enable_reflect_ftz: bool | None = None

@@ -147,7 +147,8 @@ def _changes(parent: Kernel, recipe: Recipe, prepared: Prepared, toolchain: Tool
         changes.append(f"target {parent.manifest.target} to {recipe.target}")
     before = inherited_options(parent, recipe.target)
     for name, value in recipe.changed_options.items():
-        changes.append(f"{name} {before[name]} to {value}" if name in before else f"{name} {value}")
+        now = "none" if value is None else value
+        changes.append(f"{name} {before[name]} to {now}" if name in before else f"{name} {now}")
     changes += prepared.changes
     changes += ["tensor descriptors to pointers"] * recipe.remakes_ttir
     return changes + (recipe.python["changes"] if recipe.python else [])

@@ -91,7 +91,9 @@ export class Choices {
   #field(name, label, values, byDefault, lockedBecause, redraw) {
     const usual = String(byDefault ?? "");
     const chosen = this.changed[name] ?? usual;
-    const offered = values.map(String);
+    const offered = [...(name === "maxnreg" && byDefault ? [0] : []), ...values].map(String);
+    const title = (/** @type {string} */ value) =>
+      name === "maxnreg" && !Number(value) ? "no cap" : value || "default";
     const listed = [...new Set([...[usual, chosen].filter((each) => !offered.includes(each)), ...offered])];
     const onchange = () => {
       if (select.value === usual) delete this.changed[name];
@@ -102,7 +104,7 @@ export class Choices {
     const select = h(
       "select",
       { name, class: name in this.changed && "changed", disabled: lockedBecause !== null, onchange },
-      listed.map((value) => h("option", { value, selected: value === chosen }, value || "default")),
+      listed.map((value) => h("option", { value, selected: value === chosen }, title(value))),
     );
     return h("label", { title: lockedBecause ?? name }, h("span", { class: "muted" }, label), select);
   }

@@ -4,10 +4,10 @@
 
 import { post } from "../lib/api.js";
 import { attempt, debounced, fill, h } from "../lib/dom.js";
+import { Draft, forgetOldDrafts } from "../lib/drafts.js";
 import { showJob } from "../lib/jobs.js";
 import { Choices } from "./choices.js";
 import { CodeArea } from "./code-area.js";
-import { forgetOldDrafts, loadDraft, saveDraft } from "./drafts.js";
 import { Parameters } from "./parameters.js";
 import { partialLink } from "./partial.js";
 
@@ -19,9 +19,11 @@ import { partialLink } from "./partial.js";
  * @property {string} text as it was before any edit
  * @property {string} draftKey
  * @property {CompileDefaults} defaults
- * @property {Record<string, string>} [parameters] types and values to start with
+ * @property {Record<string, string>} [offered] types and values for parameters of which the text tells none
  * @property {number | null} [topLine]
  */
+
+/** @typedef {{text: string | null, choices: Record<string, string>, parameters: Record<string, string>}} State */
 
 const SAVE_PAUSE = 150;
 const READ_PAUSE = 400;
@@ -35,6 +37,8 @@ export class Editor {
   #problems = h("div", { class: "stack tight" });
   /** @type {Subject | null} */
   #subject = null;
+  /** @type {Draft<State> | null} */
+  #draft = null;
   /** The state that needs no draft: the one opened, or last compiled. */
   #settled = "";
   #isCompiling = false;
@@ -73,11 +77,13 @@ export class Editor {
   open(subject) {
     this.#save();
     this.#subject = subject;
-    const untouched = { text: subject.text, choices: {}, parameters: subject.parameters ?? {} };
-    const draft = loadDraft(subject.draftKey) ?? untouched;
+    const untouched = { text: subject.text, choices: {}, parameters: {} };
+    this.#draft = new Draft(subject.draftKey);
+    const draft = this.#draft.load() ?? untouched;
     this.#settled = JSON.stringify(untouched);
     this.area.show(draft.text ?? subject.text, subject.stage, subject.topLine);
     this.#choices.show(subject.defaults, subject.stage, draft.choices);
+    this.#parameters.offered = subject.offered ?? {};
     this.#parameters.reset(draft.parameters, subject.stage === "python" && subject.file === 0);
     this.#parameters.read(this.area.text, subject.kernelId);
     const { problem, advice } = subject.defaults;
@@ -93,7 +99,8 @@ export class Editor {
   /** From now on the draft belongs to another page. @param {string} draftKey */
   moveDraft(draftKey) {
     if (!this.#subject) return;
-    saveDraft(this.#subject.draftKey, null);
+    this.#draft?.save(null);
+    this.#draft = new Draft(draftKey);
     this.#subject = { ...this.#subject, draftKey };
     this.#save();
   }
@@ -106,7 +113,9 @@ export class Editor {
     fill(this.#advice);
     fill(this.#problems);
     this.area.mark([]);
-    const [text, state] = [this.area.text, JSON.stringify(this.#state)];
+    const { text } = this.area;
+    await this.#parameters.read(text, subject.kernelId);
+    const state = JSON.stringify({ ...this.#state, text });
     const job = await showJob(this.#job, this.#start(subject, text), "Compiling");
     this.#isCompiling = this.compileButton.disabled = false;
     if (this.#leaving.signal.aborted || subject.draftKey !== this.#subject?.draftKey) return;
@@ -133,7 +142,6 @@ export class Editor {
 
   /** @param {Subject} subject @param {string} text */
   async #start({ kernelId, stage, file, text: untouched, defaults }, text) {
-    await this.#parameters.read(text, kernelId);
     const python = stage === "python" ? { file, ...this.#parameters.request() } : {};
     const choices = this.#choices.request();
     // With no edit, another GPU may need an earlier start, which the server chooses.
@@ -194,7 +202,7 @@ export class Editor {
     if (!this.#subject || this.#leaving.signal.aborted) return;
     const isDraft = this.#isDraft;
     this.revertButton.hidden = !isDraft;
-    if (!saveDraft(this.#subject.draftKey, isDraft ? this.#state : null) && isDraft) {
+    if (!this.#draft?.save(isDraft ? this.#state : null) && isDraft) {
       const warning = "This browser has no room for the draft. A reload would lose it, so compile it first.";
       fill(this.#advice, h("p", { class: "callout warning" }, warning));
     }

@@ -8,11 +8,18 @@ import { fill, h } from "../lib/dom.js";
 // Stands among the typed values, where no parameter's name can.
 const FUNCTION = "@function";
 const LOOKS_LIKE_A_VALUE = /^(?:[-+.\d'"(]|None$|True$|False$)/;
-const LOOKS_LIKE_A_POINTER = /ptr|^[A-Z][a-z]*$|^(?:out|output|input|src|dst)$/;
+
+/** Where the typed values keep what the text said of a parameter when its value was typed. @param {string} name */
+const declarationKey = (name) => `@declared ${name}`;
+/** @param {Parameter} parameter */
+const declaration = (parameter) => `${parameter.is_constexpr ? "constexpr" : ""}=${parameter.default ?? ""}`;
 
 export class Parameters {
   /** What the user typed, by name. @type {Record<string, string>} */
   typed = {};
+  /** What stands in where nothing else tells. @type {Record<string, string>} */
+  offered = {};
+  #notes = h("div", { class: "muted", role: "status" });
   #fields = h("div", { class: "editor-parameters" });
   #summary = h("summary", null, "Parameters");
   element = h(
@@ -20,13 +27,15 @@ export class Parameters {
     { class: "editor-signature", open: true, hidden: true },
     this.#summary,
     this.#fields,
+    this.#notes,
   );
   /** @type {PythonForm} */
   #form = { functions: [], function: null };
   #signal = latestOnly();
   /** @type {string | null} */
   #readFrom = null;
-  #guesses = false;
+  #reading = Promise.resolve();
+  #isDrawn = false;
 
   /** @param {() => void} onChange */
   constructor(onChange) {
@@ -38,26 +47,39 @@ export class Parameters {
     this.typed = { ...typed };
     this.#form = { functions: [], function: null };
     this.#readFrom = null;
+    this.#isDrawn = false;
+    this.#signal();
+    this.#reading = Promise.resolve();
     this.element.hidden = !isShown;
     fill(this.#fields);
+    fill(this.#notes);
   }
 
   /** A text that does not parse leaves the fields as they are. @param {string} text @param {string | null} kernelId */
-  async read(text, kernelId) {
-    if (this.element.hidden || text === this.#readFrom) return;
+  read(text, kernelId) {
+    // A compile waits for this, so a second call for its text must not abort the first.
+    if (!this.element.hidden && text !== this.#readFrom) this.#reading = this.#fetch(text, kernelId);
+    return this.#reading;
+  }
+
+  /** @param {string} text @param {string | null} kernelId @returns {Promise<void>} */
+  async #fetch(text, kernelId) {
+    this.#readFrom = text;
     try {
       const form = await post(
         "/compile/parameters",
         { text, kernel_id: kernelId },
         { signal: this.#signal() },
       );
-      const isSame = this.#readFrom !== null && JSON.stringify(form) === JSON.stringify(this.#form);
-      this.#readFrom = text;
+      const isSame = this.#isDrawn && JSON.stringify(form) === JSON.stringify(this.#form);
       this.#form = form;
-      this.#guesses = kernelId === null;
+      this.#isDrawn = true;
+      this.#dropOutdated();
       if (!isSame) this.#draw();
     } catch (error) {
-      if (!isAbort(error) && !this.#form.functions.length) this.#draw();
+      if (isAbort(error)) return this.#reading;
+      this.#readFrom = null;
+      if (!this.#form.functions.length) this.#draw();
     }
   }
 
@@ -66,7 +88,7 @@ export class Parameters {
     /** @type {{signature: Record<string, string>, constexprs: Record<string, string>}} */
     const given = { signature: {}, constexprs: {} };
     for (const parameter of this.#function?.parameters ?? []) {
-      const text = this.#textOf(parameter).trim();
+      const text = this.#textOf(parameter);
       const isValue = parameter.is_constexpr || LOOKS_LIKE_A_VALUE.test(text);
       if (text) given[isValue ? "constexprs" : "signature"][parameter.name] = text;
     }
@@ -81,11 +103,40 @@ export class Parameters {
     return named[0] ?? named[1] ?? functions.at(-1);
   }
 
+  /** The later word counts: a typed value gives way to a new default in the text. */
+  #dropOutdated() {
+    for (const parameter of this.#function?.parameters.filter((each) => this.#typedFor(each)) ?? []) {
+      const key = declarationKey(parameter.name);
+      const then = this.typed[key] ?? declaration({ ...parameter, default: null });
+      const hasNewDefault = parameter.default && parameter.value && then !== declaration(parameter);
+      if (!hasNewDefault && then.startsWith("constexpr") === parameter.is_constexpr) continue;
+      delete this.typed[parameter.name];
+      delete this.typed[key];
+    }
+  }
+
   /** @param {Parameter} parameter */
-  #textOf({ name, is_constexpr, type, value }) {
-    const guess = LOOKS_LIKE_A_POINTER.test(name) && !/^[MNK]$/.test(name) ? "*fp32:16" : "i32";
-    const typed = Object.hasOwn(this.typed, name) ? this.typed[name] : null;
-    return typed ?? type ?? value ?? (this.#guesses && !is_constexpr ? guess : "");
+  #typedFor({ name }) {
+    return Object.hasOwn(this.typed, name) ? this.typed[name].trim() : "";
+  }
+
+  /** @param {Parameter} parameter */
+  #untyped({ name, type, value, guess, is_constexpr }) {
+    const offered = Object.hasOwn(this.offered, name) ? this.offered[name] : "";
+    const fits = guess ? offered.startsWith(guess) : is_constexpr && LOOKS_LIKE_A_VALUE.test(offered);
+    return type ?? value ?? (fits ? offered : (guess ?? ""));
+  }
+
+  /** @param {Parameter} parameter */
+  #textOf(parameter) {
+    return this.#typedFor(parameter) || this.#untyped(parameter);
+  }
+
+  /** @param {Parameter} parameter */
+  #isGuessed(parameter) {
+    return (
+      !(this.#typedFor(parameter) || parameter.type || parameter.value) && this.#untyped(parameter) !== ""
+    );
   }
 
   #draw() {
@@ -109,6 +160,37 @@ export class Parameters {
       functions.length > 1 && h("label", null, h("span", null, "Function"), chooser),
       chosen.parameters.map((parameter) => this.#field(parameter)),
     );
+    this.#drawNotes();
+  }
+
+  /** Says what is compiled with a value that the text does not give, or gives otherwise. */
+  #drawNotes() {
+    const parameters = this.#function?.parameters ?? [];
+    const guessed = parameters.filter((each) => this.#isGuessed(each)).map(({ name }) => name);
+    const overruled = parameters.filter(
+      (each) => each.is_constexpr && each.default && this.#textOf(each) !== each.default,
+    );
+    const notes = overruled.map((parameter) => {
+      const onclick = () => {
+        this.#set(parameter, parameter.default ?? "");
+        this.#draw();
+      };
+      const from = this.#typedFor(parameter) ? "typed here" : `from ${parameter.basis}`;
+      return h(
+        "p",
+        null,
+        `${parameter.name} is ${this.#textOf(parameter)}, ${from}, and not the text's default. `,
+        h("button", { type: "button", class: "link", onclick }, `Use ${parameter.default}`),
+      );
+    });
+    fill(this.#notes, notes, guessed.length > 0 && h("p", null, `Guessed: ${guessed.join(", ")}.`));
+  }
+
+  /** @param {Parameter} parameter @param {string} text */
+  #set(parameter, text) {
+    this.typed[parameter.name] = text;
+    this.typed[declarationKey(parameter.name)] = declaration(parameter);
+    this.onChange();
   }
 
   /** @param {Parameter} parameter */
@@ -118,21 +200,22 @@ export class Parameters {
       ? "A Python expression, such as 128 or tl.float16"
       : "A type such as *fp16 or i32, with :16 for a multiple of 16; or a fixed value, such as 1";
     const oninput = () => {
-      this.typed[name] = input.value;
-      input.setAttribute("aria-invalid", String(!input.value.trim()));
-      this.onChange();
+      this.#set(parameter, input.value);
+      input.setAttribute("aria-invalid", String(!this.#textOf(parameter)));
+      input.classList.toggle("guessed", this.#isGuessed(parameter));
+      this.#drawNotes();
     };
     const value = this.#textOf(parameter);
     const input = h("input", {
       name,
       value,
-      class: "mono",
+      class: this.#isGuessed(parameter) ? "mono guessed" : "mono",
       spellcheck: "false",
-      placeholder: is_constexpr ? "value" : "type",
+      placeholder: this.#untyped(parameter) || (is_constexpr ? "value" : "type"),
       "aria-invalid": !value,
       oninput,
     });
-    const title = basis ? `${hint}. Filled in from ${basis}.` : hint;
+    const title = `${name}: ${hint}.${basis ? ` Filled in from ${basis}.` : ""}`;
     return h("label", { title }, h("span", { class: "mono truncate" }, name), input);
   }
 }

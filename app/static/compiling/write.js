@@ -17,7 +17,7 @@ def scale(x_ptr, out_ptr, n, factor, BLOCK: tl.constexpr):
     x = tl.load(x_ptr + offsets, mask=inside)
     tl.store(out_ptr + offsets, x * factor, mask=inside)
 `;
-const EXAMPLE_PARAMETERS = { n: "i32:16", factor: "fp32", BLOCK: "1024" };
+const EXAMPLE_PARAMETERS = { n: "i32:16", BLOCK: "1024" };
 
 const host = byId("write-editor");
 const asked = new URLSearchParams(location.search).get("stage");
@@ -41,7 +41,7 @@ async function open() {
   history.replaceState(null, "", url("/write", { stage: isPython ? null : stage }));
   try {
     const defaults = await get("/compile/defaults");
-    const start = isPython ? { text: EXAMPLE, parameters: EXAMPLE_PARAMETERS } : { text: "" };
+    const start = isPython ? { text: EXAMPLE, offered: EXAMPLE_PARAMETERS } : { text: "" };
     fill(host, editor.element);
     editor.open({
       kernelId: null,
