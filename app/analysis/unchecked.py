@@ -55,6 +55,11 @@ def _capacity_gaps(kernel: Kernel) -> Iterator[str]:
     if spill_sites(kernel).unknown:
         lack = "has no binary or assembly" if assembly_stage(kernel) is None else "does not show them here"
         yield f"Spills were not checked, since the kernel {lack}."
+    yield from fit_gaps(kernel)
+
+
+def fit_gaps(kernel: Kernel) -> Iterator[str]:
+    """Why a block may not fit the GPU, though no finding says so."""
     architecture = own_architecture(kernel)
     if architecture is None:
         yield f"{no_limits(kernel)} So it was not checked that a block fits."

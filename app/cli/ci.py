@@ -12,6 +12,7 @@ from app.core.wording import plural
 if TYPE_CHECKING:
     from app.cli.remote import Remote
     from app.core.kernel import Kernel
+    from app.gate.wholeness import Reading
 
 commands = typer.Typer()
 
@@ -26,7 +27,13 @@ def check(
     base: Annotated[
         str, typer.Argument(help="A folder or archive. With --server also an upload's id, or ref:NAME.")
     ],
-    head: Annotated[str, typer.Argument(help="A folder or archive. With --server also an upload's id.")],
+    head: Annotated[
+        str | None,
+        typer.Argument(
+            help="A folder or archive. With --server also an upload's id. "
+            "With one argument, that is the head, and it is held to the budgets of --rules."
+        ),
+    ] = None,
     rules: Annotated[
         Path | None, typer.Option(help="A TOML file of thresholds, budgets and exceptions.")
     ] = None,
@@ -43,25 +50,33 @@ def check(
     from app.gate.check import check as run_check
     from app.gate.policy import read_policy
     from app.gate.reports import render_report
+    from app.gate.wholeness import Reading
 
     rules_text = _read_rules(rules)
     policy = read_policy(rules_text)
+    before, after = (None, base) if head is None else (base, head)
+    if before is None and not policy.has_budgets:
+        raise BadInputError("Give a base and a head. With a head alone, --rules must set a budget.")
+    if "" in (before, after):  # an unset variable, which would stand for the working directory
+        raise BadInputError("The base or the head is an empty string.")
     if server:
         from app.cli.remote import Remote
 
         remote = Remote(server, settings_with())
         asked = {"project": project, "rules": rules_text}
-        asked["head"] = _upload_id(remote, head, project=project, ref=ref, commit=commit)
-        if base.startswith(_REF_PREFIX):
-            asked["base_ref"] = base.removeprefix(_REF_PREFIX)
-        else:
-            asked["base"] = _upload_id(remote, base)
+        asked["head"] = _upload_id(remote, after, project=project, ref=ref, commit=commit)
+        if before and before.startswith(_REF_PREFIX):
+            asked["base_ref"] = before.removeprefix(_REF_PREFIX)
+        elif before:
+            asked["base"] = _upload_id(remote, before)
         passed, text = remote.check(asked, report_format)
     elif base.startswith(_REF_PREFIX) or project or ref or commit:
         raise BadInputError("Refs, projects and commits live on a server: give its address with --server.")
     else:
-        (ours, why_no_base), (theirs, why_no_head) = _kernels_in(Path(base)), _kernels_in(Path(head))
-        report = run_check(ours, theirs, policy, no_kernels=why_no_head or why_no_base)
+        ours, our_reading, why_no_base = _kernels_in(Path(before)) if before else (None, Reading(), None)
+        theirs, their_reading, why_no_head = _kernels_in(Path(after))
+        why_none = why_no_head or why_no_base
+        report = run_check(ours, theirs, policy, no_kernels=why_none, readings=(our_reading, their_reading))
         passed, text = report.passed, render_report(report, report_format)
     typer.echo(text, nl=False)
     raise typer.Exit(0 if passed else 1)
@@ -83,7 +98,7 @@ def push(
     from app.core.wording import printable
 
     remote = Remote(server, settings_with())
-    upload = remote.push(paths, label=label, project=project, ref=ref, commit=commit)
+    upload = remote.push(paths, bool(ref), label=label, project=project, ref=ref, commit=commit)
     for warning in upload["warnings"]:
         typer.echo(f"Warning: {printable(warning)}", err=True)
     count = len(upload["kernels"])
@@ -103,19 +118,22 @@ def _read_rules(path: Path | None) -> str | None:
 def _upload_id(remote: "Remote", given: str, **tags: str | None) -> str:
     """What is not a path here is taken for an upload's id or link."""
     if Path(given).exists():
-        return str(remote.push([Path(given)], **tags)["id"])
+        return str(remote.push([Path(given)], True, **tags)["id"])
     if "/" in given and "/uploads/" not in given:
         raise BadInputError(f"{given} does not exist.")
     return given.rpartition("/uploads/")[2]
 
 
-def _kernels_in(path: Path) -> tuple[list["Kernel"], str | None]:
+def _kernels_in(path: Path) -> tuple[list["Kernel"], "Reading", str | None]:
     """A folder with no kernels fails the check, in a report. Only a wrong path is a mistake of usage."""
-    from app.ingest.local import load_kernels
+    from app.gate.wholeness import Reading
+    from app.ingest.disk import ingest_paths
+    from app.ingest.local import kernels_of
 
     try:
-        return load_kernels([path], settings_with()), None
+        ingested = ingest_paths([path], settings_with())
     except BadInputError as error:
         if not path.exists():
             raise
-        return [], str(error)
+        return [], Reading(), str(error)
+    return kernels_of(ingested), Reading(ingested.warnings, ingested.skipped), None

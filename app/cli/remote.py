@@ -12,7 +12,9 @@ import httpx
 
 from app.core.blobs import digest_of
 from app.core.errors import BadInputError, UnavailableError
+from app.core.received import Ingested
 from app.core.settings import Settings
+from app.gate.wholeness import Reading
 from app.ingest.disk import ingest_paths
 from app.ingest.zipping import zipped
 
@@ -39,9 +41,11 @@ class Remote:
         """A page's address, for a path as the server gives it."""
         return str(self._address.copy_with(userinfo=b"").join(path))
 
-    def push(self, paths: Sequence[Path], **tags: str | None) -> dict[str, Any]:
+    def push(self, paths: Sequence[Path], for_check: bool, **tags: str | None) -> dict[str, Any]:
         """Uploads the paths with the Python files that they name. The same again is the same upload."""
         ingested = ingest_paths(paths, self._settings)
+        if (unsent := _unsent(ingested)) and for_check:
+            raise BadInputError(f"Nothing was sent, since a check needs all of the files. {unsent[0]}")
         tags["label"] = tags.get("label") or ", ".join(path.resolve().name for path in paths)[:300]
         query = {name: value for name, value in tags.items() if value}
         key = digest_of(json.dumps([sorted(query.items()), sorted(ingested.files)]).encode())
@@ -53,6 +57,7 @@ class Remote:
                 "Content-Length": str(body.tell()),
             }
             reply: dict[str, Any] = self._post("/uploads", query, headers, body=body).json()
+        reply["warnings"] += unsent
         return reply
 
     def check(self, asked: dict[str, str | None], report_format: str) -> tuple[bool, str]:
@@ -102,6 +107,13 @@ class Remote:
             raise UnavailableError(
                 f"{self.link('')} answered with status {reply.status_code}, and not as tritonscope does."
             ) from None
+
+
+def _unsent(ingested: Ingested) -> list[str]:
+    """Only what was unpacked is sent, so the server would take what is left for all that there was."""
+    sent = dict(ingested.files)
+    broken_off = [each for each in ingested.warnings if "cut-off archive" in each]
+    return Reading(broken_off, [each for each in ingested.skipped if each.path not in sent]).losses()
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

@@ -90,8 +90,8 @@ def summarize(left: Kernel, right: Kernel) -> Summary:
         instruction_classes=list(_classes(left, right, assembly)) if assembly else [],
         op_stage=op_stage,
         ops=_op_changes(_op_counts(left, op_stage), _op_counts(right, op_stage)) if op_stage else [],
-        findings_gained=_surplus(after, before),
-        findings_lost=_surplus(before, after),
+        findings_gained=gained_findings(after, before),
+        findings_lost=gained_findings(before, after),
         costs=cost_changes(left, right, assembly) if assembly else [],
     )
 
@@ -171,7 +171,7 @@ def _op_changes(ours: Mapping[str, int], theirs: Mapping[str, int]) -> list[Numb
     ]
 
 
-def _surplus(these: Sequence[Finding], those: Sequence[Finding]) -> list[Finding]:
+def gained_findings(these: Sequence[Finding], those: Sequence[Finding]) -> list[Finding]:
     """By rule. Of a rule's findings, those with a subject that the other side lacks are the new ones."""
     spare = Counter(each.rule for each in these) - Counter(each.rule for each in those)
     known = {(each.rule, each.subject) for each in those}

@@ -6,8 +6,9 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from app.analysis.rules.finding import FindingRule
 from app.core.errors import BadInputError
 from app.diffing.pairing import family
 
@@ -22,7 +23,15 @@ RuleName: TypeAlias = Literal[
     "shared-memory",
     "instructions",
     "kernels",
+    "base",
+    "input",
+    "launch",
+    "matrix-instruction",
+    "findings",
 ]
+# These only warn until a rules file enforces them. So must each new rule, or an upgrade would fail gates.
+ADVISORY: tuple[RuleName, ...] = ("matrix-instruction",)
+_ENFORCEABLE = (*ADVISORY, *get_args(FindingRule))
 Amount = Annotated[float, Field(ge=0, le=1e15, strict=True)]
 
 
@@ -51,7 +60,14 @@ class Budgets(_Table):
     min_occupancy_percent: Amount | None = None
 
 
+def _enforceable(name: str) -> str:
+    if name not in _ENFORCEABLE:
+        raise ValueError(f"cannot take {name[:100]!r}. {_suggest(name, list(_ENFORCEABLE))}")
+    return name
+
+
 class Limits(_Table):
+    enforce: tuple[Annotated[str, AfterValidator(_enforceable)], ...] = ()  # advisory rules, and findings
     waive: tuple[RuleName, ...] = ()
     waive_unevaluated: tuple[RuleName, ...] = ()  # waived only where it cannot be evaluated
     thresholds: Thresholds = Thresholds()
@@ -75,6 +91,7 @@ class Policy(Limits):
         for exception in self.exceptions:
             if exception.covers(name):
                 limits = Limits(
+                    enforce=(*limits.enforce, *exception.enforce),
                     waive=(*limits.waive, *exception.waive),
                     waive_unevaluated=(*limits.waive_unevaluated, *exception.waive_unevaluated),
                     thresholds=limits.thresholds.model_copy(
@@ -85,6 +102,14 @@ class Policy(Limits):
                     ),
                 )
         return limits
+
+    def excuses(self, rule: RuleName) -> bool:
+        """Whether the check as a whole may pass with this rule unevaluated."""
+        return rule in (*self.waive, *self.waive_unevaluated)
+
+    @property
+    def has_budgets(self) -> bool:
+        return any(each.budgets != Budgets() for each in (self, *self.exceptions))
 
     def reason_for(self, name: str, rule: RuleName) -> str:
         waiving = (each for each in self.exceptions if rule in (*each.waive, *each.waive_unevaluated))
@@ -115,6 +140,8 @@ def _explain(cause: dict[str, Any]) -> str:
     if cause["type"] == "literal_error":
         rule = str(cause["input"])[:100]
         return f"{where} names an unknown rule, {rule!r}. {_suggest(rule, list(get_args(RuleName)))}"
+    if cause["type"] == "value_error":
+        return f"{where} {cause['ctx']['error']}"
     problem = "Input should be a list" if cause["type"] == "tuple_type" else cause["msg"]
     return f"In the rules, {where} is wrong: {problem[0].lower()}{problem[1:]}."
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, TypeAlias
 from xml.etree import ElementTree
 
-from app.core.wording import printable
+from app.core.wording import counted, printable
 from app.diffing.figures import TITLES, FigureName, shown
 from app.gate.check import CheckReport, KernelResult
 
@@ -43,6 +43,8 @@ def headline(report: CheckReport) -> str:
     causes = [f"{failing} kernel{' breaks' if failing == 1 else 's break'} a rule"] * bool(failing)
     causes += [f"{len(report.unevaluated)} not evaluated"] * bool(report.unevaluated)
     verdict = "Passed" if report.passed else f"Failed: {'; '.join(causes)}"
+    if warnings := sum(len(kernel.warnings) for kernel in report.kernels):
+        verdict += f", with {counted(warnings, 'warning')}"
     return f"{verdict}. Kernels: {tally or 'none'}."
 
 
@@ -73,6 +75,7 @@ def _text(report: CheckReport) -> Iterator[str]:
         yield f"{'FAILED' if kernel.violations else kernel.status:<8} {_title(kernel)}"
         yield from (f"         [{each.rule}] {each.message}" for each in kernel.violations)
         yield from (f"         [{each.rule}] Not evaluated. {each.reason}" for each in kernel.unevaluated)
+        yield from (f"         [{each.rule}] Warning: {each.message}" for each in kernel.warnings)
         changes = [
             f"{title.lower()} {change}"
             for name, title in TITLES.items()
@@ -83,6 +86,7 @@ def _text(report: CheckReport) -> Iterator[str]:
     yield from (f"FAILED   [{each.rule}] {each.reason}" for each in report.unevaluated if each.kernel is None)
     for each in report.waived:
         yield f"waived   {each.kernel or 'the check'} [{each.rule}] {each.message} {each.reason}".rstrip()
+    yield from (f"note     {note}" for note in report.notes)
     yield headline(report)
     if report.unevaluated:
         yield _how_to_waive(report)
@@ -114,6 +118,9 @@ def _markdown(report: CheckReport) -> list[str]:
             lines.append(
                 f"- {_code(kernel.name, each.url or kernel.url)} **{each.rule}**: {_escaped(each.message)}"
             )
+        for each in kernel.warnings:
+            subject = _code(kernel.name, each.url or kernel.url)
+            lines.append(f"- {subject} {each.rule} warns: {_escaped(each.message)}")
     for unknown in report.unevaluated:
         subject = f"{_code(unknown.kernel)} " if unknown.kernel else ""
         lines.append(f"- {subject}**{unknown.rule}** was not evaluated. {_escaped(unknown.reason)}")
@@ -122,6 +129,7 @@ def _markdown(report: CheckReport) -> list[str]:
         lines.append(
             f"- {subject}{waived.rule} is waived. {_escaped(f'{waived.message} {waived.reason}'.strip())}"
         )
+    lines += [f"- {_escaped(note)}" for note in report.notes]
     if listed := [kernel for kernel in report.kernels if kernel.status != "same"]:
         lines += ["", f"| Kernel | Status | Configuration | {' | '.join(TITLES.values())} |"]
         lines.append("|---|---|---|" + "--:|" * len(TITLES))
@@ -169,6 +177,9 @@ def _junit(report: CheckReport) -> str:
             add(name, "failure" if kernel.violations else "error" if messages else None, messages, kernel.url)
         else:
             add(_title(kernel), "skipped", ["It was removed."], kernel.url)
+    said = [f"{k.name} [{each.rule}] Warning: {each.message}" for k in report.kernels for each in k.warnings]
+    if said := [*said, *report.notes]:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, said))
     totals = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in totals.items()}
     ElementTree.indent(suites)

@@ -1,25 +1,28 @@
 """The rules of the gate. Each yields what got worse, or raises UnevaluatedError to say why it cannot tell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
 
 from app.analysis.accesses import Access, accesses
 from app.analysis.conversions import Conversion, conversions
-from app.analysis.costs import Assembly, Mix, instruction_mix
-from app.analysis.dots import dots
-from app.analysis.machine_code import damage
+from app.analysis.dots import Dot, dots
+from app.analysis.findings import findings
 from app.analysis.resources import resources
+from app.analysis.rules.capacity import launch_findings, shared_memory_findings
+from app.analysis.rules.finding import Finding
 from app.analysis.spills import spill_sites
-from app.core.facts import Facts
+from app.analysis.unchecked import fit_gaps, unchecked
 from app.core.kernel import Kernel
-from app.diffing.figures import FigureName, Figures, shown
+from app.diffing.figures import FigureName, shown
+from app.diffing.summary import gained_findings
+from app.gate.builds import Breach, Build
 from app.gate.policy import Limits, RuleName
 from app.linking.places import Place, place_at
 from parsers.opcodes import Role
 
 T = TypeVar("T")
+_Groups = dict[tuple[str, object], list[Access]]  # by direction and buffer
 
 _VGPR_BYTES = 4
 _NOUNS: dict[FigureName, str] = {
@@ -29,48 +32,6 @@ _NOUNS: dict[FigureName, str] = {
     "occupancy_percent": "% occupancy",
     "instructions": "instructions",
 }
-
-
-class UnevaluatedError(Exception):
-    pass
-
-
-class Breach(NamedTuple):
-    message: str
-    place: Place | None = None  # in the head kernel
-
-
-@dataclass(frozen=True)
-class Build:
-    kernel: Kernel
-    figures: Figures
-    side: str  # "base" or "head"
-
-    def figure(self, name: FigureName) -> float:
-        value = self.figures.of(name)
-        if value is None:
-            raise self.unknown(self.figures.unknown.get(name))
-        return value
-
-    def known(self, facts: Facts[T]) -> Sequence[T]:
-        if facts.unknown:
-            raise self.unknown(facts.unknown)
-        return facts.items
-
-    @property
-    def assembly(self) -> Assembly:
-        if not (self.kernel.has("ptx") or self.kernel.has("amdgcn")):
-            raise self.unknown("The kernel has neither PTX nor AMDGCN.")
-        stage: Assembly = "ptx" if self.kernel.has("ptx") else "amdgcn"
-        if flaw := damage(self.kernel, stage):
-            raise self.unknown(flaw)
-        return stage
-
-    def mix(self) -> Mix:
-        return instruction_mix(self.kernel, self.assembly)
-
-    def unknown(self, reason: str | None) -> UnevaluatedError:
-        return UnevaluatedError(f"Not known for the {self.side}. {reason or ''}".strip())
 
 
 Rule = Callable[[Build, Build, Limits], Iterator[Breach]]
@@ -122,15 +83,20 @@ def _vector_width(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
     )
     earlier, later = _by_buffer(before, after)
     for key, group in later.items():
-        yield from _narrowed(earlier.get(key, []), group)
+        yield from _narrowed(earlier.get(key) or _untraced(key, earlier, later), group)
     for build, group in ((head, after), (base, before)):
         if unread := next((access for access in group if access.width_bits is None), None):
             raise build.unknown(f"The access at {unread.place} has no known width. {unread.unknown or ''}")
 
 
-def _by_buffer(
-    before: Sequence[Access], after: Sequence[Access]
-) -> list[dict[tuple[str, object], list[Access]]]:
+def _untraced(key: tuple[str, object], earlier: _Groups, later: _Groups) -> list[Access]:
+    """An access whose buffer is known on one side only may be any of the base's that have no partner."""
+    direction, buffer = key
+    gone = (each for each in earlier if each not in later and each[0] == direction)
+    return [access for each in gone if None in (buffer, each[1]) for access in earlier[each]]
+
+
+def _by_buffer(before: Sequence[Access], after: Sequence[Access]) -> list[_Groups]:
     """By the buffer's name where the two builds name theirs alike, or else by its position, if known."""
     names = [{access.buffer for access in side} for side in (before, after)]
     by_name = names[0] <= names[1] or names[1] <= names[0]
@@ -142,7 +108,7 @@ def _by_buffer(
             buffer = (access.buffer if by_name else access.buffer_index) if is_traced else None
             if access.width_bits:
                 groups[access.direction, buffer].append(access)
-        grouped.append(dict[tuple[str, object], list[Access]](groups.items()))
+        grouped.append(_Groups(groups.items()))
     return grouped
 
 
@@ -236,11 +202,57 @@ def _tensor_cores(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
         yield Breach(f"It no longer uses tensor cores, as it did at {lost[0].place} in the base.")
 
 
+def _matrix_instruction(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
+    def using(build: Build, family: str) -> list[Dot]:
+        own = [dot for dot in build.known(dots(build.kernel)) if (dot.instruction or "").startswith(family)]
+        return _once_each(own, lambda dot: (dot.place, None))
+
+    for newer in ("wgmma", "tcgen05"):
+        if len(using(head, newer)) >= len(using(base, newer)):
+            continue
+        if len(older := using(head, "mma")) > len(using(base, "mma")):
+            message = f"A dot fell from {newer} to mma.sync. {older[-1].reason or ''}"
+            yield Breach(message.strip(), older[-1].place)
+        elif unclear := next((dot for dot in dots(head.kernel).items if dot.tensor_cores is None), None):
+            raise head.unknown(f"The dot at {unclear.place} is of an unknown kind.")
+
+
+def launch_obstacles(kernel: Kernel) -> list[Finding]:
+    found = (*launch_findings(kernel), *shared_memory_findings(kernel))
+    return [each for each in found if each.severity == "error"]
+
+
+def launches(base: Build | None, head: Build) -> Iterator[Breach]:
+    """Where there is a base, `occupancy` is the rule that says which figure is missing."""
+    if found := launch_obstacles(head.kernel):
+        if not (base and launch_obstacles(base.kernel)):
+            yield Breach(found[0].message, next(iter(found[0].places), None))
+    elif base is None and (gap := " ".join(fit_gaps(head.kernel))):
+        raise head.unknown(gap)
+
+
+def enforced_findings(base: Build | None, head: Build, names: Collection[str]) -> Iterator[Breach]:
+    """A finding that was only information in the base is new too."""
+
+    def named(build: Build | None, is_info: bool) -> list[Finding]:
+        found = findings(build.kernel) if build else ()
+        return [each for each in found if each.rule in names and (is_info or each.severity != "info")]
+
+    gained = (
+        each for info in (False, True) for each in gained_findings(named(head, info), named(base, info))
+    )
+    for each in dict.fromkeys(gained):
+        yield Breach(f"A new {each.rule} finding. {each.message}", next(iter(each.places), None))
+    if gap := unchecked(head.kernel):
+        raise head.unknown(gap)
+
+
 def _async_copies(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
     if not (count := base.mix().async_copies):
         return
     copies = [
-        [each for each in accesses(build.kernel).items if each.direction == "load"] for build in (base, head)
+        [each for each in build.known(accesses(build.kernel)) if each.direction == "load"]
+        for build in (base, head)
     ]
     was_async = {access.buffer_index for access in copies[0] if access.asynchronous} - {None}
     still_async = {access.buffer_index for access in copies[1] if access.asynchronous}
@@ -271,20 +283,12 @@ def _occupancy(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
         yield Breach(f"Occupancy fell from {shown(before)}% to {shown(after)}%.{cause}")
 
 
-def _growth(name: FigureName, threshold: str) -> Rule:
-    def rule(base: Build, head: Build, limits: Limits) -> Iterator[Breach]:
-        allowed = getattr(limits.thresholds, threshold)
-        if allowed is None:
-            return
-        before, after = base.figure(name), head.figure(name)
-        is_relative = threshold.endswith("percent")
-        if after - before > (before * allowed / 100 if is_relative else allowed):
-            limit = f"{shown(allowed)}{'%' * is_relative}"
-            yield Breach(
-                f"It went from {shown(before)} to {_amount(after, name)}; a rise of {limit} is allowed."
-            )
-
-    return rule
+def growth(base: Build, head: Build, name: FigureName, allowed: float) -> Iterator[Breach]:
+    before, after = base.figure(name), head.figure(name)
+    is_relative = name == "instructions"
+    if after - before > (before * allowed / 100 if is_relative else allowed):
+        limit = f"{shown(allowed)}{'%' * is_relative}"
+        yield Breach(f"It went from {shown(before)} to {_amount(after, name)}; a rise of {limit} is allowed.")
 
 
 def over_budget(head: Build, name: FigureName, budget: float) -> Iterator[Breach]:
@@ -296,7 +300,6 @@ def over_budget(head: Build, name: FigureName, budget: float) -> Iterator[Breach
         yield Breach(message, _worst_spill(head) if name == "spill_bytes" else None)
 
 
-# Worst first.
 RULES: dict[RuleName, Rule] = {
     "tensor-cores": _tensor_cores,
     "spills": _spills,
@@ -304,9 +307,12 @@ RULES: dict[RuleName, Rule] = {
     "vector-width": _vector_width,
     "layout-conversions": _layout_conversions,
     "occupancy": _occupancy,
-    "registers": _growth("registers", "registers"),
-    "shared-memory": _growth("shared_bytes", "shared_bytes"),
-    "instructions": _growth("instructions", "instructions_percent"),
+    "matrix-instruction": _matrix_instruction,
+}
+THRESHOLDS: dict[str, tuple[RuleName, FigureName]] = {
+    "registers": ("registers", "registers"),
+    "shared_bytes": ("shared-memory", "shared_bytes"),
+    "instructions_percent": ("instructions", "instructions"),
 }
 BUDGETS: dict[str, tuple[RuleName, FigureName]] = {
     "max_spill_bytes": ("spills", "spill_bytes"),

@@ -1,7 +1,8 @@
 """Ingest for the command line: paths on this machine, with the Python files that their kernels name."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import BinaryIO
 
 from app.core.blobs import Spool
 from app.core.errors import BadInputError
-from app.core.received import IncomingFile, Ingested
+from app.core.received import IncomingFile, Ingested, Skipped
 from app.core.settings import Settings
+from app.ingest.archives import clean_path
 from app.ingest.names import shared_length
 from app.ingest.upload import ingest
 
@@ -25,18 +27,38 @@ def _open(path: Path) -> BinaryIO:
         raise BadInputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _walk(path: Path) -> Iterator[Path]:
+def _walk(path: Path, lose: Callable[[Path, str], None]) -> Iterator[Path]:
+    """Linked folders come last, and each real folder is read once."""
     if not path.is_dir():
         yield path
         return
-    for folder, folders, files in os.walk(path):
-        # Triton writes each file in a tmp.pid_* folder first, and then moves it.
-        folders[:] = sorted(f for f in folders if f not in _NEVER_DUMPS and not f.startswith("tmp.pid_"))
-        yield from (file for name in sorted(files) if (file := Path(folder, name)).is_file())
+
+    def unreadable(error: OSError) -> None:
+        lose(Path(error.filename), f"It is a folder that cannot be read: {error.strerror}.")
+
+    # A link to a folder above leads back here, by way of everything else that is there.
+    seen = {*path.resolve().parents, *(parent.resolve() for parent in path.parents)} - {path.resolve()}
+    tops = [path]
+    for top in tops:
+        for folder, folders, files in os.walk(top, onerror=unreadable):
+            if (real := Path(folder).resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            # Triton writes each file in a tmp.pid_* folder first, and then moves it.
+            folders[:] = sorted(f for f in folders if f not in _NEVER_DUMPS and not f.startswith("tmp.pid_"))
+            tops += (link for name in folders if (link := Path(folder, name)).is_symlink())
+            for file in (Path(folder, name) for name in sorted(files)):
+                if file.is_file():
+                    yield file
+                elif file.is_symlink() and not file.exists():
+                    lose(file, "It is a link that leads nowhere.")
 
 
-def incoming_files(paths: Iterable[Path | str]) -> Iterator[IncomingFile]:
-    """Every file under the paths, labelled from the folder that holds them all."""
+def incoming_files(
+    paths: Iterable[Path | str], skipped: list[Skipped] | None = None
+) -> Iterator[IncomingFile]:
+    """Every file under the paths, labelled from the folder that holds them all. Losses go to `skipped`."""
     roots = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (a link keeps its own name)
     for root in roots:
         if not (root.is_dir() or root.is_file()):
@@ -45,7 +67,12 @@ def incoming_files(paths: Iterable[Path | str]) -> Iterator[IncomingFile]:
             )
     shared = shared_length([root.parent.parts for root in roots])
     seen: set[Path] = set()
-    for file in (file for root in roots for file in _walk(root)):
+
+    def lose(path: Path, reason: str) -> None:
+        if skipped is not None:
+            skipped.append(Skipped(path=clean_path("/".join(path.parts[shared:])), reason=reason))
+
+    for file in (file for root in roots for file in _walk(root, lose)):
         if file not in seen:
             seen.add(file)
             yield IncomingFile("/".join(file.parts[shared:]), partial(_open, file))
@@ -64,5 +91,7 @@ def read_python_file(path: str) -> bytes | None:
 
 def ingest_paths(paths: Iterable[Path | str], settings: Settings, spool: Spool | None = None) -> Ingested:
     """The Python files that were collected are among the result's files, under `sources/`."""
-    files = islice(incoming_files(paths), settings.max_files + 1)
-    return ingest(files, settings, spool, find_source=read_python_file)
+    lost: list[Skipped] = []
+    files = islice(incoming_files(paths, lost), settings.max_files + 1)
+    ingested = ingest(files, settings, spool, find_source=read_python_file)
+    return replace(ingested, skipped=(*ingested.skipped, *lost))

@@ -9,6 +9,7 @@ from app.core.manifest import Record
 from app.gate.check import CheckReport, KernelResult, check
 from app.gate.history import Series, history
 from app.gate.policy import Policy
+from app.gate.wholeness import Reading
 from app.services.workspace import Workspace
 from app.storage.uploads import Upload
 
@@ -42,7 +43,13 @@ def _are_many(uploads: Sequence[Upload]) -> bool:
 
 def _check(workspace: Workspace, base: str, head: str, policy: Policy) -> CheckReport:
     ours, theirs = (dict(_kernels(workspace, upload_id)) for upload_id in (base, head))
-    return check(list(ours.values()), list(theirs.values()), policy, (list(ours), list(theirs)))
+    ids, readings = (list(ours), list(theirs)), (_reading(workspace, base), _reading(workspace, head))
+    return check(list(ours.values()), list(theirs.values()), policy, ids, readings=readings)
+
+
+def _reading(workspace: Workspace, upload_id: str) -> Reading:
+    report = workspace.store.uploads.report(upload_id)
+    return Reading(report.warnings, report.skipped)
 
 
 def _kernels(workspace: Workspace, upload_id: str) -> list[tuple[str, Kernel]]:

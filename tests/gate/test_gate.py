@@ -1,12 +1,16 @@
 import json
+import re
 import shutil
 from xml.etree import ElementTree
 
 import pytest
+from typer.testing import CliRunner
 
+from app.cli import ci
+from app.gate.policy import read_policy
 from tests.support import FIXTURES
 
-GATE = FIXTURES / "gate"
+GATE, FINDINGS = FIXTURES / "gate", FIXTURES / "findings"
 # Spills are counted in the SASS, which needs Triton's disassembler.
 needs_sass = pytest.mark.triton
 
@@ -173,6 +177,115 @@ def test_many_kernels_are_checked_in_another_process(check, tmp_path):
     assert broken(report) == {f"copy_{number}": ["layout-conversions"] for number in range(9)}
 
 
+def rules_of(entries):
+    return {each["rule"] for each in entries}
+
+
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize(
+    ("suffix", "rule"),
+    [("ttgir", "layout-conversions"), ("ptx", "spills"), ("cubin", "input"), ("json", "input")],
+)
+def test_a_cut_off_file_on_either_side_is_no_pass(check, tmp_path, side, suffix, rule):
+    """The other files are equal, so the pair would pass as unchanged."""
+    sides = [GATE / "after/copy_tile"] * 2
+    sides[side] = copied(sides[side], tmp_path / "cut")
+    file = sides[side] / f"copy_tile.{suffix}"
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 3])
+    report = check(*sides)
+    assert (report["passed"], rule in rules_of(report["unevaluated"])) == (False, True)
+
+
+@pytest.fixture
+def command(tmp_path):
+    def run(*arguments, rules=""):
+        (tmp_path / "rules.toml").write_text(rules)
+        arguments = ["check", *map(str, arguments), "--rules", str(tmp_path / "rules.toml")]
+        return CliRunner().invoke(ci.commands, arguments)
+
+    return run
+
+
+def test_linked_folders_are_followed_once_and_what_was_not_read_is_said(command, tmp_path):
+    base, head = tmp_path / "base", tmp_path / "head"
+    for side, folder in (("before", base), ("after", head)):
+        copied(GATE / side / "row_sum", folder / "row_sum")
+        (folder / "scale").symlink_to(GATE / side / "scale")
+    for name, target in (("again", "scale"), ("itself", "."), ("row_sum/up", "../..")):
+        (head / name).symlink_to(target)
+    (head / "notes.txt").write_text("Nothing here.")
+    result = command(base, head)
+    assert (result.exit_code, "[vector-width]" in result.stdout) == (1, True)
+    assert "Kernels: 1 changed, 1 same." in result.stdout
+    assert "note     In the head: Skipped head/notes.txt. It holds no MLIR" in result.stdout
+
+    (head / "gone").symlink_to("nowhere")
+    result = command(head, head)
+    assert (result.exit_code, "head/gone. It is a link that leads nowhere" in result.stdout) == (1, True)
+    assert command(head, head, rules='waive_unevaluated = ["input"]').exit_code == 0
+    refused = command(head, head, "--server", "http://127.0.0.1:1")
+    assert "Nothing was sent" in str(refused.exception)
+
+
+def test_budgets_need_no_base(command):
+    head = GATE / "after/copy_tile"
+    over = command(head, rules="budgets.max_shared_bytes = 4095")
+    assert (over.exit_code, "It has 4,096 bytes of shared memory" in over.stdout) == (1, True)
+    assert command(head, rules="budgets.max_shared_bytes = 4096").exit_code == 0
+    assert "must set a budget" in str(command(head).exception)
+
+
+def test_a_new_kernel_that_cannot_launch(check, tmp_path):
+    rules = 'waive = ["spills"]'  # the fixture has no assembly
+    base = GATE / "before/scale"
+    head = copied(base, tmp_path / "head/scale").parent
+    copied(FINDINGS / "too-big", head / "too-big")
+    assert broken(check(base, head, rules)) == {"product": ["launch"]}
+
+    copied(FINDINGS / "tf32", head / "fits")  # another config of it, which an autotuner would take
+    report = check(base, head, rules)
+    assert (report["passed"], rules_of(report["kernels"][0]["warnings"])) == (True, {"launch"})
+    assert broken(check(base, head, f'{rules}\nenforce = ["launch"]')) == {"product": ["launch"]}
+
+    shutil.rmtree(head / "too-big")
+    (head / "fits/product.json").unlink()
+    for file in (head / "fits").iterdir():  # a GPU whose limits are not known
+        file.write_text(re.sub(r"(cuda:|sm_)\d+a?", r"\g<1>990", file.read_text()))
+    assert rules_of(check(base, head, rules)["unevaluated"]) == {"launch"}
+
+
+@pytest.mark.parametrize(("target", "newer"), [("sm_90", "wgmma"), ("sm_100", "tcgen05")])
+def test_a_fall_to_mma_sync_warns_until_it_is_enforced(check, target, newer):
+    sides = [GATE / "fallen" / f"{target}-{rows}.ttgir" for rows in (64, 32)]
+    rules = 'waive_unevaluated = ["spills", "occupancy", "async-copies"]\n'
+    report = check(*sides, rules)
+    (warning,) = report["kernels"][0]["warnings"]
+    assert (report["passed"], f"fell from {newer} to mma.sync" in warning["message"]) == (True, True)
+    for report_format in ("text", "markdown", "junit"):
+        assert f"fell from {newer}" in check(*sides, rules, format=report_format).text
+    assert broken(check(*sides, rules + 'enforce = ["matrix-instruction"]')) == {
+        "rows": ["matrix-instruction"]
+    }
+    assert check(*reversed(sides), rules)["kernels"][0]["warnings"] == []
+
+
+def test_a_finding_fails_only_where_the_rules_name_it_and_it_is_new(check):
+    healthy, strided = FINDINGS / "aligned", FINDINGS / "strided"
+    assert "findings" not in broken(check(healthy, strided)).get("shifted_copy", [])
+    rules = 'enforce = ["uncoalesced"]'
+    violations = check(healthy, strided, rules)["kernels"][0]["violations"]
+    assert ["A new uncoalesced" in each["message"] for each in violations if each["rule"] == "findings"] == [
+        True
+    ]
+    assert broken(check(strided, strided, rules)) == {}
+
+
+def test_every_documented_finding_can_be_enforced():
+    manual = "".join(page.read_text() for page in (FIXTURES.parent.parent / "docs").glob("*.md"))
+    names = re.findall(r"^### `([a-z0-9-]+)`$", manual, re.M)
+    assert "uncoalesced" in read_policy({"enforce": names}).enforce
+
+
 def test_a_budget_holds_for_an_unchanged_kernel(check):
     assert broken(check(GATE / "before/row_sum", GATE / "after/row_sum", "budgets.max_registers = 14")) == {
         "row_sum": ["registers"]
@@ -186,6 +299,7 @@ def test_a_budget_holds_for_an_unchanged_kernel(check):
         ("[budget]\nmax_registers = 4", "Did you mean 'budgets'?"),
         ('[[exceptions]]\nkernel = "a"\nwave = []', "Did you mean 'waive'?"),
         ('waive = ["spill"]', "unknown rule, 'spill'. Did you mean 'spills'?"),
+        ('enforce = ["uncoalesed"]', "Did you mean 'uncoalesced'?"),
         ("budgets.max_registers = -1", "budgets.max_registers is wrong"),
         ("budgets.max_registers = nan", "budgets.max_registers is wrong"),
         ("waive = [", "not valid TOML"),
@@ -240,7 +354,10 @@ def test_autotune_builds_are_paired_by_configuration(check, tmp_path):
         ("a", "b", "configuration"),
         ("b", "a", "configuration"),
     ]
-    assert report["passed"]
+    assert broken(report) == {}
+    assert {each["reason"] for each in report["unevaluated"]} == {
+        "Not known for the head. The cubin was assembled from another PTX."
+    }
 
 
 def test_a_hostile_name_stays_text_in_every_report(check, client, tmp_path):

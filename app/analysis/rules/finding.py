@@ -7,6 +7,20 @@ from app.core.manifest import Record, Stage
 from app.linking.places import Place, SourceLine
 
 Severity: TypeAlias = Literal["error", "warning", "info"]
+# A rules file may name any of these, and mypy refuses a finding whose rule is not here.
+FindingRule: TypeAlias = Literal[
+    "bank-conflicts",
+    "emulated-dot",
+    "launch",
+    "layout-conversions",
+    "numerics",
+    "pipelining",
+    "shared-memory",
+    "spills",
+    "tensor-cores",
+    "uncoalesced",
+    "vector-width",
+]
 
 
 class Finding(Record):
@@ -22,7 +36,7 @@ class Finding(Record):
 
 
 def finding(
-    rule: str,
+    rule: FindingRule,
     severity: Severity,
     places: Sequence[Place],
     message: str,
