@@ -14,7 +14,7 @@ from app.linking.places import SourceLine, source_at
 from parsers.documents import Document, Stack
 from parsers.mlir import parse_mlir
 
-_FINGERPRINT = Derived("diff-fingerprint", str, revision=3)
+_FINGERPRINT = Derived("diff-fingerprint", str, revision=4)
 # From what runs back to the earliest IR. SASS is late in the list, as it may have to be disassembled.
 _MOST_TELLING: tuple[Stage, ...] = ("ptx", "amdgcn", "llir", "ttgir", "glir", "ttir", "source", "sass")
 

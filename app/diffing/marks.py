@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from app.analysis.rules.finding import listed
 from app.core.manifest import Record
 from app.diffing.alignment import exact_blocks
 from app.diffing.normalizing.mlir import without_layouts
@@ -86,6 +87,22 @@ def differs_only_in_layouts(left: Side, left_index: int, right: Side, right_inde
     return without_layouts(ours) == without_layouts(theirs) and left.names_in(left_index) == right.names_in(
         right_index
     )
+
+
+def changed_elsewhere(left: Side, left_index: int, right: Side, right_index: int) -> str | None:
+    """Why two lines differ although they are written alike."""
+    ours, theirs = (
+        side.code.unseen.sub("", side.code.text_lines[side.code.numbers[index] - 1][: 4 * MARKED_CHARACTERS])
+        for side, index in ((left, left_index), (right, right_index))
+    )
+    is_cut = len(left.code.text_lines[left.code.numbers[left_index] - 1]) >= 4 * MARKED_CHARACTERS
+    if is_cut or ours.split() != theirs.split():
+        return None
+    pairs = zip(_tokens(left, left_index), _tokens(right, right_index), strict=False)
+    text = left.code.text_lines[left.code.numbers[left_index] - 1]
+    names = list(dict.fromkeys(text[slice(*one.span)] for one, other in pairs if one.key != other.key))
+    what = f"what {listed(names)} stand{'s' * (len(names) == 1)} for" if names else "its meaning"
+    return f"Written the same: a change elsewhere alters {what}."
 
 
 def layout_changes(left: tuple[Side, int, Module], right: tuple[Side, int, Module]) -> list[LayoutChange]:

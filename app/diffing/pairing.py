@@ -33,7 +33,7 @@ _OPTION_TRACE = re.compile(
     r'\.maxnreg \d++|"amdgpu-waves-per-eu"="\d++|num-ctas" = \d++|instrShape = \[\d++, \d++|kWidth = \d++'
 )
 _EARLIEST: tuple[Stage, ...] = ("ttir", "ttgir", "glir", "source", "ptx", "amdgcn", "llir", "sass")
-_SKETCH = Derived("diff-sketch", list[int], revision=3)
+_SKETCH = Derived("diff-sketch", list[int], revision=4)
 _SKETCH_BITS = 1024
 _LEAST_SIMILARITY = 0.5  # for a generated name, which proves little
 _LEAST_SIMILARITY_IF_RENAMED = 0.85

@@ -11,6 +11,7 @@ from app.diffing.marks import (
     MARKED_CHARACTERS,
     LayoutChange,
     Span,
+    changed_elsewhere,
     changed_spans,
     differs_only_in_layouts,
     layout_changes,
@@ -43,6 +44,7 @@ class DiffRow(Record):
     right: Cell | None
     layouts: list[LayoutChange]
     only_layouts: bool = False
+    elsewhere: str | None = None  # why it differs, where both sides are written alike
 
 
 class ChangedLayout(LayoutChange):
@@ -79,7 +81,7 @@ class DiffView:
         for index in islice(self.differing(), _ROWS_SEARCHED_FOR_LAYOUTS):
             changes = self._layout_changes(index)
             keys = [(change.left.written, change.right.written) for change in changes]
-            counts.update(set(keys))
+            counts.update(dict.fromkeys(keys, 1))  # not a set, whose order would settle ties
             for key, change in zip(keys, changes, strict=True):
                 examples[key] = max(examples.get(key, change), change, key=lambda each: each.left.size)
         named = [key for key, _ in counts.most_common() if "<" not in key[0] + key[1]]
@@ -98,10 +100,11 @@ class DiffView:
     def _row(self, index: int) -> DiffRow:
         kind, left, right = self.diff.rows[index]
         marks: tuple[list[Span], list[Span]] = ([], [])
-        only_layouts = False
+        only_layouts, elsewhere = False, None
         if kind == "changed" and left is not None and right is not None:
             marks = changed_spans(self.diff.left, left, self.diff.right, right)
             only_layouts = differs_only_in_layouts(self.diff.left, left, self.diff.right, right)
+            elsewhere = changed_elsewhere(self.diff.left, left, self.diff.right, right)
         return DiffRow(
             index=index,
             kind=kind,
@@ -109,6 +112,7 @@ class DiffView:
             right=_cell(self.diff.right, right, marks[1], self._right),
             layouts=self._layout_changes(index) if kind == "changed" else [],
             only_layouts=only_layouts,
+            elsewhere=elsewhere,
         )
 
 

@@ -206,3 +206,44 @@ def test_the_command_on_folders_as_json(tritonscope):
 def test_the_command_refuses_two_different_stages(tritonscope):
     result = tritonscope("diff", GATE / "before/scale/scale.ptx", GATE / "after/scale/scale.ttgir")
     assert (result.returncode, "no stage in common" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("stage", ["ttir", "ptx", pytest.param("sass", marks=pytest.mark.triton)])
+def test_a_helpers_mangling_is_no_change(client, upload, stage):
+    sides = (GATE / "releases/3.6", DUMPS / "3.9-sm_80-noinline")
+    left, right = (upload(side)["kernels"][0]["id"] for side in sides)
+    query = {"left": left, "right": right, "stage": stage}
+    assert get(client, "/diffs", **query)["identical"]
+    assert not get(client, "/diffs", **query, strict="labels")["identical"]
+
+
+def test_a_call_of_another_specialization_is_a_change():
+    text = (DUMPS / "3.9-sm_80-noinline/sgd_step.ttir").read_text()
+    helper = text[text.index("  tt.func private") : text.rindex("\n} loc") + 1]
+    both = text.replace(helper, helper + helper.replace("_fp32(", "_fp32_c1("))
+    assert diff_texts(both, both.replace("_fp32(", "_fp32_c1(", 1), "ttir").added == 1
+
+
+def test_a_row_that_differs_by_a_change_elsewhere_says_so(client, upload):
+    left, right = (upload(GATE / "releases" / each)["kernels"][0]["id"] for each in ("3.8", "3.9"))
+    rows = get(client, "/diffs", left=left, right=right, stage="ptx")["rows"]
+    explained = [row for row in rows if row["elsewhere"]]
+    assert [row["left"]["text"] == row["right"]["text"] for row in explained] == [True, True]
+    assert all("what %r4 stands for" in row["elsewhere"] for row in explained)
+
+
+def test_layouts_that_change_equally_many_lines_come_in_the_order_written(client, upload):
+    text = (DUMPS / "3.9-sm_80-transpose/transpose.ttgir").read_text()
+    rest = "threadsPerWarp = [32], warpsPerCTA = [4], order = [0]"
+    layouts = [f"#l{n} = #ttg.blocked<{{sizePerThread = [{2**n}], {rest}}}>" for n in range(7)]
+    types = ", ".join(f"%a{n}: tensor<8192xf32, #l{n}>" for n in range(7))
+    text = (
+        "\n".join(layouts)
+        + "\n"
+        + text.replace("  tt.func public", f"  tt.func private @f({types})\n  tt.func public")
+    )
+    left, right = (
+        upload(each)["kernels"][0]["id"] for each in (text, text.replace("CTA = [4]", "CTA = [8]"))
+    )
+    changed = get(client, "/diffs", left=left, right=right, stage="ttgir")["layouts"]
+    assert [each["left"]["written"] for each in changed] == [f"#l{n}" for n in range(7)]

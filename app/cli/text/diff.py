@@ -68,6 +68,8 @@ def diff_lines(view: DiffView, context: int) -> Iterator[Text]:
                 yield _line("-", row.left)
             if row.right:
                 yield _line(" " if row.kind == "same" else "+", row.right)
+            if row.elsewhere:
+                yield Text(printable(f"\\ {row.elsewhere}"), "dim")
 
 
 def _line(sign: str, cell: Cell) -> Text:

@@ -1,6 +1,7 @@
 """From a parsed stage to the code that is compared. Each language has its own ideas of noise."""
 
 from app.diffing.code import Code
+from app.diffing.normalizing.helpers import demangle
 from app.diffing.normalizing.llvm import normalize_llvm
 from app.diffing.normalizing.machine import normalize_amdgcn, normalize_sass
 from app.diffing.normalizing.mlir import normalize_mlir
@@ -16,6 +17,13 @@ from parsers.sass import Sass
 
 
 def normalize(document: Document, options: DiffOptions) -> Code:
+    code = _by_language(document, options)
+    if options.ignores("labels"):
+        demangle(code, document)
+    return code
+
+
+def _by_language(document: Document, options: DiffOptions) -> Code:
     match document:
         case Module():
             return normalize_mlir(document, options)

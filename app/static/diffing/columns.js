@@ -154,7 +154,7 @@ export class Columns {
     const kind = `diff-row ${row.kind} ${row.only_layouts ? "only-layouts" : ""}`;
     return h(
       "div",
-      { class: kind, "data-row": row.index, onclick },
+      { class: kind, "data-row": row.index, "data-elsewhere": row.elsewhere, onclick },
       this.#cell(row, "left"),
       this.#cell(row, "right"),
     );
