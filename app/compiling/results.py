@@ -12,7 +12,7 @@ from app.core.exact_links import EXACT_LINKS
 from app.core.kernel import Kernel
 from app.core.manifest import STAGES, Manifest, Origin, Source, Stage
 from app.ingest.sources import MISSING, Expected
-from parsers.quick.facts import facts_of, tile_shapes, whole_number
+from parsers.quick.facts import dot_shape, facts_of, tile_shapes, whole_number
 
 _AFTER_MLIR = ("llir", "ptx", "amdgcn")
 _TILED: tuple[Stage, ...] = ("ttir", "ttgir")
@@ -63,6 +63,7 @@ def kernel_of(
         num_warps=facts.num_warps or whole_number(metadata.get("num_warps")),
         num_stages=whole_number(metadata.get("num_stages")),
         tile_shapes=tile_shapes(text(tiled)) if tiled else before.tile_shapes,
+        dot_shape=dot_shape(text(tiled)) if tiled else before.dot_shape,
         stages=stages,
         binary=blobs.put(binary) if binary else None,
         metadata=metadata,

@@ -31,6 +31,9 @@ class Spool:
                 self._extents[digest] = (start, len(content))
         return digest
 
+    def __contains__(self, digest: Digest) -> bool:
+        return digest in self._extents
+
     def read(self, digest: Digest) -> bytes:
         start, size = self._extents[digest]
         with self._lock:

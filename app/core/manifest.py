@@ -67,6 +67,7 @@ class Manifest(Record):
     num_warps: int | None = None
     num_stages: int | None = None
     tile_shapes: tuple[str, ...] = ()  # tells builds of one kernel apart: "128x64"
+    dot_shape: str | None = None  # M x N x K of its first dot: "128x64x32"
     autotune_winner: bool = False
     stages: dict[Stage, Digest] = {}  # UTF-8 with "\n" line ends, free of any wrapper
     binary: Digest | None = None  # the cubin or hsaco
@@ -83,6 +84,10 @@ class Manifest(Record):
         """Every blob that this kernel needs."""
         held = [self.binary, *self.stages.values(), *(part.digest for part in self.sources)]
         return {digest for digest in held if digest} | {snapshot.digest for snapshot in self.passes}
+
+    def holds(self, other: "Manifest") -> bool:
+        """Whether it has all of the other's code, as a build has that of its own half-written folder."""
+        return other.stages.items() <= self.stages.items() and other.binary in (None, self.binary)
 
     def content_key(self) -> str:
         """Equal for the same build, whichever upload or folder it came in."""

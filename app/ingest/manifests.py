@@ -9,7 +9,7 @@ from app.core.manifest import STAGES, Diagnostic, Manifest, Stage
 from app.ingest import names
 from app.ingest.pieces import Build, Kind, Piece
 from app.ingest.sources import MISSING, Expected, PythonFiles
-from parsers.quick.facts import pipeline_facts, tile_shapes, whole_number
+from parsers.quick.facts import dot_shape, pipeline_facts, tile_shapes, whole_number
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ def manifest_of(build: Build, python_files: PythonFiles, read_blob: ReadBlob) ->
         pasted = python_files.pasted(expected, (function for piece in pieces for function in piece.snippets))
         sources[0] = pasted or sources[0]
         build.notices += [_PASTED_NOTICE] * bool(pasted)
-    tiled: Stage | None = "ttir" if "ttir" in stages else "ttgir" if "ttgir" in stages else None
+    tiles = text("ttir") if "ttir" in stages else text("ttgir") if "ttgir" in stages else ""
     version = metadata.get("triton_version")
     is_dump = not metadata and names.hash_folder(pieces[0].path) is not None
     warnings = [*(w for piece in pieces for w in piece.warnings), *build.warnings, *source_warnings]
@@ -80,7 +80,8 @@ def manifest_of(build: Build, python_files: PythonFiles, read_blob: ReadBlob) ->
         triton_version=version[:100] if isinstance(version, str) else None,
         num_warps=_first(fact.num_warps for fact in facts),
         num_stages=whole_number(metadata.get("num_stages")),
-        tile_shapes=tile_shapes(text(tiled)) if tiled else (),
+        tile_shapes=tile_shapes(tiles),
+        dot_shape=dot_shape(tiles),
         stages=stages,
         binary=binary and binary.digest,
         metadata=metadata,

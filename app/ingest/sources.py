@@ -9,10 +9,10 @@ from functools import lru_cache
 from itertools import islice
 from typing import TypeAlias
 
-from app.core.blobs import Digest, Spool, digest_of
+from app.core.blobs import Digest, ReadBlob, Spool, digest_of
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
-from app.core.manifest import MLIR_STAGES, STAGES, Diagnostic, Source, Stage
+from app.core.manifest import MLIR_STAGES, STAGES, Diagnostic, Manifest, Source, Stage
 from app.ingest import names
 from app.ingest.decoding import decode
 from parsers.quick.locations import Definition, Positions, definitions, positions
@@ -146,6 +146,17 @@ class PythonFiles:
         self.used.update(source.digest for source in sources if source.digest)
         return sources, [s.problem for s in sources if s.problem and s.problem != MISSING]
 
+    def complete(self, manifest: Manifest, read_blob: ReadBlob) -> tuple[Manifest, list[str]]:
+        """The kernel with those of its missing files that are here, and why namesakes do not fit."""
+        wanted = [each for each in manifest.sources if each.digest is None and self._closest(each.path)]
+        if not wanted:
+            return manifest, []
+        expected = _expected_by(Kernel(manifest, read_blob))
+        found = {old: self._match(expected, old.path) for old in wanted if old.path in expected.positions}
+        fitting = {old: new for old, new in found.items() if new.digest}
+        self.used.update(new.digest for new in fitting.values() if new.digest)
+        return _replaced(manifest, fitting), [new.problem for new in found.values() if new.problem]
+
     def pasted(self, expected: Expected, functions: Iterable[str]) -> Source | None:
         """The kernel's own file, from a pasted function that fits once its `def` is on the recorded line."""
         for entry in (d for d in expected.definitions if d.is_entry and d.file in expected.positions):
@@ -199,13 +210,27 @@ class PythonFiles:
         return Source(path=file, problem=f"{verdict} Only line numbers are shown.")
 
 
+def _expected_by(kernel: Kernel) -> Expected:
+    manifest = kernel.manifest
+    return Expected.read(manifest.name, manifest.stages, kernel.text).or_named_by(manifest.diagnostics)
+
+
+def _replaced(manifest: Manifest, sources: Mapping[Source, Source]) -> Manifest:
+    solved = {old.problem for old in sources}
+    changes = {
+        "sources": tuple(sources.get(each, each) for each in manifest.sources),
+        "warnings": tuple(warning for warning in manifest.warnings if warning not in solved),
+    }
+    return manifest.model_copy(update=changes)
+
+
 def attach_source(kernel: Kernel, path: str, content: bytes) -> Kernel:
     """The kernel with this Python file as one of its sources. `path` may be its name, or a source's path."""
     manifest = kernel.manifest
     label = path or "The file"
     if (decoded := decode(content)) is None:
         raise BadInputError(f"{label} is not a text file.")
-    expected = Expected.read(manifest.name, manifest.stages, kernel.text).or_named_by(manifest.diagnostics)
+    expected = _expected_by(kernel)
     known = [source for source in manifest.sources if source.path in expected.positions]
     if not known:
         raise BadInputError("This kernel's text has no source locations, so nothing could link to the file.")
@@ -218,13 +243,6 @@ def attach_source(kernel: Kernel, path: str, content: bytes) -> Kernel:
     if None not in problems:
         raise BadInputError(f"{label} is not the file that was compiled: {problems[0]}.")
     replaced, digest = candidates[problems.index(None)], digest_of(text)
-    changes = {
-        "sources": tuple(
-            Source(path=s.path, digest=digest) if s is replaced else s for s in manifest.sources
-        ),
-        "warnings": tuple(warning for warning in manifest.warnings if warning != replaced.problem),
-    }
+    changed = _replaced(manifest, {replaced: Source(path=replaced.path, digest=digest)})
     read = kernel.read_blob
-    return Kernel(
-        manifest.model_copy(update=changes), lambda d: text if d == digest else read(d), kernel.cache
-    )
+    return Kernel(changed, lambda d: text if d == digest else read(d), kernel.cache)

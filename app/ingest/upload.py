@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -32,11 +33,14 @@ HOW_TO_GET_A_DUMP = (
 )
 _CLUTTER = "It is a desktop's own bookkeeping."
 _FILE_LIST = "It is Triton's list of the folder's files."
+_MOST_REASONS = 8
 _PYTHON_HOLDS_IR = re.compile(r"tt\.func|\.entry |define \w")
 
 
-class _Upload:
-    def __init__(self, spool: Spool, find_source: FindSource | None) -> None:
+class Intake:
+    """What has been read of an upload so far."""
+
+    def __init__(self, spool: Spool, find_source: FindSource | None = None) -> None:
         self.spool = spool
         self.files: dict[str, Digest] = {}
         self.pieces: list[Piece] = []
@@ -58,6 +62,13 @@ class _Upload:
         if self.files.get(label, digest) != digest:
             label = posixpath.join(folder, f"copy-{len(self.files)}", name)
         self.files[label] = digest
+
+    def add_all(self, files: Iterable[IncomingFile], settings: Settings) -> None:
+        unpacker = Unpacker(settings, self.spool)
+        for member in unpacker.members(list(islice(files, settings.max_files + 1))):
+            self.add(member)
+        self.skipped += unpacker.skipped
+        self.warnings = [*unpacker.warnings, *self.warnings, *self.traces.warnings]
 
     def add(self, member: Member) -> None:
         self.keep(member.path, member.digest)
@@ -167,9 +178,25 @@ class _Upload:
             only = self.skipped[0]
             cause = f"No compiler output was found in {only.path or 'the upload'}. {only.reason}"
         else:
-            cause = f"No compiler output was found in any of the {len(self.skipped):,} files."
+            cause = f"No compiler output was found in any of the {len(self.skipped):,} files. "
+            cause += reasons(self.skipped)
         failure = f" It does report a failure: {self.failure.rstrip('.')}." if self.failure else ""
         return BadInputError(" ".join([cause + failure, *self.warnings[:1], HOW_TO_GET_A_DUMP]))
+
+
+def reasons(skipped: Iterable[Skipped]) -> str:
+    """Each reason once, after the first few files that it holds for. The rarest come first."""
+    paths = defaultdict(list)
+    for each in skipped:
+        paths[each.reason].append(each.path or "The text")
+    told = [f"{listed(paths[reason])}: {reason}" for reason in sorted(paths, key=lambda r: len(paths[r]))]
+    untold = len(told) - _MOST_REASONS
+    return " ".join(told[:_MOST_REASONS]) + f" There are {untold:,} more reasons." * (untold > 0)
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(name[:80] for name in names[:2])
+    return f"{shown} and {len(names) - 2} more" if len(names) > 2 else shown
 
 
 def is_all_read(ingested: Ingested) -> bool:
@@ -193,17 +220,14 @@ def ingest(
 ) -> Ingested:
     """Raises OverLimitError beyond a limit, and BadInputError where no kernel is found."""
     spool = spool or Spool()
-    unpacker, upload = Unpacker(settings, spool), _Upload(spool, find_source)
-    for member in unpacker.members(list(islice(files, settings.max_files + 1))):
-        upload.add(member)
-    upload.skipped += unpacker.skipped
-    upload.warnings[:0] = unpacker.warnings
+    upload = Intake(spool, find_source)
+    upload.add_all(files, settings)
     if not (kernels := upload.kernels()):
         raise upload.refusal()
     return Ingested(
         kernels=tuple(kernels),
         files=tuple(upload.files.items()),
         read_blob=spool.read,
-        warnings=(*upload.warnings, *upload.traces.warnings),
+        warnings=tuple(upload.warnings),
         skipped=tuple(sorted(upload.skipped, key=lambda skipped: skipped.path)),
     )

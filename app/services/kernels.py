@@ -1,5 +1,6 @@
 """What is said about one stored kernel, and about the kernels of an upload in its table."""
 
+import re
 from typing import Any
 
 from app.core.errors import NotFoundError, UnavailableError
@@ -20,6 +21,7 @@ _TELLING_OPTIONS = (
     "enable_fp_fusion",
     "debug",
 )
+_FIRST_ROWS = 50
 _PANE_CHOICES = (("python",), ("ttgir", "glir", "ttir", "source"), ("ptx", "amdgcn", "llir", "sass"))
 
 
@@ -82,6 +84,7 @@ class KernelRow(Record):
     num_warps: int | None
     num_stages: int | None
     tile_shapes: tuple[str, ...]
+    dot_shape: str | None
     file_names: tuple[str, ...]
     source_path: str | None  # of the kernel's own Python file
     options: dict[str, bool | int]
@@ -159,10 +162,27 @@ def upload_table(workspace: Workspace, upload_id: str) -> UploadTable:
     """Every kernel of an upload, with those that were recompiled from them."""
     report = workspace.store.uploads.report(upload_id)
     held = workspace.store.kernels.of_upload(upload_id, recompiled=True)
-    return UploadTable(kernels=[_row(workspace, stored) for stored in held], **dict(report))
+    return UploadTable(kernels=[table_row(workspace, stored) for stored in held], **dict(report))
 
 
-def _row(workspace: Workspace, stored: StoredKernel) -> KernelRow:
+def first_rows(workspace: Workspace, upload_id: str) -> list[KernelRow]:
+    """A screenful from the top of the table, with all builds of each name, since they label each other."""
+    counts = workspace.store.kernels.names(upload_id)
+    names, rows = [], 0
+    for name in sorted(counts, key=_natural):
+        if rows < _FIRST_ROWS:
+            names.append(name)
+            rows += counts[name]
+    held = workspace.store.kernels.of_upload(upload_id, recompiled=True, names=names)
+    return [table_row(workspace, stored) for stored in held]
+
+
+def _natural(name: str) -> str:
+    """As the page sorts: numbers by value, after "_" and before letters."""
+    return re.sub(r"\d+", lambda number: f"`{number[0]:0>20}", name.lower())
+
+
+def table_row(workspace: Workspace, stored: StoredKernel) -> KernelRow:
     manifest = stored.manifest
     stated = ((name, manifest.metadata.get(name)) for name in _TELLING_OPTIONS)
     return KernelRow(
@@ -180,7 +200,8 @@ def _row(workspace: Workspace, stored: StoredKernel) -> KernelRow:
 
 def _copied(manifest: Manifest, into: type[Record], *, but: str) -> dict[str, Any]:
     """The fields that a reply shares with the manifest."""
-    return {name: value for name, value in manifest if name in into.model_fields and name != but}
+    shared = vars(manifest).keys() & into.model_fields.keys()
+    return {name: getattr(manifest, name) for name in shared if name != but}
 
 
 def _changes(manifest: Manifest) -> tuple[str, ...]:

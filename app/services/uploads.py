@@ -2,14 +2,19 @@
 
 import io
 import os
+import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
+from app.core.kernel import Kernel
+from app.core.manifest import Record
 from app.core.received import IncomingFile, Ingested
 from app.ingest import ingest
+from app.ingest.adding import ingest_more
 from app.ingest.disk import ingest_paths
+from app.ingest.upload import listed
 from app.jobs.pool import POOL
 from app.services.workspace import Workspace
 from app.storage.uploads import Tags, Upload
@@ -19,6 +24,14 @@ EXAMPLES_FOLDER = Path(__file__).parent.parent / "examples"
 _OFFLOAD_FROM_BYTES = 256 << 10
 # On a busy server the readers matter more, and they wait for the GIL while an upload is read.
 _OFFLOAD_WHEN_BUSY_FROM_BYTES = 32 << 10
+_OFFLOAD_FROM_KERNELS = 50
+# Adding files rewrites an upload's list of them, so two at once would lose one's.
+_adding = threading.Lock()
+
+
+class Added(Record):
+    new_kernels: int
+    gained_python: int  # how many of the earlier kernels did
 
 
 class Part(NamedTuple):
@@ -32,26 +45,57 @@ class Part(NamedTuple):
 def store_body(
     workspace: Workspace, body: Path, parts: Sequence[Part], tags: Tags, key: str | None
 ) -> Upload:
-    least = _OFFLOAD_WHEN_BUSY_FROM_BYTES if POOL.is_partly_busy else _OFFLOAD_FROM_BYTES
-    if sum(part.size for part in parts) < least:
+    if _is_small(parts):
         return _store_body(workspace, body, parts, tags, key)
     return workspace.offload(_store_body, body, parts, tags, key)
+
+
+def _is_small(parts: Sequence[Part]) -> bool:
+    least = _OFFLOAD_WHEN_BUSY_FROM_BYTES if POOL.is_partly_busy else _OFFLOAD_FROM_BYTES
+    return sum(part.size for part in parts) < least
 
 
 def _store_body(
     workspace: Workspace, body: Path, parts: Sequence[Part], tags: Tags, key: str | None
 ) -> Upload:
-    files = [IncomingFile(part.path, partial(_open_part, body, part)) for part in parts]
-    ingested = ingest(files, workspace.settings)
+    ingested = ingest(_files_of(body, parts), workspace.settings)
     tags = tags.model_copy(update={"label": tags.label or _label(ingested, [part.path for part in parts])})
     # The same files for the same commit are a retry, even from a plain `curl` that sends no key.
     return workspace.store.uploads.add(ingested, tags, key=key, once=tags.commit is not None)
 
 
+def add_body(workspace: Workspace, upload_id: str, body: Path, parts: Sequence[Part]) -> Added:
+    """A kernel gains Python in place. More stages make a new kernel, which takes its place in the upload."""
+    with _adding:
+        if _is_small(parts) and workspace.store.uploads.get(upload_id).kernel_count < _OFFLOAD_FROM_KERNELS:
+            return _add_body(workspace, upload_id, body, parts)
+        return workspace.offload(_add_body, upload_id, body, parts)
+
+
+def _add_body(workspace: Workspace, upload_id: str, body: Path, parts: Sequence[Part]) -> Added:
+    store = workspace.store
+    report, held = store.uploads.report(upload_id), store.kernels.of_upload(upload_id, recompiled=True)
+    earlier = Ingested(
+        kernels=tuple(each.manifest for each in held),
+        files=tuple(store.uploads.files(upload_id)),
+        read_blob=store.blobs.read,
+        warnings=tuple(report.warnings),
+        skipped=tuple(report.skipped),
+    )
+    whole, completed = ingest_more(_files_of(body, parts), earlier, workspace.settings)
+    for index, manifest in completed.items():
+        store.kernels.attach(held[index].id, Kernel(manifest, whole.read_blob))
+    return Added(new_kernels=store.uploads.extend(upload_id, whole), gained_python=len(completed))
+
+
+def _files_of(body: Path, parts: Sequence[Part]) -> list[IncomingFile]:
+    return [IncomingFile(part.path, partial(_open_part, body, part)) for part in parts]
+
+
 def store_paths(workspace: Workspace, paths: Sequence[Path]) -> Upload:
     """Serving the same files again opens the upload that they made before."""
     ingested = ingest_paths(paths, workspace.settings)
-    label = _listed([path.resolve().name or str(path) for path in paths])
+    label = listed([path.resolve().name or str(path) for path in paths])
     return workspace.store.uploads.add(ingested, Tags(label=label), once=True)
 
 
@@ -67,12 +111,7 @@ def store_examples(workspace: Workspace) -> Upload:
 def _label(ingested: Ingested, sent: Sequence[str]) -> str:
     """The folders and files that were sent, or for a bare body its kernels."""
     tops = [top for path in sent for top in PurePosixPath(path).parts[:1]]
-    return _listed(list(dict.fromkeys(tops or (manifest.name for manifest in ingested.kernels))))
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(name[:80] for name in names[:2])
-    return f"{shown} and {len(names) - 2} more" if len(names) > 2 else shown
+    return listed(list(dict.fromkeys(tops or (manifest.name for manifest in ingested.kernels))))
 
 
 def _open_file(path: Path) -> BinaryIO:

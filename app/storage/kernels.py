@@ -37,12 +37,22 @@ class Kernels:
             raise NotFoundError(f"There is no kernel {kernel_id!r}. Its upload may have been deleted.")
         return _stored(row)
 
-    def of_upload(self, upload_id: str, *, recompiled: bool = False) -> list[StoredKernel]:
+    def of_upload(
+        self, upload_id: str, *, recompiled: bool = False, names: Sequence[str] | None = None
+    ) -> list[StoredKernel]:
         """The uploaded kernels in their order, and with `recompiled` those made from them too."""
         query = _WITH_MANIFEST.where(kernels.c.upload_id == upload_id, ~kernels.c.superseded)
         if not recompiled:
             query = query.where(kernels.c.parent_id.is_(None))
+        if names is not None:
+            query = query.where(kernels.c.name.in_(names))
         return [_stored(row) for row in self._database.rows(query.order_by(kernels.c.seq))]
+
+    def names(self, upload_id: str) -> dict[str, int]:
+        """How many kernels of each name an upload has."""
+        query = sa.select(kernels.c.name, sa.func.count()).group_by(kernels.c.name)
+        rows = self._database.rows(query.where(kernels.c.upload_id == upload_id, ~kernels.c.superseded))
+        return {row[0]: row[1] for row in rows}
 
     def children(self, kernel_id: str) -> list[StoredKernel]:
         query = _WITH_MANIFEST.where(kernels.c.parent_id == kernel_id).order_by(kernels.c.seq)

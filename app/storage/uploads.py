@@ -201,6 +201,4 @@ def _build(manifest: Manifest) -> tuple[str, str]:
 
 def _completes(new: Manifest, old: Manifest) -> bool:
     """Whether `old` is `new` as it was seen while Triton was still writing its folder."""
-    return (
-        new.path == old.path and old.stages.items() <= new.stages.items() and old.binary in (None, new.binary)
-    )
+    return new.path == old.path and new.holds(old)

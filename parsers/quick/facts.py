@@ -29,6 +29,10 @@ _SPECIALIZED = ("warp_specialize", "num-warp-groups-per-cta", "async_task_id", "
 _ENCODING = re.compile(r"#(?:(?:ttg|triton_gpu|gluon|ttng|triton_nvidia_gpu)\.|blocked|mma|shared|linear)")
 _GPU_OP = re.compile(r"[\s\"={)>}](?:ttg|triton_gpu|ttng|triton_nvidia_gpu)\.[a-z]")
 _SHAPE = re.compile(r"tensor\s*+<((?:\s*+\d{1,9}\s*+x){1,8})")
+# tt.dot %a, %b, %c : tensor<16x32xf16> * tensor<32x64xf16>
+_DOT = re.compile(
+    r"dot %[^:\n]{0,300}: [!\w.]++<((?:\d{1,9}x){2,3})[^*\n]{0,500}\* [!\w.]++<((?:\d{1,9}x){2,3})"
+)
 
 _PTX_ENTRY = re.compile(r"\.entry\s+([\w$]{1,1000})")
 _PTX_TARGET = re.compile(r"\.target[ \t]+(sm_\d{2,3}[a-z]?)")
@@ -156,6 +160,17 @@ def tile_shapes(mlir: str) -> tuple[str, ...]:
     highest = max(rank.values(), default=None)
     tiles = sorted((s for s in shapes if rank[s] == highest), key=lambda s: (prod(s), s), reverse=True)
     return tuple("x".join(map(str, shape)) for shape in tiles[:3])
+
+
+def dot_shape(mlir: str) -> str | None:
+    """The first dot's M x N x K, after its batch if it has one."""
+    found = _DOT.search(without_comments(mlir))
+    if found is None:
+        return None
+    *rows, depth = found[1].split("x")[:-1]
+    shape = [*rows, found[2].split("x")[-2]]
+    # Prefetching splits a dot on registers along K, so what is left of K there says nothing.
+    return "x".join(shape if "dot_op" in found[0] else [*shape, depth])
 
 
 def whole_number(value: object) -> int | None:

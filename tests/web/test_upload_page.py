@@ -1,11 +1,13 @@
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 from app.ingest.disk import ingest_paths
+from app.services.uploads import store_paths
 from tests.support import FIXTURES
-from tests.web.views import EXAMPLES, PATIENCE
+from tests.web.views import EXAMPLES, PATIENCE, drop, held_back
 
 TTGIR = (EXAMPLES / "vector_add/vector_add.ttgir").read_text()
 
@@ -54,6 +56,104 @@ def test_builds_stay_together_and_are_labelled_by_what_differs(bare_page, upload
     expect(page.locator("#table-state")).to_contain_text("No kernel matches")
 
 
+def is_whole(text):
+    """Whether no part of a locator's text is cut off."""
+    return text.evaluate("e => [e, ...e.querySelectorAll('*')].every((e) => e.scrollWidth <= e.clientWidth)")
+
+
+def test_width_goes_to_what_tells_rows_apart(bare_page, upload, tmp_path):
+    page, root = bare_page, tmp_path / "builds"
+    start, end = "triton_per_fused" + "__to_copy_add" * 8, "native_layer_norm_backward_" * 4 + "view_12"
+    for number, middle in enumerate(("dropout", "gelu")):
+        write_build(root, number, f"{start}_{middle}_{end}")
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.goto(upload(root)["url"])
+
+    expect(page.locator("#count")).to_have_text("2 kernels")
+    expect(page.locator("[role=columnheader] button")).to_have_text(["Kernel"])
+    expect(page.locator("#common [data-column=warps]")).to_have_text("Warps4")
+    for middle in ("dropout", "gelu"):
+        piece = page.locator(".kernel-link .elided > span", has_text=middle)
+        expect(piece).to_be_in_viewport(ratio=1)
+        assert is_whole(piece)
+
+
+def test_a_build_is_labelled_with_its_folder_and_its_dots_tile(bare_page, upload, folder):
+    page = bare_page
+    root = folder(EXAMPLES / "matmul", *(FIXTURES / "findings" / name for name in ("aligned", "odd-length")))
+    # Its TTGIR alone cannot tell K, which prefetching has halved.
+    (root / "only-the-ttgir-of-an-older-card").mkdir()
+    shutil.copy(FIXTURES / "dumps/3.9-sm_80-matmul/matmul.ttgir", root / "only-the-ttgir-of-an-older-card")
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.goto(upload(root)["url"])
+
+    expect(page.locator("#count")).to_have_text("4 kernels")
+    assert column(page, "build").all_inner_texts() == [
+        "only-the-ttgir-of-an-older-card · sm_80 · tile 64x64",
+        "sm_90a · tile 64x64x32",
+        "aligned",
+        "odd-length",
+    ]
+    assert all(is_whole(cell) for cell in column(page, "build").all())
+
+
+def test_the_filter_takes_what_a_row_shows_and_units_and_names_what_it_does_not_know(page, upload, folder):
+    root = folder(*(FIXTURES / "findings" / name for name in ("aligned", "odd-length", "spills", "too-big")))
+    page.goto(upload(root)["url"] + "?sort=-regs")
+    expect(column(page, "registers")).to_have_text(["24", "18", "14", "?"])
+
+    for typed, registers in {
+        "spills": ["24"],
+        "vector-width": ["18"],
+        "shared>20KB": ["?"],
+        "shared = 128 kb": ["?"],
+        "occupancy<60% regs>0": ["24"],
+        "target=sm_90 findings=0": ["14"],
+    }.items():
+        page.get_by_label("Filter kernels").fill(typed)
+        assert column(page, "registers").all_inner_texts() == registers, typed
+    for typed, problem in {
+        "speed>3": 'There is no column "speed". There are kernel, build,',
+        "regs>20KB": 'Regs is not measured in "kb".',
+        "warps>many": '"many" is not one',
+    }.items():
+        page.get_by_label("Filter kernels").fill(typed)
+        expect(page.locator("#table-problem")).to_contain_text(problem)
+        expect(page.locator("#count")).to_have_text("0 of 4 kernels")
+
+
+def test_python_stages_and_kernels_are_added_afterwards(bare_page, upload, folder, tmp_path):
+    page, root = bare_page, folder(EXAMPLES / "vector_add", EXAMPLES / "transpose")
+    later = tmp_path / "later"
+    (later / "transpose").mkdir(parents=True)
+    shutil.move(root / "transpose/transpose.ptx", later / "transpose")
+    (later / "vector_add.py").write_text("import triton\n")
+    stored = upload(root)
+    vector_add = next(each for each in stored["kernels"] if each["name"] == "vector_add")
+    page.goto(stored["url"])
+
+    def add(*paths, told):
+        drop(page, paths)
+        expect(page.get_by_role("dialog")).to_contain_text(told)
+        page.keyboard.press("Escape")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+
+    expect(page.locator("#count")).to_have_text("2 kernels")
+    add(later / "vector_add.py", told=re.compile("Nothing was added.*vector_add.py"))
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Add files").click()
+    chooser.value.set_files(EXAMPLES / "kernels/vector_add.py")
+    expect(page.get_by_role("dialog")).to_contain_text("1 kernel gained Python.")
+    page.keyboard.press("Escape")
+    add(later / "transpose", EXAMPLES / "row_softmax", told="2 kernels are new, or gained stages.")
+    add(EXAMPLES / "row_softmax", told="The upload already holds these files.")
+
+    expect(column(page, "name")).to_have_text(["row_softmax", "transpose", "vector_add"])
+    expect(page.locator("#common [data-column=stages]")).to_contain_text("ttgir llir ptx")
+    page.goto(vector_add["url"])
+    expect(page.locator(".pane[data-pane=python]")).to_contain_text("def vector_add(")
+
+
 def test_inductors_winner_is_marked_and_skipped_files_have_reasons(bare_page, client, upload, folder):
     root = folder(FIXTURES / "inductor-cache.tar.xz")
     (root / "notes.txt").write_text("Remember the milk.")
@@ -74,7 +174,12 @@ def test_a_long_table_keeps_few_rows_in_the_dom_and_takes_the_keyboard(bare_page
     page = bare_page
     for number in range(300):
         write_build(tmp_path / "many", number, f"k{number}")
-    page.goto(upload(tmp_path / "many")["url"])
+    with held_back(page, "**/table"):  # the top comes with the page
+        page.goto(upload(tmp_path / "many")["url"])
+        expect(page.get_by_role("link", name="k12", exact=True)).to_be_in_viewport()
+        top = page.locator(".kernel-link").all_inner_texts()[:13]
+        assert top == [f"k{number}" for number in range(13)]
+        expect(page.locator("#count")).to_be_hidden()
     expect(page.locator("#count")).to_have_text("300 kernels")
 
     page.locator("#table").evaluate("table => table.scrollTo(0, table.scrollHeight)")
@@ -89,16 +194,16 @@ def test_a_long_table_keeps_few_rows_in_the_dom_and_takes_the_keyboard(bare_page
     expect(page).to_have_title("k290 · tritonscope")
 
 
-def test_the_table_follows_a_watched_folder_and_keeps_its_ticks(bare_page, upload, cache, workspace):
-    stored = upload(cache)
-    bare_page.goto(stored["url"])
+def test_the_table_follows_a_watched_folder_and_keeps_its_ticks(bare_page, cache, workspace):
+    stored = store_paths(workspace, [cache])
+    bare_page.goto(f"/uploads/{stored.id}")
     bare_page.get_by_label("Tick add_9").check()
 
     write_build(cache, 99, "arrived")
-    workspace.store.uploads.extend(stored["id"], ingest_paths([cache], workspace.settings))
+    workspace.store.uploads.extend(stored.id, ingest_paths([cache], workspace.settings))
 
     expect(bare_page.get_by_role("link", name="arrived")).to_be_visible(**PATIENCE)
-    expect(bare_page.get_by_label("Tick add_9").first).to_be_checked()
+    expect(bare_page.get_by_label("Tick add_9")).to_be_checked()
 
 
 def test_an_upload_is_renamed_pinned_and_deleted(bare_page, client, upload):

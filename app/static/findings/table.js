@@ -13,10 +13,20 @@ import { percent } from "./parts.js";
 /** @typedef {"registers" | "spill_store_bytes" | "shared_bytes" | "occupancy_percent"} Field */
 /** @typedef {import("../lib/schema.js").UploadAnalysis["kernels"][string]} Summary */
 
+/**
+ * A column that is read from a kernel's summary. One that is added to COLUMNS also filters and sorts.
+ * @typedef {Omit<Column, "value" | "rank" | "text" | "cell"> & {
+ *   value: (summary: Summary) => string | number | null,
+ *   rank?: (summary: Summary) => number,
+ *   text: (summary: Summary, row: KernelRow) => string,
+ *   cell: (text: string, summary: Summary, row: KernelRow) => import("../lib/dom.js").Child,
+ * }} SummaryColumn
+ */
+
 const ERROR_WEIGHT = 1000;
 const PAUSE_MILLISECONDS = 400;
 
-/** @type {{field: Field, title: string, help: string, width: number, format: (value: number) => string}[]} */
+/** @type {{field: Field, title: string, help: string, width: number, unit?: Column["unit"], format: (value: number) => string}[]} */
 const FIGURES = [
   { field: "registers", title: "Regs", help: "Registers per thread", width: 62, format: formatNumber },
   {
@@ -24,73 +34,96 @@ const FIGURES = [
     title: "Spills",
     help: "Bytes that each thread spills",
     width: 68,
+    unit: "bytes",
     format: formatBytes,
   },
-  { field: "shared_bytes", title: "Shared", help: "Shared memory per block", width: 78, format: formatBytes },
+  {
+    field: "shared_bytes",
+    title: "Shared",
+    help: "Shared memory per block",
+    width: 78,
+    unit: "bytes",
+    format: formatBytes,
+  },
   {
     field: "occupancy_percent",
     title: "Occupancy",
     help: "The share of an SM's warps in use",
     width: 96,
+    unit: "percent",
     format: percent,
   },
 ];
 
-/** @param {Summary} summary @param {KernelRow} row */
-function findingsCell({ errors, warnings, rules, worst, unchecked }, row) {
-  if (!rules.length) {
-    const doubts = [
-      row.error_count > 0 && "The compiler reported errors.",
-      row.warning_count > 0 && "There are warnings about its files.",
-      unchecked,
-    ];
-    const title = doubts.filter(Boolean).join(" ") || null;
-    return h("span", { class: "muted", title }, title ? "not fully checked" : "none");
-  }
+/** Why no findings may not mean that there are none. @param {Summary} summary @param {KernelRow} row */
+function doubts({ unchecked }, row) {
   return [
-    h("span", { class: "truncate", title: worst }, rules.join(", ")),
-    badge(errors + warnings, errors ? "error" : "warning"),
-  ];
+    row.error_count > 0 && "The compiler reported errors.",
+    row.warning_count > 0 && "There are warnings about its files.",
+    unchecked,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
-/** @param {(row: KernelRow) => Summary | undefined} summaryOf @returns {Column[]} */
-function columns(summaryOf) {
-  const waiting = () => h("span", { class: "muted", title: "Not examined yet" }, "…");
-  /** @type {Column[]} */
-  const figures = FIGURES.map(({ field, format, ...column }, index) => ({
+/** @type {SummaryColumn} */
+const FINDINGS = {
+  id: "findings",
+  title: "Findings",
+  help: "Errors and warnings. Sorting brings the worst kernels to the top",
+  width: 150,
+  order: 39,
+  numeric: true,
+  value: ({ errors, warnings }) => errors + warnings,
+  rank: ({ errors, warnings }) => errors * ERROR_WEIGHT + warnings,
+  text: (summary, row) => summary.rules.join(", ") || (doubts(summary, row) ? "not fully checked" : "none"),
+  cell(text, summary, row) {
+    const { errors, warnings, rules, worst } = summary;
+    if (!rules.length) return h("span", { class: "muted", title: doubts(summary, row) || null }, text);
+    return [
+      h("span", { class: "truncate", title: `${text}\n${worst}` }, text),
+      badge(errors + warnings, errors ? "error" : "warning"),
+    ];
+  },
+};
+
+/** @param {(typeof FIGURES)[number]} figure @param {number} index @returns {SummaryColumn} */
+function figureColumn({ field, format, ...column }, index) {
+  /** @param {Summary} summary */
+  const cannotLaunch = (summary) => field === "occupancy_percent" && summary[field] === 0;
+  return {
     ...column,
     id: field,
     order: 31 + index,
     numeric: true,
-    value: (row) => summaryOf(row)?.[field],
-    cell: (row) => {
-      const summary = summaryOf(row);
-      if (!summary) return waiting();
-      const value = summary[field];
-      if (value === null) return h("span", { class: "muted", title: summary.unknown[field] }, "?");
-      if (field === "occupancy_percent" && !value) return badge("no launch", "error");
-      const isSpill = field === "spill_store_bytes" && value > 0;
-      return h("span", { class: isSpill ? "warning" : !value && "muted" }, format(value));
-    },
-  }));
-  /** @type {Column} */
-  const findings = {
-    id: "findings",
-    title: "Findings",
-    help: "Errors and warnings. Sorting brings the worst kernels to the top",
-    width: 150,
-    order: 39,
-    numeric: true,
-    value: (row) => {
-      const summary = summaryOf(row);
-      return summary && summary.errors * ERROR_WEIGHT + summary.warnings;
-    },
-    cell: (row) => {
-      const summary = summaryOf(row);
-      return summary ? findingsCell(summary, row) : waiting();
+    value: (summary) => summary[field],
+    text: (summary) =>
+      summary[field] === null ? "?" : cannotLaunch(summary) ? "no launch" : format(summary[field]),
+    cell(text, summary) {
+      if (cannotLaunch(summary)) return badge(text, "error");
+      const tone = !summary[field] ? "muted" : field === "spill_store_bytes" && "warning";
+      return h("span", { class: tone, title: summary.unknown[field] }, text);
     },
   };
-  return [...figures, findings];
+}
+
+const COLUMNS = [...FIGURES.map(figureColumn), FINDINGS];
+
+/** @param {SummaryColumn} column @param {(row: KernelRow) => Summary | undefined} summaryOf @returns {Column} */
+function tableColumn({ value, rank, text, cell, ...column }, summaryOf) {
+  /** @template T @param {(summary: Summary, row: KernelRow) => T} read */
+  const onceExamined = (read) => (/** @type {KernelRow} */ row) => {
+    const summary = summaryOf(row);
+    return summary && read(summary, row);
+  };
+  const drawn = onceExamined((summary, row) => cell(text(summary, row), summary, row));
+  return {
+    ...column,
+    value: onceExamined(value),
+    rank: rank && onceExamined(rank),
+    text: onceExamined(text),
+    cell: (row) => drawn(row) ?? h("span", { class: "muted", title: "Not examined yet" }, "…"),
+  };
 }
 
 /** @param {UploadTable} table */
@@ -99,7 +132,7 @@ export function install(table) {
   /** @type {Record<string, Summary>} */
   let summaries = {};
   let newest = 0;
-  for (const column of columns((row) => summaries[row.id])) table.addColumn(column);
+  for (const column of COLUMNS) table.addColumn(tableColumn(column, (row) => summaries[row.id]));
 
   /** Shows what is done, and says whether that is all. */
   async function read() {

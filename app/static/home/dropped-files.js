@@ -60,3 +60,13 @@ export async function droppedFiles(transfer, onProgress, signal) {
   }
   return chosen;
 }
+
+/** Takes the files out of a picker, so that the same ones can be chosen again. @param {HTMLInputElement} picker */
+export function pickedFiles(picker) {
+  const files = Array.from(picker.files ?? [], (file) => ({
+    path: file.webkitRelativePath || file.name,
+    file,
+  }));
+  picker.value = "";
+  return files;
+}

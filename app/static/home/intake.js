@@ -7,7 +7,7 @@ import { isAbort, post } from "../lib/api.js";
 import { byId, fill, messageOf, prose, toast } from "../lib/dom.js";
 import { onDrop } from "../lib/drop.js";
 import { formatBytes, plural } from "../lib/format.js";
-import { droppedFiles } from "./dropped-files.js";
+import { droppedFiles, pickedFiles } from "./dropped-files.js";
 import { sendFiles } from "./sending.js";
 
 /** @type {AbortController | null} */
@@ -58,7 +58,6 @@ function upload(files, signal) {
   const { maxFiles, maxBytes } = byId("drop-zone").dataset;
   const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
   const amount = `${plural(files.length, "file")}, ${formatBytes(bytes)}`;
-  if (!files.length) throw new Error("There are no files in that. Choose the folder that holds the kernels.");
   if (files.length > Number(maxFiles) || bytes > Number(maxBytes)) {
     const limits = `${plural(Number(maxFiles), "file")} and ${formatBytes(Number(maxBytes))}`;
     throw new Error(
@@ -67,6 +66,7 @@ function upload(files, signal) {
   }
   showProgress("Uploading…", amount, 0);
   return sendFiles(
+    "/uploads",
     files,
     (done) => (done < 1 ? showProgress("Uploading…", amount, done) : showReading(amount)),
     signal,
@@ -78,12 +78,8 @@ function wirePicker(buttonId, pickerId) {
   const picker = byId(pickerId, HTMLInputElement);
   byId(buttonId).addEventListener("click", () => picker.click());
   picker.addEventListener("change", () => {
-    const files = Array.from(picker.files ?? [], (file) => ({
-      path: file.webkitRelativePath || file.name,
-      file,
-    }));
+    const files = pickedFiles(picker);
     open(async (signal) => upload(files, signal));
-    picker.value = "";
   });
 }
 
@@ -103,7 +99,8 @@ function wirePasting() {
   document.addEventListener("paste", (event) => {
     if (event.target instanceof HTMLInputElement || event.target === box) return;
     event.preventDefault();
-    box.value = event.clipboardData?.getData("text") ?? "";
+    const text = event.clipboardData?.getData("text");
+    if (text) box.value += /[^\n]$/.test(box.value) ? `\n${text}` : text;
     box.focus();
   });
 }

@@ -2,10 +2,21 @@
 
 /** @import { KernelRow } from "./schema.js" */
 
+import { h } from "./dom.js";
 import { plural, shortName } from "./format.js";
 import { groupBy } from "./group.js";
 
-const SHAPES_NAMED = 2;
+const HASH = /^(?=.*\d)[\w-]{32,}$/;
+const NAME_TAIL = 12;
+const TELLING_CHARACTERS = 16;
+// A label names only the options that were set.
+const DEFAULT_OPTIONS = [
+  "num_ctas=1",
+  "kpack=1",
+  "matrix_instr_nonkdim=0",
+  "enable_fp_fusion=true",
+  "debug=false",
+];
 
 /** @param {KernelRow} row @returns {Record<string, string | null>} */
 function traits(row) {
@@ -18,23 +29,41 @@ function traits(row) {
   };
 }
 
+/** What each list has that not all have. @param {string[][]} lists */
+function uncommon(lists) {
+  const common = lists[0].filter((item) => lists.every((list) => list.includes(item)));
+  return lists.map((list) => list.filter((item) => !common.includes(item)));
+}
+
 /** @param {KernelRow[]} builds of one name @returns {string[][]} */
-function differences(builds) {
+function labelParts(builds) {
   const all = builds.map(traits);
-  const names = new Set(all.flatMap(Object.keys));
-  const differing = [...names].filter(
+  const differing = [...new Set(all.flatMap(Object.keys))].filter(
     (name) => new Set(all.map((each) => each[name]).filter(Boolean)).size > 1,
   );
-  const common = builds[0].tile_shapes.filter((shape) =>
-    builds.every((row) => row.tile_shapes.includes(shape)),
-  );
-  return builds.map((row, index) => [
-    ...differing.flatMap((name) => all[index][name] ?? []),
-    ...row.tile_shapes
-      .filter((shape) => !common.includes(shape))
-      .slice(0, SHAPES_NAMED)
-      .map((shape, at) => (at ? shape : `tile ${shape}`)),
-  ]);
+  const hasDots =
+    builds.every((row) => row.dot_shape) && new Set(builds.map((row) => row.dot_shape)).size > 1;
+  const shapes = uncommon(builds.map((row) => (hasDots ? [row.dot_shape ?? ""] : row.tile_shapes)));
+  const folders = uncommon(builds.map(({ path }) => path.split("/").filter((part) => !HASH.test(part))));
+  /** @param {string} text */
+  const bare = (text) => text.toLowerCase().replace(/[\W_]/g, "");
+  const parts = builds.map((row, index) => {
+    const stated = differing
+      .flatMap((name) => all[index][name] ?? [])
+      .filter((part) => !DEFAULT_OPTIONS.includes(part));
+    const said = [row.name, ...stated, ...stated.map((part) => part.replace(/^(sm_\d+)[af]$/, "$1"))].map(
+      bare,
+    );
+    // A folder that is no hash was named by a person, often for the very thing that differs.
+    const folder = folders[index].filter((part) => !said.includes(bare(part)));
+    const tile = shapes[index][0] && `tile ${shapes[index][0]}`;
+    return [folder.slice(-2).join("/"), ...ownFileName(row), ...stated, tile].filter(Boolean);
+  });
+  // What is still alike is told apart by another tile, by its Python file, and failing that by its hash.
+  extendAlike(parts, (index) => shapes[index][1] ?? "");
+  extendAlike(parts, (index) => shortName(builds[index].source_path ?? ""));
+  extendAlike(parts, (index) => folderLabel(builds[index].path));
+  return parts;
 }
 
 /** Triton names files after the kernel. Any other name was chosen by a person, and so says something. @param {KernelRow} row */
@@ -45,7 +74,7 @@ function ownFileName({ name, file_names: [file] }) {
 
 /** The last resort: the folder, with any hash in its path cut short. @param {string} path */
 function folderLabel(path) {
-  const folders = path.split("/").map((part) => (/^[\w-]{32,}$/.test(part) ? `${part.slice(0, 8)}…` : part));
+  const folders = path.split("/").map((part) => (HASH.test(part) ? `${part.slice(0, 8)}…` : part));
   return folders.slice(-2).join("/");
 }
 
@@ -68,12 +97,37 @@ export function buildLabels(rows) {
   const labels = new Map();
   const uploaded = rows.filter((row) => !row.parent_id);
   for (const builds of groupBy(uploaded, (row) => row.name).values()) {
-    const parts = differences(builds).map((each, index) => [...ownFileName(builds[index]), ...each]);
-    // What is still alike is told apart by its Python file, and failing that by its folder.
-    extendAlike(parts, (index) => shortName(builds[index].source_path ?? ""));
-    extendAlike(parts, (index) => folderLabel(builds[index].path));
+    const parts = labelParts(builds);
     for (const [index, row] of builds.entries()) labels.set(row.id, parts[index].join(" · "));
   }
   for (const row of rows) if (row.parent_id) labels.set(row.id, row.changes.join(" · "));
   return labels;
+}
+
+/**
+ * Draws names so that no two read the same when they are cut: those that end alike keep the words where they part.
+ * @param {KernelRow[]} rows
+ */
+export function nameDrawer(rows) {
+  /** @type {Map<string, number>} */
+  const partings = new Map();
+  const names = [...new Set(rows.map((row) => row.name))].sort();
+  for (const alike of groupBy(names, (name) => name.slice(-NAME_TAIL)).values()) {
+    for (const [index, name] of alike.slice(1).entries()) {
+      const at = name.split("").findIndex((character, place) => character !== alike[index][place]);
+      for (const each of [alike[index], name]) partings.set(each, Math.max(at, partings.get(each) ?? 0));
+    }
+  }
+  return (/** @type {string} */ name) => {
+    const tail = Math.max(0, name.length - NAME_TAIL);
+    const at = partings.get(name) ?? Infinity;
+    const start = Math.min(tail, Math.max(name.lastIndexOf("_", at - 1) + 1, at - TELLING_CHARACTERS / 2));
+    const cuts = [0, start, Math.min(tail, start + TELLING_CHARACTERS), tail];
+    const pieces = cuts.map((cut, index) => name.slice(cut, cuts[index + 1]));
+    return h(
+      "span",
+      { class: "elided" },
+      pieces.map((piece, index) => piece && h("span", { class: index % 2 ? null : "truncate" }, piece)),
+    );
+  };
 }

@@ -8,45 +8,97 @@ import { groupBy } from "../lib/group.js";
 
 /** @typedef {string | number | null | undefined} Value */
 
-const COMPARISON = /^([a-z_-]+)(<=|>=|<|>|=)(\d+(?:\.\d+)?)$/;
+const COMPARISON = /^([a-z][\w-]*)(<=|>=|!=|<|>|==?)(.*)$/;
+const AMOUNT = /^(\d[\d,]*(?:\.\d*)?|\.\d+)(.*)$/;
 /** @type {Record<string, (a: number, b: number) => boolean>} */
 const OPERATORS = {
   "<": (a, b) => a < b,
   "<=": (a, b) => a <= b,
   "=": (a, b) => a === b,
+  "==": (a, b) => a === b,
+  "!=": (a, b) => a !== b,
   ">=": (a, b) => a >= b,
   ">": (a, b) => a > b,
 };
+/** @type {Record<string, Record<string, number>>} */
+const UNITS = {
+  bytes: { b: 1, k: 2 ** 10, kb: 2 ** 10, kib: 2 ** 10, m: 2 ** 20, mb: 2 ** 20, mib: 2 ** 20 },
+  percent: { "%": 1 },
+};
+// A shorter word turns up in a hash by chance.
+const SHORTEST_IN_HASH = 6;
 const NATURAL = new Intl.Collator("en", { numeric: true });
 
-/** `warps>4` tests a column of numbers; any other term is looked for in the text. @param {string} term @param {Column[]} columns @returns {(row: KernelRow) => boolean} */
-function testFor(term, columns) {
-  const [, name, operator, number] = COMPARISON.exec(term) ?? [];
-  const compared =
-    name &&
-    columns.find(
-      ({ id, title, numeric }) => numeric && [id, title.toLowerCase()].some((each) => each.startsWith(name)),
-    );
-  if (compared) {
-    return (row) => {
-      const value = compared.value(row);
-      return typeof value === "number" && OPERATORS[operator](value, Number(number));
-    };
-  }
-  const texts = columns.filter(({ numeric }) => !numeric);
-  return (row) =>
-    [row.path, ...texts.map((column) => column.value(row) ?? "")].join("\n").toLowerCase().includes(term);
+/** What a cell reads, or undefined while that is not known yet. @param {Column} column @param {KernelRow} row */
+export function textOf(column, row) {
+  const value = column.value(row);
+  return value === undefined ? undefined : (column.text?.(row) ?? String(value ?? ""));
 }
 
-/** @param {KernelRow[]} rows @param {string} filter @param {Column[]} columns */
+/** The column with this id or heading, or the only one that begins so. @param {string} name @param {Column[]} columns */
+export function columnNamed(name, columns) {
+  /** @param {(each: string) => boolean} fits */
+  const those = (fits) => columns.filter(({ id, title }) => fits(id) || fits(title.toLowerCase()));
+  const begun = those((each) => each.startsWith(name));
+  return those((each) => each === name)[0] ?? (begun.length === 1 ? begun[0] : undefined);
+}
+
+/** @param {string} name @param {Column[]} columns */
+export function noColumn(name, columns) {
+  const names = columns.map(({ title }) => title.toLowerCase().split(" ")[0]);
+  return `There is no column "${name}". There are ${names.join(", ")}.`;
+}
+
+/**
+ * A term's test, or what is wrong with the term.
+ * @param {string} term @param {KernelRow[]} rows @param {Column[]} columns
+ * @returns {((row: KernelRow) => boolean) | string}
+ */
+function testFor(term, rows, columns) {
+  /** @param {Column} column @param {KernelRow} row @param {string} word */
+  const shows = (column, row, word) => Boolean(textOf(column, row)?.toLowerCase().includes(word));
+  /** @param {KernelRow} row */
+  const anywhere = (row) =>
+    columns.some((column) => shows(column, row, term)) ||
+    (term.length < SHORTEST_IN_HASH ? row.path.replace(/\w{32,}/g, "") : row.path)
+      .toLowerCase()
+      .includes(term);
+  const [, name, operator, wanted] = COMPARISON.exec(term) ?? [];
+  if (!name) return anywhere;
+  const column = columnNamed(name, columns);
+  // A build's label may read "maxnreg=64".
+  if (!column) return rows.some(anywhere) ? anywhere : noColumn(name, columns);
+  if (!wanted) return () => true; // still being typed
+  if (!column.numeric) {
+    if (/[<>]/.test(operator)) return `${column.title} is not a column of numbers.`;
+    return (row) => shows(column, row, wanted) !== (operator === "!=");
+  }
+  const [, number, unit] = AMOUNT.exec(wanted) ?? [];
+  if (!number) return `${column.title} is a column of numbers, and "${wanted}" is not one.`;
+  const scale = unit ? UNITS[column.unit ?? ""]?.[unit] : 1;
+  if (typeof scale !== "number") return `${column.title} is not measured in "${unit}".`;
+  const amount = Number(number.replaceAll(",", "")) * scale;
+  return (row) => {
+    const value = column.value(row);
+    // 16,448 bytes read "16.1 KB", and so they are equal to that.
+    const readsSo = textOf(column, row)?.toLowerCase().replace(" ", "") === wanted;
+    return typeof value === "number" && OPERATORS[operator](readsSo ? amount : value, amount);
+  };
+}
+
+/** The rows that pass every term, and what is wrong with any term. Such a term passes none. @param {KernelRow[]} rows @param {string} filter @param {Column[]} columns */
 export function filtered(rows, filter, columns) {
   const terms = filter
     .toLowerCase()
-    .replace(/\s*([<>]=?|=)\s*/g, "$1")
+    .replace(/\s*([<>!=]=|[<>=])\s*/g, "$1")
+    .replace(/([<>=][\d.,]+)\s+(%|[km]?i?b\b)/g, "$1$2")
     .split(/\s+/)
     .filter(Boolean);
-  const tests = terms.map((term) => testFor(term, columns));
-  return rows.filter((row) => tests.every((test) => test(row)));
+  const tests = terms.map((term) => testFor(term, rows, columns));
+  return {
+    passing: rows.filter((row) => tests.every((test) => typeof test !== "string" && test(row))),
+    problems: tests.filter((test) => typeof test === "string"),
+  };
 }
 
 /** What is unknown comes last in both directions. @param {Value} a @param {Value} b @param {number} sign */
@@ -60,7 +112,7 @@ function compare(a, b, sign) {
 
 /** A kernel stands where its first build would. @param {KernelRow[]} rows @param {Column} column @param {boolean} descending */
 export function sorted(rows, column, descending) {
-  const keyed = rows.map((row) => ({ row, value: column.value(row) }));
+  const keyed = rows.map((row) => ({ row, value: (column.rank ?? column.value)(row) }));
   keyed.sort((a, b) => compare(a.value, b.value, descending ? -1 : 1));
   return [
     ...groupBy(

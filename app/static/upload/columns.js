@@ -4,7 +4,7 @@
 /** @import { KernelRow } from "../lib/schema.js" */
 
 import { url } from "../lib/api.js";
-import { badge, elided, h } from "../lib/dom.js";
+import { badge, h } from "../lib/dom.js";
 import { plural, stageTitle } from "../lib/format.js";
 
 /**
@@ -12,22 +12,26 @@ import { plural, stageTitle } from "../lib/format.js";
  * @property {string} id
  * @property {string} title
  * @property {string} [help]
- * @property {number} width in pixels
+ * @property {number} width the least, in pixels. A column of words takes more where its text is longer
  * @property {number} [order] the page's own columns run from 0 to 40, and the default is 50
  * @property {boolean} [numeric] aligned right, and sorted largest first
- * @property {(row: KernelRow) => string | number | null | undefined} value to sort and filter by; null sorts last
+ * @property {"bytes" | "percent"} [unit] lets the filter take `20KB` or `30%`
+ * @property {(row: KernelRow) => string | number | null | undefined} value to sort and compare by. Null is unknown, and undefined not known yet
+ * @property {(row: KernelRow) => string | undefined} [text] what the cell reads, where that is not the value
+ * @property {(row: KernelRow) => number | undefined} [rank] to sort by in place of the value
  * @property {(row: KernelRow) => Child} [cell] the default shows the value
  */
 
-/** @param {(row: KernelRow) => string} labelOf @returns {Column[]} */
-export function ownColumns(labelOf) {
+/** @param {(row: KernelRow) => string} labelOf @param {(name: string) => Child} drawName @returns {Column[]} */
+export function ownColumns(labelOf, drawName) {
   return [
     {
       id: "name",
       title: "Kernel",
-      width: 220,
+      width: 100,
       order: 0,
       value: (row) => row.name,
+      text: (row) => (row.error_count ? `${row.name} error` : row.name),
       cell: (row) => [
         h(
           "a",
@@ -36,7 +40,7 @@ export function ownColumns(labelOf) {
             href: url(`/kernels/${row.id}`),
             title: `${row.name}\n${row.path}`,
           },
-          elided(row.name),
+          drawName(row.name),
         ),
         row.error_count > 0 &&
           badge("error", "error", "The compiler reported an error. Open the kernel to see it."),
@@ -51,8 +55,8 @@ export function ownColumns(labelOf) {
     {
       id: "build",
       title: "Build",
-      help: "What sets this build apart from the others of its name",
-      width: 220,
+      help: "What sets this build apart from the others of its name. A dot's tile is M x N x K",
+      width: 80,
       order: 10,
       value: (row) =>
         [labelOf(row), row.autotune_winner && "winner", row.parent_id && "recompiled"]
@@ -60,7 +64,7 @@ export function ownColumns(labelOf) {
           .join(" "),
       cell: (row) => [
         row.parent_id && badge("recompiled", "info"),
-        h("span", { class: "truncate", title: labelOf(row) }, labelOf(row)),
+        labelOf(row) !== "" && h("span", { class: "truncate", title: labelOf(row) }, labelOf(row)),
         row.autotune_winner && badge("winner", "good", "Inductor's autotuner chose this build"),
       ],
     },
@@ -69,14 +73,20 @@ export function ownColumns(labelOf) {
     {
       id: "stages",
       title: "Stages held",
-      width: 190,
+      width: 140,
       order: 40,
       value: (row) => row.stages.join(" "),
-      cell: (row) =>
+      // Dumps differ in where they begin and end, so the middle gives way.
+      cell: ({ stages }) =>
         h(
           "span",
-          { class: "truncate muted small", title: row.stages.map(stageTitle).join(", ") },
-          row.stages.join(" "),
+          { class: "elided muted small", title: stages.map(stageTitle).join(", ") },
+          h(
+            "span",
+            { class: "truncate" },
+            stages.slice(0, -1).map((stage) => `${stage} `),
+          ),
+          h("span", null, stages.at(-1)),
         ),
     },
   ];

@@ -6,18 +6,17 @@
 /** @import { TableAction } from "./table.js" */
 
 import { get, isAllowed, keepAsking } from "../lib/api.js";
-import { attempt, byId, failedState, fill, loadingState } from "../lib/dom.js";
+import { afterPaint, attempt, byId, failedState, fill, loadingState } from "../lib/dom.js";
 import { formatAge } from "../lib/format.js";
 import { FEATURES } from "./features.js";
 import { wireManaging } from "./managing.js";
-import { showReport } from "./report.js";
 import { KernelTable } from "./table.js";
 
 /**
  * @typedef {object} UploadTable
  * @property {{id: string, label: string, project?: string | null, ref?: string | null}} upload
  * @property {() => KernelRow[]} rows
- * @property {(listener: (rows: KernelRow[]) => void) => void} onRows called at once, and when a watched folder changes
+ * @property {(listener: (rows: KernelRow[]) => void) => void} onRows called once all rows are there, and when more come
  * @property {(column: Column) => void} addColumn
  * @property {(action: TableAction) => HTMLButtonElement} addAction
  * @property {() => void} refresh sorts and draws again, after a column's values have changed
@@ -37,7 +36,6 @@ const offered = {
   rows: () => table.rows,
   onRows(listener) {
     rowListeners.push(listener);
-    listener(table.rows);
   },
   addColumn: (column) => table.addColumn(column),
   addAction: (action) => table.addAction(action),
@@ -45,8 +43,14 @@ const offered = {
   setStatus: (content) => fill(byId("status"), content),
 };
 
-async function load() {
-  const { kernels, ...report } = await get(`/uploads/${upload.id}/table`);
+/** @param {Promise<unknown>} [columnsAdded] a filter or an order in the address may name any column */
+async function load(columnsAdded) {
+  const [{ kernels, ...report }, { showReport }] = await Promise.all([
+    get(`/uploads/${upload.id}/table`),
+    import("./report.js"),
+    columnsAdded,
+  ]);
+  byId("count").hidden = false;
   table.setRows(kernels);
   showReport(report);
   for (const listener of rowListeners) listener(table.rows);
@@ -58,19 +62,32 @@ async function catchUp() {
   if (items.length && !table.rows.some(({ id }) => id === items[0].id)) await load();
 }
 
-async function start() {
-  fill(byId("table-state"), loadingState("Listing the kernels…"));
+/** @param {Promise<unknown>} [columnsAdded] */
+async function follow(columnsAdded) {
   try {
-    await load();
+    await load(columnsAdded);
   } catch (error) {
-    return fill(byId("table-state"), failedState("The kernels cannot be listed", error, start));
+    table.setRows([]);
+    return fill(
+      byId("table-state"),
+      failedState("The kernels cannot be listed", error, () => follow()),
+    );
   }
-  for (const loadFeature of FEATURES) attempt(async () => (await loadFeature()).install(offered));
+  document.head.append(byId("next-modules", HTMLTemplateElement).content);
   keepAsking(catchUp);
+}
+
+/** The top of the table comes with the page, and is drawn before anything else is asked for. */
+async function start() {
+  const firstRows = JSON.parse(byId("table").dataset.firstRows ?? "[]");
+  table.setRows(firstRows);
+  if (firstRows.length) await afterPaint();
+  else fill(byId("table-state"), loadingState("Listing the kernels…"));
+  follow(Promise.all(FEATURES.map((feature) => attempt(async () => (await feature()).install(offered)))));
 }
 
 byId("about").textContent = [upload.ref, upload.commit, `added ${formatAge(upload.created_at)}`]
   .filter(Boolean)
   .join(" · ");
-if (isAllowed("upload")) wireManaging(upload);
+if (isAllowed("upload")) wireManaging(upload, load);
 start();

@@ -1,7 +1,10 @@
-/** Renaming, pinning and deleting the upload. */
+/** Adding to, renaming, pinning and deleting the upload. */
 
+import { droppedFiles, pickedFiles } from "../home/dropped-files.js";
 import { patch, remove, url } from "../lib/api.js";
-import { attempt, byId, confirmed, h, messageOf, openDialog } from "../lib/dom.js";
+import { attempt, byId, confirmed, fill, h, messageOf, openDialog } from "../lib/dom.js";
+import { onDrop } from "../lib/drop.js";
+import { plural } from "../lib/format.js";
 
 /** @param {{id: string, label: string}} upload */
 function rename(upload) {
@@ -30,6 +33,42 @@ function rename(upload) {
   });
 }
 
+/**
+ * @param {string} id
+ * @param {(signal: AbortSignal) => Promise<import("../home/dropped-files.js").Chosen[]>} choose
+ * @param {() => Promise<void>} reload
+ */
+async function addFiles(id, choose, reload) {
+  const controller = new AbortController();
+  const bar = h("progress", { "aria-label": "Sent" });
+  const outcome = h("div", { class: "stack", role: "status" }, bar);
+  const close = h("form", { method: "dialog" }, h("button", null, "Close"));
+  openDialog("Add files", outcome, close).addEventListener("close", () => controller.abort());
+  try {
+    const [files, { sendFiles }] = await Promise.all([
+      choose(controller.signal),
+      import("../home/sending.js"),
+    ]);
+    /** @param {number} done */
+    const show = (done) =>
+      done < 1 ? bar.setAttribute("value", String(done)) : bar.removeAttribute("value");
+    const { new_kernels, gained_python } = await sendFiles(
+      `/uploads/${id}/files`,
+      files,
+      show,
+      controller.signal,
+    );
+    await reload();
+    const told = [
+      new_kernels && `${plural(new_kernels, "kernel is", "kernels are")} new, or gained stages.`,
+      gained_python && `${plural(gained_python, "kernel")} gained Python.`,
+    ];
+    fill(outcome, told.filter(Boolean).join(" ") || "The upload already holds these files.");
+  } catch (error) {
+    fill(outcome, h("p", { class: "callout error", role: "alert" }, messageOf(error)));
+  }
+}
+
 /** @param {{id: string}} upload */
 async function togglePin(upload) {
   const button = byId("pin");
@@ -46,8 +85,14 @@ async function deleteUpload(upload) {
   location.replace(url("/"));
 }
 
-/** @param {{id: string, label: string}} upload */
-export function wireManaging(upload) {
+/** @param {{id: string, label: string}} upload @param {() => Promise<void>} reload */
+export function wireManaging(upload, reload) {
+  const picker = byId("file-picker", HTMLInputElement);
+  byId("add-files").addEventListener("click", () => picker.click());
+  picker.addEventListener("change", () => addFiles(upload.id, async () => pickedFiles(picker), reload));
+  onDrop(document.body, (transfer) =>
+    addFiles(upload.id, (signal) => droppedFiles(transfer, () => {}, signal), reload),
+  );
   byId("rename").addEventListener("click", () => rename(upload));
   byId("pin").addEventListener("click", () => attempt(() => togglePin(upload)));
   byId("delete").addEventListener("click", () => attempt(() => deleteUpload(upload)));

@@ -3,14 +3,15 @@
 /** @import { KernelRow } from "../lib/schema.js" */
 /** @import { Column } from "./columns.js" */
 
-import { buildLabels, familyOf } from "../lib/builds.js";
+import { buildLabels, familyOf, nameDrawer } from "../lib/builds.js";
 import { attempt, byId, emptyState, fill, h, isTyping } from "../lib/dom.js";
 import { formatNumber, plural } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { UrlState } from "../lib/url-state.js";
 import { VirtualList } from "../lib/virtual-list.js";
-import { filtered, sorted } from "./arranging.js";
+import { columnNamed, filtered, noColumn, sorted } from "./arranging.js";
 import { ownColumns } from "./columns.js";
+import { fitted } from "./fitting.js";
 
 /**
  * @typedef {object} TableAction a button above the table
@@ -22,8 +23,11 @@ import { ownColumns } from "./columns.js";
 
 const ROW_HEIGHT = 28;
 const TICK_WIDTH = 36;
-/** How the spare width is shared. @type {Record<string, number>} */
-const STRETCH = { name: 3, build: 2 };
+
+/** @param {Column} column @param {KernelRow} row */
+function cellOf(column, row) {
+  return column.cell?.(row) ?? column.value(row) ?? h("span", { class: "muted", title: "Not known" }, "–");
+}
 
 export class KernelTable {
   /** @type {KernelRow[]} */
@@ -36,7 +40,13 @@ export class KernelTable {
   #ticked = new Set();
   /** @type {Map<TableAction, HTMLButtonElement>} */
   #actions = new Map();
-  #columns = ownColumns((row) => this.#labels.get(row.id) ?? "");
+  #drawName = nameDrawer([]);
+  #columns = ownColumns(
+    (row) => this.#labels.get(row.id) ?? "",
+    (name) => this.#drawName(name),
+  );
+  /** Those that differ between rows. @type {Column[]} */
+  #drawn = [];
   #element = byId("table");
   #filter = byId("filter", HTMLInputElement);
   #head = h("div", { class: "kernel-row table-head", role: "row" });
@@ -52,14 +62,15 @@ export class KernelTable {
     this.#filter.value = this.#state.get("filter") ?? "";
     this.#filter.addEventListener("input", () => this.#rearrange({ filter: this.#filter.value || null }));
     document.addEventListener("keydown", (event) => this.#onKey(event));
-    this.#drawHead();
   }
 
   /** @param {KernelRow[]} rows */
   setRows(rows) {
     this.#labels = buildLabels(rows);
+    this.#drawName = nameDrawer(rows);
+    const [name, build] = ["name", "build"].flatMap((id) => columnNamed(id, this.#columns) ?? []);
     // Sorting is stable, so this is the order wherever the chosen column ties.
-    this.rows = sorted(sorted(rows, this.#column("build"), false), this.#column("name"), false);
+    this.rows = sorted(sorted(rows, build, false), name, false);
     this.refresh();
   }
 
@@ -68,7 +79,6 @@ export class KernelTable {
     this.#columns = [...this.#columns.filter(({ id }) => id !== column.id), column].sort(
       (a, b) => (a.order ?? 50) - (b.order ?? 50),
     );
-    this.#drawHead();
     this.refresh();
   }
 
@@ -82,10 +92,33 @@ export class KernelTable {
     return button;
   }
 
+  /** After the rows, the columns or their values have changed. */
+  refresh() {
+    const { telling, common } = fitted(this.#columns, this.rows);
+    this.#drawn = telling.map(({ column }) => column);
+    const tracks = telling.map(({ least, full }) => `minmax(${least}px, ${full}px)`);
+    this.#element.style.setProperty("--columns", [`${TICK_WIDTH}px`, ...tracks].join(" "));
+    const leastWidth = telling.reduce((sum, { least }) => sum + least, TICK_WIDTH);
+    this.#element.style.setProperty("--least-width", `${leastWidth}px`);
+    const said = common.map((column) =>
+      h(
+        "span",
+        { "data-column": column.id },
+        h("span", { class: "muted" }, column.title),
+        cellOf(column, this.rows[0]),
+      ),
+    );
+    fill(byId("common"), said.length > 0 && [h("span", { class: "muted" }, "In every row:"), ...said]);
+    this.#arrange();
+  }
+
   /** @param {number} [top] the row to scroll to */
-  refresh(top) {
-    const { column, descending } = this.#sorting;
-    this.#shown = sorted(filtered(this.rows, this.#filter.value, this.#columns), column, descending);
+  #arrange(top) {
+    const { column, descending, problem } = this.#sorting;
+    const { passing, problems } = filtered(this.rows, this.#filter.value, this.#columns);
+    this.#shown = sorted(passing, column, descending);
+    fill(byId("table-problem"), this.rows.length > 0 && (problems[0] ?? problem));
+    this.#drawHead();
     const focused = this.#focusedPlace;
     this.list.setCount(this.#shown.length, top);
     if (focused)
@@ -97,7 +130,7 @@ export class KernelTable {
     const all = plural(this.rows.length, "kernel");
     byId("count").textContent =
       this.#shown.length === this.rows.length ? all : `${formatNumber(this.#shown.length)} of ${all}`;
-    const noMatch = this.rows.length > 0 && !this.#shown.length;
+    const noMatch = this.rows.length > 0 && !this.#shown.length && !problems.length;
     fill(
       byId("table-state"),
       noMatch &&
@@ -106,15 +139,12 @@ export class KernelTable {
     this.#enableActions();
   }
 
-  /** @param {string} id */
-  #column(id) {
-    return this.#columns.find((column) => column.id === id) ?? this.#columns[0];
-  }
-
   get #sorting() {
-    const sort = this.#state.get("sort") ?? "name";
-    const column = this.#column(sort.replace(/^-/, ""));
-    return { column, descending: sort === `-${column.id}` };
+    const sort = this.#state.get("sort")?.toLowerCase() || "name";
+    const name = sort.replace(/^-/, "");
+    const column = columnNamed(name, this.#columns);
+    const problem = !column && `The table is not sorted as asked. ${noColumn(name, this.#columns)}`;
+    return { column: column ?? this.#columns[0], descending: Boolean(column) && sort !== name, problem };
   }
 
   get #tickedRows() {
@@ -137,7 +167,7 @@ export class KernelTable {
   /** @param {Record<string, string | null>} changes */
   #rearrange(changes) {
     this.#state.set(changes);
-    this.refresh(0);
+    this.#arrange(0);
   }
 
   /** @param {Column} column */
@@ -145,25 +175,20 @@ export class KernelTable {
     const now = this.#sorting;
     const descending = now.column === column ? !now.descending : Boolean(column.numeric);
     this.#rearrange({ sort: `${descending ? "-" : ""}${column.id}` });
-    this.#drawHead();
-    this.#head.querySelector(/** @type {"button"} */ ("[aria-sort] button"))?.focus();
   }
 
   #drawHead() {
     const { column: sortedBy, descending } = this.#sorting;
-    const tracks = this.#columns.map(({ id, width }) =>
-      id in STRETCH ? `minmax(${width}px, ${STRETCH[id]}fr)` : `${width}px`,
-    );
-    this.#element.style.setProperty("--columns", [`${TICK_WIDTH}px`, ...tracks].join(" "));
-    this.#element.style.setProperty(
-      "--least-width",
-      `${this.#columns.reduce((sum, { width }) => sum + width, TICK_WIDTH)}px`,
-    );
-    const cells = this.#columns.map((column) => {
+    // Drawing it anew while figures arrive would swallow a click.
+    const key = String([sortedBy.id, descending, ...this.#drawn.map(({ id }) => id)]);
+    if (key === this.#head.dataset.key) return;
+    this.#head.dataset.key = key;
+    const focused = this.#head.querySelector(":focus")?.getAttribute("data-sorts");
+    const cells = this.#drawn.map((column) => {
       const isSorted = column === sortedBy;
       const button = h(
         "button",
-        { type: "button", title: column.help, onclick: () => this.#sortBy(column) },
+        { type: "button", title: column.help, "data-sorts": column.id, onclick: () => this.#sortBy(column) },
         column.title,
         isSorted && icon(descending ? "down" : "up"),
       );
@@ -175,6 +200,7 @@ export class KernelTable {
       );
     });
     fill(this.#head, h("div", { role: "columnheader", "aria-label": "Ticked" }), cells);
+    this.#head.querySelector(/** @type {"button"} */ (`[data-sorts="${focused}"]`))?.focus();
   }
 
   /** @param {number} index */
@@ -190,12 +216,13 @@ export class KernelTable {
       else this.#ticked.delete(row.id);
       this.#enableActions();
     });
-    const cells = this.#columns.map((column) => {
-      const content = column.cell
-        ? column.cell(row)
-        : (column.value(row) ?? h("span", { class: "muted", title: "Not known" }, "–"));
-      return h("div", { role: "cell", class: column.numeric && "number", "data-column": column.id }, content);
-    });
+    const cells = this.#drawn.map((column) =>
+      h(
+        "div",
+        { role: "cell", class: column.numeric && "number", "data-column": column.id },
+        cellOf(column, row),
+      ),
+    );
     const classes = [
       "kernel-row",
       index > 0 && familyOf(this.#shown[index - 1]) === familyOf(row) && "further-build",

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.core.manifest import STAGES, Stage
 from app.ingest.zipping import member_name, zipped
-from app.services.uploads import store_body, store_examples
+from app.services.uploads import Added, add_body, store_body, store_examples
 from app.services.workspace import Workspace
 from app.storage.kernels import StoredKernel
 from app.storage.paging import Page
@@ -56,6 +56,10 @@ class UploadReply(UploadReport, UploadEntry):
     kernels: list[KernelEntry]
 
 
+class AddedReply(Added, UploadReply):
+    pass
+
+
 class UploadChange(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -82,6 +86,19 @@ async def create_upload(
             parts = await receive_parts(request, file, workspace.settings.max_files)
         upload = await run_in_threadpool(store_body, workspace, body, parts, tags, idempotency_key or None)
     return await run_in_threadpool(_reply, request, workspace, upload)
+
+
+@router.post("/uploads/{upload_id}/files", openapi_extra=needs("upload") | {"requestBody": _UPLOAD_BODY})
+async def add_files(upload_id: str, request: Request, workspace: WorkspaceDep) -> AddedReply:
+    """Python files, more stages or more kernels, in the same forms as a new upload takes."""
+    await run_in_threadpool(workspace.store.uploads.get, upload_id)  # before a large body is read
+    with spooled_body() as body:
+        with body.open("wb") as file:
+            parts = await receive_parts(request, file, workspace.settings.max_files)
+        added = await run_in_threadpool(add_body, workspace, upload_id, body, parts)
+    return AddedReply(
+        **dict(added), **dict(await run_in_threadpool(get_upload, upload_id, request, workspace))
+    )
 
 
 @router.post("/examples", status_code=201, openapi_extra=needs("upload"))

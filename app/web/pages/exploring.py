@@ -5,7 +5,7 @@ from functools import cache
 from fastapi import APIRouter, BackgroundTasks, Request
 from fastapi.responses import HTMLResponse
 
-from app.services.kernels import summary
+from app.services.kernels import first_rows, summary
 from app.web.assets import STATIC_FOLDER
 from app.web.dependencies import WorkspaceDep
 from app.web.templating import render, templates
@@ -14,11 +14,21 @@ from app.web.views.first_screen import first_screen, prepare_panes
 
 router = APIRouter()
 
+# What the table's first rows wait for.
+_TABLE_MODULES = [
+    "home/dropped-files.js",
+    *(f"upload/{name}.js" for name in ("table", "arranging", "columns", "features", "fitting", "managing")),
+    *(
+        f"lib/{n}.js"
+        for n in ("api", "builds", "dom", "drop", "format", "group", "icons", "url-state", "virtual-list")
+    ),
+]
+
 
 def warm_up() -> None:
     """Compile what the first kernel page needs, which takes longer than drawing it."""
     prepare_lexers()
-    for name in ("base.html", "kernel.html", "first-screen.html"):
+    for name in ("base.html", "kernel.html", "first-screen.html", "upload.html"):
         templates.get_template(name)
     _modules("kernel")
 
@@ -39,8 +49,16 @@ def home_page(request: Request, workspace: WorkspaceDep) -> HTMLResponse:
 
 @router.get("/uploads/{upload_id}")
 def upload_page(upload_id: str, request: Request, workspace: WorkspaceDep) -> HTMLResponse:
+    upload = workspace.store.uploads.get(upload_id)
+    # A filter or another order needs all the rows.
+    rows = [] if request.query_params else first_rows(workspace, upload_id)
     return render(
-        request, "upload.html", upload=workspace.store.uploads.get(upload_id), next_modules=_modules("kernel")
+        request,
+        "upload.html",
+        upload=upload,
+        first_rows=[row.model_dump() for row in rows],
+        modules=_TABLE_MODULES,
+        next_modules=_modules("kernel"),
     )
 
 

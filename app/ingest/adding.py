@@ -1,0 +1,99 @@
+"""More files for an upload that is already stored: missing Python, later stages, and other kernels."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from app.core.blobs import Digest, Spool
+from app.core.errors import BadInputError
+from app.core.manifest import Manifest
+from app.core.received import IncomingFile, Ingested
+from app.core.settings import Settings
+from app.ingest.archives import Member
+from app.ingest.decoding import decode
+from app.ingest.sources import PythonFiles
+from app.ingest.upload import Intake, reasons
+
+
+class Addition(NamedTuple):
+    whole: Ingested  # the builds that the new files make, with the whole upload's files and report
+    completed: dict[int, Manifest]  # earlier kernels that gained Python, by index
+
+
+def ingest_more(files: Iterable[IncomingFile], earlier: Ingested, settings: Settings) -> Addition:
+    """Raises BadInputError where the files are new to the upload, and yet none is of use."""
+    spool = Spool()
+    intake = Intake(spool)
+    intake.add_all(files, settings)
+    sent, held = dict(intake.files), dict(earlier.files)
+
+    def read(digest: Digest) -> bytes:
+        return spool.read(digest) if digest in spool else earlier.read_blob(digest)
+
+    # A stage joins the others in its folder, unless a changed file shows that to be another compile's.
+    joined = {posixpath.dirname(piece.path) for piece in intake.pieces}
+    joined -= {posixpath.dirname(path) for path, digest in sent.items() if held.get(path, digest) != digest}
+    for path, digest in earlier.files:
+        if path not in sent and posixpath.dirname(path) in joined and not _is_python(path):
+            content = read(digest)
+            intake.add(Member(path, spool.put(content), content))
+
+    completed, misfits = {}, []
+    for index, manifest in enumerate(earlier.kernels):
+        found, problems = intake.python_files.complete(manifest, read)
+        misfits += problems
+        if found != manifest:
+            completed[index] = found
+    builds = list(_new_builds(intake.kernels(), earlier.kernels))
+    if not (builds or completed or sent.items() <= held.items()):
+        causes = " ".join(misfits[:1]) or reasons([each for each in intake.skipped if each.path in sent])
+        raise BadInputError(
+            f"Nothing was added. {causes or 'There is no new kernel, stage or Python in that.'}"
+        )
+    if any(source.digest is None for build in builds for source in build.sources):
+        stored_python = _python_of(earlier, spool)
+        builds = [stored_python.complete(build, read)[0] for build in builds]
+
+    used = {s.digest for each in (*earlier.kernels, *completed.values(), *builds) for s in each.sources}
+    skipped = [*(each for each in earlier.skipped if each.path not in intake.files), *intake.skipped]
+    digests, intake.files = held | sent, held
+    for path, digest in sent.items():
+        intake.keep(path, digest)
+    whole = Ingested(
+        kernels=tuple(builds),
+        files=tuple(intake.files.items()),
+        read_blob=read,
+        warnings=tuple(dict.fromkeys((*earlier.warnings, *intake.warnings))),
+        skipped=tuple(each for each in skipped if digests.get(each.path, "") not in used),
+    )
+    return Addition(whole, completed)
+
+
+def _new_builds(builds: Iterable[Manifest], earlier: Iterable[Manifest]) -> Iterator[Manifest]:
+    """One that outgrows an earlier kernel inherits what was read from files outside its folder."""
+    by_path: dict[str, list[Manifest]] = defaultdict(list)
+    for manifest in earlier:
+        by_path[manifest.path] += [manifest] * (manifest.origin is None)
+    for build in builds:
+        rivals = by_path[build.path]
+        if not any(old.holds(build) and build.metadata in ({}, old.metadata) for old in rivals):
+            old = next(filter(build.holds, rivals), build)
+            winner = old.autotune_winner or build.autotune_winner
+            yield build.model_copy(
+                update={"launches": build.launches or old.launches, "autotune_winner": winner}
+            )
+
+
+def _is_python(path: str) -> bool:
+    return path.lower().endswith(".py")
+
+
+def _python_of(earlier: Ingested, spool: Spool) -> PythonFiles:
+    """Its files, and those that were given to single kernels."""
+    python = PythonFiles(spool)
+    given = {(s.path, s.digest) for manifest in earlier.kernels for s in manifest.sources if s.digest}
+    for path, digest in sorted(given.union(each for each in earlier.files if _is_python(each[0]))):
+        if decoded := decode(earlier.read_blob(digest)):
+            python.add(path, decoded.text)
+    return python
