@@ -29,6 +29,7 @@ from app.linking.places import Place, place_at
 from parsers.mlir import Module, Op, Value
 from parsers.mlir.regions import enclosing_loop
 from parsers.opcodes import Direction, Role
+from parsers.targets import SECTOR_BYTES
 
 WIDEST_BITS = 128
 _NO_CAUSES = "What limits it shows only in TTGIR."
@@ -52,6 +53,7 @@ class Access(Record):
     unknown: str | None = None  # why there is no width, or no cause
     in_loop: bool
     asynchronous: bool = False
+    lanes_adjacent: bool = False  # neighbouring lanes are known to fill a sector between them
 
 
 class _GlobalAccess(NamedTuple):
@@ -65,6 +67,7 @@ class _Prediction(NamedTuple):
     possible: int
     limits: tuple[Limit, ...] = ()
     transposed_on_arrival: bool = False
+    lanes_adjacent: bool = False
 
 
 def accesses(kernel: Kernel) -> Facts[Access]:
@@ -180,7 +183,9 @@ def _access(kernel: Kernel, site: Site, emitted: _Emitted | None) -> Access:
         prediction = _predict(kernel, site)
     except UserError as error:
         return access.model_copy(update={"unknown": str(error)})
-    return access.model_copy(update=_checked(site, prediction, emitted))
+    return access.model_copy(
+        update=_checked(site, prediction, emitted) | {"lanes_adjacent": prediction.lanes_adjacent}
+    )
 
 
 def _checked(site: Site, prediction: _Prediction, emitted: _Emitted | None) -> dict[str, object]:
@@ -258,7 +263,14 @@ def _predict(kernel: Kernel, site: Site) -> _Prediction:
         if mask_axes and mask_axes[best].constancy.size < possible:
             found.append(words.mask_limit(mask_axes[best].constancy.causes, names, possible))
         found = found or [words.layout_limit(register_run(layout, best) if best == dim else 1)]
-    return _Prediction(width, possible, tuple(dict.fromkeys(found)), _lands_transposed(kernel, site, dim))
+    steps = {basis[best] for basis in layout.bases["lane"] if sum(basis) == basis[best]}
+    sector = SECTOR_BYTES // site.element_bytes
+    adjacent = axis.contiguity.size >= sector and all(
+        step in steps for step in (1, 2, 4, 8, 16) if width <= step < sector
+    )
+    return _Prediction(
+        width, possible, tuple(dict.fromkeys(found)), _lands_transposed(kernel, site, dim), adjacent
+    )
 
 
 def _lands_transposed(kernel: Kernel, site: Site, dim: int) -> bool:

@@ -1,22 +1,23 @@
 """All of a kernel's findings, worst first."""
 
 from app.analysis.resources import shared_size
+from app.analysis.rules.addresses import plan_findings
 from app.analysis.rules.banks import bank_findings
 from app.analysis.rules.capacity import launch_findings, shared_memory_findings, spill_findings
 from app.analysis.rules.compute import (
-    conversion_findings,
     dot_findings,
     emulation_findings,
-    numerics_findings,
     operand_order_findings,
     pipelining_findings,
     ptxas_findings,
 )
+from app.analysis.rules.conversions import conversion_findings
 from app.analysis.rules.finding import Finding, Severity
-from app.analysis.rules.memory_access import access_findings
+from app.analysis.rules.memory_access import access_findings, ordering_findings
+from app.analysis.rules.rounding import numerics_findings
 from app.core.kernel import Kernel
 
-__all__ = ["Finding", "Severity", "findings"]
+__all__ = ["Finding", "Severity", "findings", "plan_findings"]
 
 _RULES = (
     launch_findings,
@@ -27,6 +28,7 @@ _RULES = (
     operand_order_findings,
     ptxas_findings,
     access_findings,
+    ordering_findings,
     pipelining_findings,
     bank_findings,
     conversion_findings,

@@ -8,6 +8,7 @@ from parsers.mlir import Module, Op, Type
 from parsers.mlir.regions import enclosing_loop
 
 NO_TTGIR = "This needs the TTGIR stage, which the kernel lacks. Compile it to get one."
+_FEW_PASSES = 2
 _PARTITION_WARPS = re.compile(r"\bnum_warps\s*\(\s*(\d{1,4})\s*\)")
 
 
@@ -53,6 +54,10 @@ def warps_by_partition(op: Op) -> list[int]:
     """The warps that a `ttg.warp_specialize` runs beside the default ones."""
     written = (count for region in op.regions for count in _PARTITION_WARPS.findall(region.header))
     return op.integers("partitionNumWarps") or list(map(int, written))
+
+
+def runs_briefly(loop: Op) -> bool:
+    return trip_count(loop) in range(_FEW_PASSES + 1)
 
 
 def partition_warps(op: Op) -> int:

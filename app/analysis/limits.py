@@ -141,7 +141,7 @@ def layout_limit(run: int) -> Limit:
     return Limit(
         kind="layout",
         message=f"The layout gives each thread runs of only {_elements(run)} along the contiguous dimension.",
-        advice="Give that dimension a larger sizePerThread, first in the layout's order.",
+        advice="Try a block that is longer there, or fewer warps. In Gluon, raise size_per_thread there.",
     )
 
 

@@ -19,14 +19,15 @@ from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
 from app.linking import linked_lines
 from app.linking.places import Place
+from parsers.documents import Listing
 
 _MOST_LINKED_PLACES, _MOST_LINKED_LINES = 20, 200
 
 
 class LinkedFinding(Finding):
-    lines: dict[Stage, tuple[int, ...]] = Field(
-        default_factory=dict
-    )  # its lines in every stage that links to it
+    # In every stage that links to it: all its lines, and the one to go to.
+    lines: dict[Stage, tuple[int, ...]] = Field(default_factory=dict)
+    links: dict[Stage, int] = Field(default_factory=dict)
 
 
 class Report(Record):
@@ -61,7 +62,7 @@ class Summary(Record):
 def report(kernel: Kernel) -> Report:
     return Report(
         resources=resources(kernel),
-        findings=tuple(_linked(kernel, each) for each in findings(kernel)),
+        findings=tuple(linked_finding(kernel, each) for each in findings(kernel)),
         unchecked=unchecked(kernel),
         damaged=tuple(stage for stage in kernel.manifest.stages if stage != "sass" and damage(kernel, stage)),
         accesses=accesses(kernel),
@@ -86,12 +87,30 @@ def summary(kernel: Kernel) -> Summary:
     )
 
 
-def _linked(kernel: Kernel, finding: Finding) -> LinkedFinding:
+def linked_finding(kernel: Kernel, finding: Finding) -> LinkedFinding:
     places = finding.places[:_MOST_LINKED_PLACES]
     # Information is not worth a run of the disassembler, which most kernels would otherwise need.
     stages = [stage for stage in kernel.stages if stage != "sass" or finding.severity != "info"]
-    lines = {stage: _lines_in(kernel, places, stage) for stage in stages}
-    return LinkedFinding(**dict(finding), lines={stage: found for stage, found in lines.items() if found})
+    lines = {stage: found for stage in stages if (found := _lines_in(kernel, places, stage))}
+    links = {
+        stage: _main_line(kernel, stage, _lines_in(kernel, places[:1], stage) or found)
+        for stage, found in lines.items()
+    }
+    shown = {stage: found[:_MOST_LINKED_LINES] for stage, found in lines.items()}
+    return LinkedFinding(**dict(finding), lines=shown, links=links)
+
+
+def _main_line(kernel: Kernel, stage: Stage, lines: tuple[int, ...]) -> int:
+    """The instruction that does an op's work, and not a move or an address that prepares it."""
+    listing = kernel.document(stage)
+    if not isinstance(listing, Listing):
+        return lines[0]
+
+    def importance(line: int) -> tuple[bool, ...]:
+        opcode = listing.opcode_at(line)
+        return opcode.category == "tensor_core", opcode.direction is not None, opcode.category == "memory"
+
+    return max(lines, key=importance)
 
 
 def _lines_in(kernel: Kernel, places: tuple[Place, ...], stage: Stage) -> tuple[int, ...]:
@@ -102,4 +121,4 @@ def _lines_in(kernel: Kernel, places: tuple[Place, ...], stage: Stage) -> tuple[
             lines.update([place.line] if own else linked_lines(kernel, place.stage, place.line, stage).lines)
         except UserError:  # a cubin that cannot be disassembled
             return ()
-    return tuple(sorted(lines)[:_MOST_LINKED_LINES])
+    return tuple(sorted(lines))

@@ -173,6 +173,7 @@ def _op_changes(ours: Mapping[str, int], theirs: Mapping[str, int]) -> list[Numb
 
 def gained_findings(these: Sequence[Finding], those: Sequence[Finding]) -> list[Finding]:
     """By rule. Of a rule's findings, those with a subject that the other side lacks are the new ones."""
+    these, those = ([part for each in side for part in each.unfolded] for side in (these, those))
     spare = Counter(each.rule for each in these) - Counter(each.rule for each in those)
     known = {(each.rule, each.subject) for each in those}
     surplus = []

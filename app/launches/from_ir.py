@@ -37,6 +37,7 @@ _BUSY_PROGRAMS = 128
 _UNBOUNDED_BYTES = 64 << 20
 _POINTER_ALIGNMENT = 256
 _MOST_USES = 64
+WRAPPED_BYTES = 1 << 30  # only an offset that overflowed reaches this far below a pointer
 
 
 def roles_of(kernel: Kernel, stage: Stage) -> Roles:
@@ -267,7 +268,7 @@ class IrPlanner:
         for name, buffer in buffers.items():
             if buffer.reach is not None and buffer.bytes is not None and buffer.reach > buffer.bytes:
                 yield f"{name} has {buffer.bytes:,} bytes, but the kernel can reach {buffer.reach:,}."
-            if buffer.bytes_before >= 1 << 30:
+            if buffer.bytes_before >= WRAPPED_BYTES:
                 yield f"An offset into {name} overflows 32 bits with these sizes, and turns negative."
             elif buffer.bytes_before:
                 yield f"The kernel reaches below the start of {name}, so room is left there."

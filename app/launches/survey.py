@@ -132,7 +132,7 @@ def survey(evaluator: Evaluator, launch: Launch) -> Survey:
         return found
     found.exhaustive = False
     corner_count = min(max(_CORNER_BUDGET // max(found.accesses, 1), 256), 65536)
-    extremes = _extreme_programs(evaluator, launch, corner_count)
+    extremes = extreme_programs(evaluator, launch, corner_count)
     # A fixed random draw, because even steps can fall in with the grid's own period.
     edges = np.linspace(0, count - 1, min(affordable // 4 + 2, 257))
     spread = edges[:-1] + np.random.default_rng(0).random(len(edges) - 1) * np.diff(edges)
@@ -148,7 +148,7 @@ def _evenly(first: int, last: int, count: int) -> Array:
     return np.append(np.arange(first, last, (last - first) // count + 1), last)
 
 
-def _extreme_programs(evaluator: Evaluator, launch: Launch, budget: int) -> Array:
+def extreme_programs(evaluator: Evaluator, launch: Launch, budget: int) -> Array:
     """Looks at the corners of each tile, over the whole grid and then ever closer to the best programs."""
     last = launch.program_count - 1
     numbers, gap = _evenly(0, last, budget), last // budget

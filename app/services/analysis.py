@@ -20,8 +20,8 @@ from app.storage.jobs import Job
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_REPORT = Derived("analysis", Report, revision=4)
-_SUMMARY = Derived("analysis-summary", Summary, revision=4)
+_REPORT = Derived("analysis", Report, revision=5)
+_SUMMARY = Derived("analysis-summary", Summary, revision=5)
 _COSTS = Derived("costs", Costs, revision=3)
 _OFFLOAD_ABOVE_BYTES = 1 << 20
 _BATCH = 12

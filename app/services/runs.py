@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from app.analysis.findings import Finding, plan_findings
 from app.analysis.traffic import Traffic, traffic
 from app.core.errors import JobFailedError, NotFoundError, OverLimitError, UnavailableError
 from app.core.manifest import Record
@@ -28,6 +29,7 @@ _LARGEST_INPUT_DOWNLOAD = 1 << 30
 
 class PlanReply(LaunchPlan):
     traffic: Traffic
+    findings: tuple[Finding, ...]  # accesses out of bounds, and offsets that overflow
     recorded_launches: int  # how many the kernel came with
     cannot_run: str | None  # why this server cannot run the kernel, whatever the plan
     dtypes: tuple[DType, ...]  # what a buffer may be said to hold
@@ -78,6 +80,7 @@ def plan_for(workspace: Workspace, kernel_id: str, overrides: PlanOverrides) -> 
     return PlanReply(
         **dict(plan),
         traffic=predicted,
+        findings=plan_findings(kernel, plan),
         recorded_launches=len(kernel.manifest.launches),
         cannot_run=cannot_run(workspace, kernel_id),
         dtypes=tuple(DTYPES),

@@ -14,7 +14,7 @@ HEALTHY = [
     "look-up",
     "tf32",
     "transposes",
-    *(name for name in DUMPS if "strided" not in name),
+    *(name for name in DUMPS if "strided" not in name and "control" not in name),
 ]
 
 
@@ -44,6 +44,41 @@ def test_a_mask_is_blamed_on_its_argument(client, kernel_at):
     assert [place["source"]["line"] for place in finding["places"]] == [8, 9]
     ptx = client.get(f"{route}/stages/ptx/text").text.split("\n")
     assert sum("ld.global.b32" in ptx[line - 1] for line in finding["lines"]["ptx"]) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "instruction"),
+    [
+        ("odd-length", "ld.global.b32"),
+        ("unswizzled", "ld.shared"),
+        ("ordered", "atom.global"),
+        ("converts", "st.shared"),
+    ],
+)
+def test_a_link_leads_to_the_instruction_that_does_the_work(client, kernel_at, name, instruction):
+    route = kernel_at(name)
+    finding = client.get(f"{route}/findings").json()[0]
+    ptx = client.get(f"{route}/stages/ptx/text").text.split("\n")
+    assert instruction in ptx[finding["links"]["ptx"] - 1]
+    assert finding["links"]["ttgir"] == finding["line"]
+
+
+def test_an_unused_atomic_needs_no_ordering(warnings):
+    (finding,) = warnings("ordered")
+    assert (finding["rule"], finding["subject"], finding["source"]["line"]) == ("atomic-ordering", "dst", 10)
+    assert 'sem="relaxed"' in finding["advice"]
+    assert [each["subject"] for each in warnings("3.9-sm_80-control")] == ["bins_ptr"]
+
+
+@pytest.mark.parametrize("change", [("acq_rel", "relaxed"), ("acq_rel", "release"), ("fadd,", "exch,")])
+def test_an_ordering_that_was_chosen_or_may_guard_a_lock_is_left_alone(warnings, change):
+    assert warnings("ordered", keep="ttgir ptx json", edit={"ttgir": change}) == []
+
+
+def test_a_narrow_access_beside_a_long_loop_warns_only_if_it_wastes_sectors(warnings):
+    assert warnings("swizzled") == []
+    lanes_down_a_column = {"ttgir": ("[1, 32], warpsPerCTA = [4, 1]", "[32, 1], warpsPerCTA = [1, 4]")}
+    assert "vector-width" in [each["rule"] for each in warnings("swizzled", edit=lanes_down_a_column)]
 
 
 @pytest.mark.parametrize(
@@ -127,6 +162,7 @@ def test_a_conversion_in_a_loop_names_the_ops_on_each_side(analysis):
         ("layout-conversions", "warning"),
         ("pipelining", "info"),
     ]
+    assert "store them once after the loop" in report["findings"][0]["advice"]
 
 
 def test_the_shared_memory_moves_of_old_releases_are_not_conversions(analysis):
@@ -192,6 +228,16 @@ def test_approximate_arithmetic_is_found(analysis):
     assert "div.full.f32" in uses["approximate"]["instructions"]
     assert "fused" in uses
     assert "tf32" not in uses
+
+
+def test_the_notes_on_rounding_are_one_finding(analysis):
+    (folded,) = analysis("3.9-sm_80-layer_norm")["findings"]
+    assert (
+        folded["message"]
+        == "Rounding is affected by fused multiply-adds, approximations and flushing to zero."
+    )
+    assert [each["subject"] for each in folded["parts"]] == ["fused", "approximate", "flush-to-zero"]
+    assert "`div.full.f32`" in folded["parts"][1]["message"]
 
 
 @pytest.mark.parametrize(

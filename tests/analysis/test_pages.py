@@ -34,6 +34,18 @@ def test_a_finding_leads_to_its_lines_and_its_traffic(page, kernel_at):
     expect(page.locator(".cost-cell")).to_have_count(0)
 
 
+def test_a_findings_links_land_on_the_load(page, kernel_at):
+    page.goto(kernel_at("odd-length").removeprefix("/api/v1"))
+    links = page.locator('.finding[data-rule="vector-width"]').get_by_role("link")
+    expect(links).to_have_text([re.compile(each) for each in ("costly.py:8", "^TTGIR", "^PTX", "^SASS")])
+    for stage, instruction in (("ptx", "ld.global.b32"), ("sass", "LDG.E")):
+        page.get_by_role("tab", name="Overview").click()
+        links.filter(has_text=stage).click()
+        line = page.locator(f".pane[data-pane={stage}] .line.selected")
+        expect(line).to_contain_text(instruction)
+        expect(line).to_be_in_viewport()
+
+
 def test_the_worst_kernel_is_one_sort_away(page, upload, folder):
     with held_back(page, "**/analysis"):
         page.goto(f"/uploads/{upload(folder)['id']}")

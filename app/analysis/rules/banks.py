@@ -52,14 +52,15 @@ def _phrase(access: SharedAccess) -> str:
 
 
 def _advice(kernel: Kernel, worst: SharedAccess) -> str:
-    if worst.op.has("convert_layout") and Quirk.UNSWIZZLED_SCRATCH.holds(kernel.release.newest):
-        return "Move the conversion out of the loop, or use Triton 3.5 or later, which swizzles its buffer."
     if worst.op.has("convert_layout"):
-        return "Move the conversion out of the loop."
+        if Quirk.UNSWIZZLED_SCRATCH.holds(kernel.release.newest):
+            return "Use Triton 3.5 or later, which swizzles the buffer of a layout conversion."
+        return "Try another num_warps or block shape, which changes the layouts that are converted."
     is_gluon = kernel.has("glir") or (kernel.has("source") and not kernel.has("ttir"))
     if ops_of(kernel, "dot") and not is_gluon:
         return (
             "A dot's operand lies in shared memory as it does in global memory. "
             "Pass that tensor transposed, so that its other dimension is the contiguous one."
         )
-    return "Give the buffer a swizzled or padded layout, so that its rows start in different banks."
+    in_gluon = "give the buffer a swizzled or padded layout, so that its rows start in different banks."
+    return in_gluon.capitalize() if is_gluon else f"Try another block shape. In Gluon, {in_gluon}"

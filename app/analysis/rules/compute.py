@@ -1,13 +1,11 @@
-"""Costly conversions, dots without tensor cores, loops that wait for their loads, and rounding."""
+"""Dots that miss the tensor cores or idle them, and loops that wait for their loads."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from app.analysis.accesses import accesses, accesses_by_op
-from app.analysis.conversions import Anchor, Conversion, conversions
+from app.analysis.accesses import accesses_by_op
 from app.analysis.dots import Dot, dots, strided_operands
-from app.analysis.ir import is_unfinished, ops_of, trip_count
-from app.analysis.numerics import NumericKind, numerics
+from app.analysis.ir import is_unfinished, ops_of, runs_briefly
 from app.analysis.overlap import load_flights
 from app.analysis.ptxas import ptxas_warnings
 from app.analysis.rules.finding import Finding, Severity, finding, listed
@@ -19,10 +17,6 @@ from parsers.mlir import Op
 from parsers.mlir.regions import enclosing_loop
 from parsers.opcodes import Role
 
-_SMALL_CONVERSION_BYTES = 2048  # a vector of row maxima or indices, not a tile
-
-_FEW_PASSES = 2
-
 _LOSSES = {
     "wgmma": (
         "ptxas made each wgmma wait for the one before it, so the tensor cores idle between them.",
@@ -33,88 +27,6 @@ _LOSSES = {
         "Try it without warp_specialize.",
     ),
 }
-
-_NUMERICS: dict[NumericKind, tuple[str, str]] = {
-    "tf32": (
-        "A dot on f32 runs in tf32, which keeps 10 of the 23 mantissa bits of its operands",
-        'Pass input_precision="ieee" or "tf32x3" to tl.dot for f32 accuracy.',
-    ),
-    "fused": (
-        "Multiplies and adds are fused, and round once where separate ones round twice",
-        "enable_fp_fusion=False stops the compiler's own fusing; library functions keep theirs.",
-    ),
-    "approximate": (
-        "Some operations use the hardware's approximations, which are not correctly rounded",
-        "tl.div_rn, tl.sqrt_rn and libdevice's functions are more exact, and slower.",
-    ),
-    "flush-to-zero": (
-        "Some operations treat subnormal numbers as zero",
-        "This matters only for f32 values nearer to zero than 1.2e-38.",
-    ),
-    "atomic-order": (
-        "Floats are added atomically, in an order that changes from run to run",
-        "For repeatable sums, store partial results and reduce them in a second kernel.",
-    ),
-}
-
-
-_TF32X3 = (
-    "A dot on f32 is the sum of three tf32 products, which is close to f32 but not equal to it",
-    'Pass input_precision="ieee" to tl.dot for f32 arithmetic, without tensor cores.',
-)
-
-
-def conversion_findings(kernel: Kernel) -> Iterator[Finding]:
-    """One for each loop. A conversion that runs once, as after a dot, is the price of coalescing."""
-    by_loop: dict[int, list[Conversion]] = defaultdict(list)
-    for each in conversions(kernel).items:
-        if each.kind == "shared" and each.loop_line and (each.bytes or 0) >= _SMALL_CONVERSION_BYTES:
-            by_loop[each.loop_line].append(each)
-    if not by_loop or is_unfinished(kernel):
-        return
-    brief = {loop.line for loop in ops_of(kernel, "scf.for") if _runs_briefly(loop)}
-    for line, group in by_loop.items():
-        group.sort(key=lambda each: -(each.bytes or 0))
-        worst, total = group[0], sum(each.bytes or 0 for each in group)
-        message = (
-            f"Each pass of the loop sends {total:,} bytes through shared memory, with barriers, for "
-            f"{counted(len(group), 'layout conversion')}. {'The largest' if group[1:] else 'It'} takes "
-            f"{worst.tensor} from {_side(worst.from_layout, worst.producer)} "
-            f"to {_side(worst.to_layout, worst.consumer)}."
-        )
-        advice = "Keep the value in one layout inside the loop, and convert it once before or after."
-        severity: Severity = "info" if line in brief else "warning"
-        if line_of_access := _narrow_side(kernel, worst):
-            advice = (
-                f"The access on TTGIR line {line_of_access} has a layout of its own because it is narrow. "
-                "Widen it, and the two layouts may become one."
-            )
-        if all(map(_is_plain_transpose, group)):
-            severity, advice = (
-                "info",
-                "The tensors are contiguous along different dimensions, and this keeps both coalesced.",
-            )
-        yield finding(
-            "layout-conversions", severity, [each.place for each in group], message, advice, worst.tensor
-        )
-
-
-def _narrow_side(kernel: Kernel, conversion: Conversion) -> int | None:
-    if not conversion.from_layout == conversion.to_layout == "blocked":
-        return None
-    lines = [anchor.place.line for anchor in (conversion.producer, conversion.consumer) if anchor]
-    sides = (each for each in accesses(kernel).items if each.place.line in lines)
-    return next(
-        (each.place.line for each in sides if any(limit.kind == "alignment" for limit in each.limits)), None
-    )
-
-
-def _is_plain_transpose(conversion: Conversion) -> bool:
-    return conversion.transposes and conversion.from_layout == conversion.to_layout == "blocked"
-
-
-def _side(layout: str, anchor: Anchor | None) -> str:
-    return f"the {layout} layout" + (f" of `{anchor.op}` (TTGIR line {anchor.place.line})" if anchor else "")
 
 
 def dot_findings(kernel: Kernel) -> Iterator[Finding]:
@@ -190,12 +102,8 @@ def pipelining_findings(kernel: Kernel) -> Iterator[Finding]:
             loads = f"{counted(len(stalled), 'load')} ({size}{f' from {buffers}' * bool(buffers)})"
             message = f"Each pass of the loop waits for {loads} with no dot running. {stalled[0].reason}"
             places = [load.place for load in stalled]
-            severity: Severity = "info" if cause == "stages" or _runs_briefly(loop) else "warning"
+            severity: Severity = "info" if cause == "stages" or runs_briefly(loop) else "warning"
             yield finding("pipelining", severity, places, message, advice, buffers.replace("`", ""))
-
-
-def _runs_briefly(loop: Op) -> bool:
-    return (trip_count(loop) or _FEW_PASSES + 1) <= _FEW_PASSES
 
 
 def ptxas_findings(kernel: Kernel) -> Iterator[Finding]:
@@ -213,14 +121,3 @@ def ptxas_findings(kernel: Kernel) -> Iterator[Finding]:
         places = [place_at(kernel, "ptx", line) for line in lines if line <= kernel.ptx().line_count]
         message += f' ptxas says: "{said}".' * bool(said)
         yield finding("ptxas-warning", "warning", places[::-1], message, advice, warning.loss)
-
-
-def numerics_findings(kernel: Kernel) -> Iterator[Finding]:
-    for use in numerics(kernel).items:
-        fact, advice = _NUMERICS[use.kind]
-        if use.kind == "tf32" and {dot.tf32x3 for dot in dots(kernel).items if dot.tf32} == {True}:
-            fact, advice = _TF32X3
-        opcodes = listed([f"{count:,} `{opcode}`" for opcode, count in use.instructions.items()])
-        yield finding(
-            "numerics", "info", use.places, f"{fact}: {opcodes}." if opcodes else f"{fact}.", advice, use.kind
-        )

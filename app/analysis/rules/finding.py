@@ -33,6 +33,12 @@ class Finding(Record):
     source: SourceLine | None = None
     subject: str = ""  # with the rule, tells the same finding in another build of the kernel
     places: tuple[Place, ...] = ()  # all that it is about; `stage` and `line` are those of the first
+    parts: tuple["Finding", ...] = ()  # the notes that it sums up
+    saved_us: float | None = None  # for one launch: the time that mending it would save, estimated
+
+    @property
+    def unfolded(self) -> tuple["Finding", ...]:
+        return self.parts or (self,)
 
 
 def finding(

@@ -1,12 +1,13 @@
-"""Global accesses that are narrower than they could be, or scattered."""
+"""Global accesses that are narrower than they could be, scattered, or ordered for nothing."""
 
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from app.analysis.accesses import Access, accesses
+from app.analysis.accesses import Access, accesses, accesses_by_op
 from app.analysis.coalescing import sparse_accesses
+from app.analysis.ir import ops_of, trip_count
 from app.analysis.rules.finding import Finding, finding, listed
 from app.core.kernel import Kernel
 from parsers.targets import SECTOR_BYTES
@@ -16,6 +17,7 @@ _NARROW_BITS, _WIDE_BITS = 32, 64
 _MINOR_SHARE = 1 / 8  # of the kernel's largest block: a smaller access is a side show
 _SPARSE_STRIDE = 4
 _WARP = 32
+_MANY_PASSES = 8
 _SCATTER_ADVICE = "Make the block cover neighbouring elements of the contiguous dimension, 32 bytes or more."
 
 
@@ -54,7 +56,42 @@ def access_findings(kernel: Kernel) -> Iterator[Finding]:
         yield finding(
             "uncoalesced", "warning", [each.place for each in group], message, advice, _buffers(group)
         )
-    yield from map(_narrow, narrow.values())
+    for group in narrow.values():
+        if not all(_is_beside_the_work(kernel, each) for each in group):
+            yield _narrow(group)
+
+
+def ordering_findings(kernel: Kernel) -> Iterator[Finding]:
+    """Atomics whose result is unused, with the ordering that Triton gives them when none is asked for."""
+    ordered = [
+        access
+        for op, access in accesses_by_op(kernel).items()
+        if "tt.atomic_rmw" in (op.kind, *op.row.origins)
+        if op.keyword("sem") == "acq_rel" and not any(result.uses for result in op.results)
+        if _only_accumulates(op.keyword("atomic_rmw_op"), access)
+    ]
+    if ordered and not kernel.mlir("ttgir").warnings:
+        message = (
+            f"{_subject(ordered)}: the result is unused, yet the ordering is the default `acq_rel`, "
+            "which puts a memory fence around the update."
+        )
+        advice = 'Pass sem="relaxed", unless the update tells other programs that earlier stores are done.'
+        places = [each.place for each in ordered]
+        yield finding("atomic-ordering", "warning", places, message, advice, _buffers(ordered))
+
+
+def _only_accumulates(operation: str | None, access: Access) -> bool:
+    """An exchange or a single integer may be a lock or a counter, which needs its ordering."""
+    return operation == "fadd" or (operation != "exch" and math.prod(access.shape or ()) > 1)
+
+
+def _is_beside_the_work(kernel: Kernel, access: Access) -> bool:
+    """It runs once and fills its sectors, while a long loop works on as large a block."""
+    if access.in_loop or access.width_bits != _NARROW_BITS or not access.lanes_adjacent:
+        return False
+    long_loops = (op for op in ops_of(kernel, "loop") if trip_count(op) not in range(_MANY_PASSES))
+    blocks = (value.type.size for loop in long_loops for op in loop.walk() for value in op.results)
+    return max(blocks, default=0) >= math.prod(access.shape or ())
 
 
 def _has_wide_stride(access: Access) -> bool:

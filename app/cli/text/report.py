@@ -102,7 +102,11 @@ def _resources(used: Resources, details: bool) -> Iterator[tuple[int, str]]:
 
 def _findings(report: Report, is_sound: bool) -> Iterator[tuple[int, str]]:
     for finding in report.findings:
-        yield 1, f"{finding.severity} [{finding.rule}]{_where(finding)}"
+        if finding.rule == "numerics":
+            yield 1, f"{finding.severity} [{finding.rule}] {finding.message}"
+            continue
+        cost = f" (costs about {float(f'{finding.saved_us:.2g}'):,g} us)" if finding.saved_us else ""
+        yield 1, f"{finding.severity} [{finding.rule}]{_where(finding)}{cost}"
         yield 2, finding.message
         if finding.advice and finding.severity != "info":
             yield 2, f"Try: {finding.advice}"
@@ -116,7 +120,7 @@ def _findings(report: Report, is_sound: bool) -> Iterator[tuple[int, str]]:
 
 def _where(finding: LinkedFinding) -> str:
     sources = list(dict.fromkeys(str(place.source) for place in finding.places if place.source))
-    stages = [f"{stage}:{lines[0]}" for stage, lines in finding.lines.items() if finding.severity != "info"]
+    stages = [f"{stage}:{line}" for stage, line in finding.links.items() if finding.severity != "info"]
     return "".join(f" {each}" for each in (*sources[:3], *stages))
 
 
@@ -135,6 +139,8 @@ def _details(report: Report) -> Iterator[tuple[int, str]]:
     yield from _shared_memory(report.shared_memory)
     yield from _section("Spills", [_spill(each) for each in report.spills.items])
     yield from _section("Layout conversions", [_conversion(each) for each in report.conversions.items])
+    rounding = (part for each in report.findings if each.rule == "numerics" for part in each.unfolded)
+    yield from _section("Numerics", [_row(each.places[0], each.message, each.advice) for each in rounding])
     yield from _section("Dots", [_dot(each) for each in report.dots.items])
     yield from loop_lines(report.loops.items)
 

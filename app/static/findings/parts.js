@@ -1,4 +1,4 @@
-/** The pieces that the sections of the Findings tab are made of. */
+/** The pieces that the sections of the Overview are made of. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
 /** @import { Child } from "../lib/dom.js" */
