@@ -1,7 +1,8 @@
 """An encoding's fields, checked as they are read, so that each error names the encoding and the field."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cached_property
 
 from app.core.errors import BadInputError, OverLimitError
@@ -263,11 +264,17 @@ def _known(attribute: Attribute) -> Encoding:
     if encoding.dialect == "gluon":
         raise encoding.unsupported("it stands for a layout that the compiler chooses later; see the TTGIR")
     if encoding.dialect not in _DIALECTS or encoding.mnemonic not in FIELDS:
-        raise encoding.unsupported("it is not one of the encodings whose rule is known")
+        like = _suggestion(encoding.mnemonic, FIELDS) if encoding.dialect in _DIALECTS else ""
+        raise encoding.unsupported(f"it is not one of the encodings whose rule is known{like}")
     for name in attribute.parameters:
         if name not in FIELDS[encoding.mnemonic]:
-            raise encoding.unsupported(f"the meaning of its field {name[:60]} is not known")
+            like = _suggestion(name, FIELDS[encoding.mnemonic])
+            raise encoding.unsupported(f"the meaning of its field {name[:60]} is not known{like}")
     return encoding
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    return "".join(f"; the nearest is {each}" for each in get_close_matches(name[:60], known, 1))
 
 
 def parse_encoding(text: str) -> Encoding:

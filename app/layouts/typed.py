@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
 
 from app.core.errors import BadInputError
 from app.layouts.algebra import Point
 from app.layouts.encoding import MAX_INDEX_BITS, Encoding, parse_encoding, require_short
 from app.layouts.engine import Layout, derive
+from app.layouts.slips import placed
 from app.layouts.tiling import per_cta
 from app.layouts.values import buffer_shape, filled_shape, has_layout, written_types
 from parsers.dtypes import bits_named
@@ -37,12 +40,22 @@ _TELLING_FIELDS = {
 
 def typed_layout(text: str, shape: Sequence[int] | None, dtype: str | None, version: str | None) -> Layout:
     """A pasted type supplies the shape and dtype that are not given. Failing that, one tile is shown."""
-    encoding, pasted_shape, pasted_bits = _read_text(text)
     release = stated_release(version)
     if version and release is None:
         raise BadInputError(f"'{version[:40]}' is not a Triton version. One looks like 3.4 or 3.4.0.")
-    bits = bits_of(dtype) if dtype else pasted_bits
-    return derive(encoding, shape or pasted_shape or natural_shape(encoding, bits), bits, release)
+    bits = bits_of(dtype) if dtype else None
+    try:
+        encoding, own_shape, own_bits = _read_text(text)
+        bits = bits or own_bits
+        layout = derive(encoding, shape or own_shape or natural_shape(encoding, bits), bits, release)
+    except BadInputError as error:
+        raise BadInputError(placed(text, str(error))) from None
+    overridden = []
+    if shape and own_shape and tuple(shape) != own_shape[-len(shape) :]:
+        overridden.append(f"The type's own shape is {'x'.join(map(str, own_shape))}; the given one is drawn.")
+    if own_bits and bits != own_bits:
+        overridden.append(f"The type's own elements have {own_bits} bits; the given {dtype} is used.")
+    return replace(layout, notes=(*overridden, *layout.notes))
 
 
 def parse_shape(text: str | None) -> Point | None:
@@ -95,6 +108,9 @@ def _with_name(text: str) -> str:
     fields = fields[1:-1] if fields.startswith("{") and fields.endswith("}") else fields
     names = re.findall(r"(\w+)\s*=", outline(fields))
     name = next((name for field, name in _TELLING_FIELDS.items() if field in names), None)
+    # The telling field may be the one that is misspelled.
+    near = (name for field, name in _TELLING_FIELDS.items() if get_close_matches(field, names, 1, 0.8))
+    name = name or next(near, None)
     return f"#{name}<{{{fields}}}>" if name else text
 
 

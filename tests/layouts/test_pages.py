@@ -1,6 +1,7 @@
 """Layout maps in a real browser."""
 
 from urllib.parse import urlencode
+from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
@@ -162,3 +163,58 @@ def test_colliding_lanes_are_marked(page):
     expect(page.locator(".layout-conflicts .badge")).to_have_text("4-way bank conflict")
     page.get_by_role("button", name="Lane 1, bank 4, collides").hover()
     expect(page.get_by_text("collides with L3, L5, L7")).to_be_visible()
+
+
+def test_a_slip_is_marked_in_its_own_box(page):
+    typed(page, encoding=ROWS, against=ROWS, shape="64x8")
+    for label, old, new, marked, said in (
+        ("Encoding", "[16, 2]", "[16, 2", "[16, 2", "a ']' is missing"),
+        ("Second encoding", "[1, 4],", "[1, 4]", "[1, 4]", "A ',' is missing before threadsPerWarp"),
+        ("Second encoding", "warpsPerCTA", "warpsPerCta", "[16, 2], ", "the nearest is warpsPerCTA"),
+    ):
+        box, text = page.get_by_label(label, exact=True), "\n " + ROWS.replace(old, new)
+        box.fill(text)
+        expect(page.get_by_role("alert")).to_contain_text(said)
+        expect(page.locator("[aria-invalid=true]")).to_have_attribute("aria-label", label)
+        before = box.locator("xpath=..").locator("mark").evaluate("(mark) => mark.previousSibling.data")
+        assert before == text[: text.index(marked) + len(marked)]
+        box.fill(ROWS)
+    page.get_by_label("Element type").fill("f17")
+    expect(page.locator("[aria-invalid=true]")).to_have_attribute("name", "dtype")
+
+
+def test_a_typed_type_outranks_the_fields_until_they_are_typed_again(page):
+    viewer = typed(page, encoding=ROWS, shape="32x16", dtype="f32")
+    page.get_by_label("Encoding", exact=True).fill(f"tensor<128x64xf16, {swizzled(8, 1, 8)}>")
+    expect(viewer).to_contain_text("Bank:")
+    hover(viewer, (127, 0), (128, 64))
+    expect(readout(viewer)).to_have_text("[127, 0] is at offset 8184: byte 16368, bank 28")
+    page.get_by_label("Shape", exact=True).fill("8x64")
+    expect(viewer).to_contain_text("The type's own shape is 128x64")
+
+
+def exported(page):
+    """All the text of the image, and the labels of each map's cells."""
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export SVG").click()
+    image = ElementTree.parse(download.value.path()).getroot()
+    maps = [[cell.text for cell in labels] for labels in image.findall(".//*[@class='labels']")]
+    return " ".join(image.itertext()), maps
+
+
+def test_the_link_and_the_export_have_the_view_on_show(page):
+    viewers = typed(page, encoding=ROWS, against=blocked([1, 1], [4, 8], [4, 1], [1, 0]), shape="64x8")
+    viewers.last.get_by_role("button", name="Threads").click()
+    viewers.last.get_by_label("Colour by").select_option("movement")
+    viewers.first.get_by_role("spinbutton", name="Thread").fill("37")
+    page.get_by_role("button", name="Copy link").click()
+    page.goto(page.evaluate("navigator.clipboard.readText()"))
+    expect(viewers.last.get_by_role("button", name="Threads")).to_have_attribute("aria-pressed", "true")
+    text, (tensor, threads) = exported(page)
+    assert (tensor[18 * 8 + 6], threads[37 * 4 + 1]) == ("T37:r2", "20,5")
+    assert all(each in text for each in ("Through shared memory", "colour is the origin", "Thread 37 is lit"))
+
+    viewers = typed(page, encoding=LANE_FOR_EACH_ROW, against=swizzled(4, 1, 2), shape="32x32", dtype="f32")
+    viewers.last.get_by_role("button", name="Memory").click()
+    text, (_, memory) = exported(page)
+    assert ("4-way bank conflict" in text, memory[32]) == (True, "1,4")

@@ -25,7 +25,7 @@ export function conflictsView(conflicts) {
     { class: "stack layout-conflicts" },
     h(
       "div",
-      { class: "stack tight" },
+      { class: "stack tight layout-verdict" },
       h("div", { class: "row" }, unknown ? badge("Bank conflicts unknown") : known),
       h(
         "p",

@@ -9,7 +9,7 @@ import { emptyState, h } from "../lib/dom.js";
 import { conflictsView } from "./conflicts.js";
 import { layoutList } from "./list.js";
 import { conversionView } from "./pair.js";
-import { noteList, Viewer } from "./viewer.js";
+import { noteList, Viewer, viewQuery } from "./viewer.js";
 import { extents } from "./wording.js";
 
 const STAGES = ["ttgir", "glir", "source"];
@@ -102,24 +102,26 @@ function placeView(page, place, action) {
   }
   const { element, viewers } = viewOf(place, layout);
   const [first, second] = viewers.map((viewer) => viewer.map.data);
-  const address = url("/layout", {
-    encoding: first.encoding,
-    shape: first.shape.join("x"),
-    dtype: place.dtype,
-    triton_version: layout.read_as,
-    against: second?.encoding,
-    against_shape: second && String(second.shape) !== String(first.shape) ? second.shape.join("x") : null,
-    target: place.conversion && page.kernel.target,
-    ...(place.bank_conflicts && second && { dtype: `i${second.element_bits}` }), // the registers may hold pointers
-  });
+  const address = () =>
+    url("/layout", {
+      encoding: first.encoding,
+      shape: first.shape.join("x"),
+      dtype: place.dtype,
+      triton_version: layout.read_as,
+      against: second?.encoding,
+      against_shape: second && String(second.shape) !== String(first.shape) ? second.shape.join("x") : null,
+      target: place.conversion && page.kernel.target,
+      ...(place.bank_conflicts && second && { dtype: `i${second.element_bits}` }), // the registers may hold pointers
+      ...viewQuery(viewers),
+    });
   const edit = h(
     "a",
-    { href: address, title: "Change it, share it or export it on a page of its own" },
+    { href: address(), title: "Change it, share it or export it on a page of its own" },
     "Edit",
   );
   return h(
     "div",
-    { class: "stack tight" },
+    { class: "stack tight", onview: () => edit.setAttribute("href", address()) },
     h("div", { class: "row" }, title, action, edit),
     noteList(place.notes),
     element,

@@ -2,12 +2,14 @@
 
 /** @import { LayoutMap as LayoutData } from "../lib/schema.js" */
 
-import { ApiError, isAbort, latestOnly, post, send, url } from "../lib/api.js";
-import { byId, copyText, debounced, emptyState, failedState, fill, h, messageOf, toast } from "../lib/dom.js";
+import { ApiError, isAbort, latestOnly, post, url } from "../lib/api.js";
+import { byId, copyText, debounced, emptyState, fill, h, messageOf, toast } from "../lib/dom.js";
 import { conflictsView } from "./conflicts.js";
+import { svgOf } from "./export.js";
 import { conversionView, linked } from "./pair.js";
 import { PRESETS } from "./presets.js";
-import { noteList, Viewer } from "./viewer.js";
+import { clearSlip, showSlip } from "./slip.js";
+import { noteList, Viewer, viewPrefix, viewQuery } from "./viewer.js";
 
 const FIELDS = [
   "encoding",
@@ -20,18 +22,27 @@ const FIELDS = [
   "target",
 ];
 const TYPING_PAUSE_MS = 120;
+/** A type in an encoding's box brings what these fields would otherwise override. */
+const BROUGHT_BY_A_TYPE = { encoding: ["shape", "dtype"], against: ["against_shape"] };
 
 const form = byId("layout-form", HTMLFormElement);
-const [result, problem] = [byId("layout-result"), byId("layout-problem")];
+const result = byId("layout-result");
 const presetMenu = byId("preset", HTMLSelectElement);
 const svgButton = byId("svg", HTMLButtonElement);
 const nextSignal = latestOnly();
 /** @type {Viewer[]} */
 let viewers = [];
+/** The shape and element type that each box last held. @type {Record<string, string | undefined>} */
+const lastTypes = {};
 
 /** @param {string} name */
 const field = (name) => /** @type {HTMLInputElement} */ (form.elements.namedItem(name));
 const typed = (/** @type {string} */ name) => field(name).value.trim() || null;
+
+const typeIn = (/** @type {string} */ name) =>
+  field(name)
+    .value.match(/(?:tensor|memdesc)\s*<\s*\d+x[^,]*/g)
+    ?.at(-1);
 
 /** @param {string} name */
 function typedShape(name) {
@@ -46,10 +57,19 @@ function asked() {
   return { shape: typedShape("shape"), dtype: typed("dtype"), triton_version: typed("triton_version") };
 }
 
+/** The text goes as it is, so that a refusal's line and column count in the box.
+ * @param {string} box @param {object} request @param {AbortSignal} signal */
+function layoutIn(box, request, signal) {
+  return post("/layouts", { ...request, encoding: field(box).value }, { signal }).catch((error) => {
+    throw error instanceof ApiError ? Object.assign(error, { box }) : error;
+  });
+}
+
 /** @param {AbortSignal} signal @returns {Promise<{element: HTMLElement, viewers: Viewer[]}>} */
 async function view(signal) {
-  const first = await post("/layouts", { ...asked(), encoding: typed("encoding") }, { signal });
+  const first = await layoutIn("encoding", asked(), signal);
   field("shape").placeholder = first.shape.join("x");
+  field("dtype").placeholder = typeIn("encoding")?.replace(/^.*?(\d+x)+/, "") ?? "any";
   if (!typed("against")) {
     const viewer = new Viewer(first);
     return { element: viewer.element, viewers: [viewer] };
@@ -60,10 +80,10 @@ async function view(signal) {
     dtype: typed("dtype") ?? (first.element_bits && `i${first.element_bits}`),
   };
   const other = {
-    shape: typedShape("against_shape") ?? first.shape,
+    shape: typedShape("against_shape") ?? (typeIn("against") ? null : first.shape),
     triton_version: typed("against_version") ?? typed("triton_version"),
   };
-  const second = await post("/layouts", { ...shared, ...other, encoding: typed("against") }, { signal });
+  const second = await layoutIn("against", { ...shared, ...other }, signal);
   return pairView(first, second, shared, signal);
 }
 
@@ -87,6 +107,8 @@ async function pairView(first, second, request, signal) {
       const pair = { src: first.encoding, dst: second.encoding, target: typed("target") };
       return conversionView(await post("/layouts/conversion", { ...request, ...pair }, { signal }));
     }
+    if (comparable && memory.space === "registers")
+      notes.push("The shapes differ, so this is no conversion.");
   } catch (error) {
     if (!(error instanceof ApiError) || error.status !== 422) throw error;
     notes.push(error.message);
@@ -97,7 +119,7 @@ async function pairView(first, second, request, signal) {
 
 async function draw() {
   const signal = nextSignal();
-  fill(problem);
+  clearSlip(form);
   svgButton.disabled = true;
   if (!typed("encoding")) {
     result.classList.remove("stale");
@@ -105,9 +127,10 @@ async function draw() {
   }
   try {
     const shown = await view(signal);
-    const colour = new URLSearchParams(location.search).get("color");
+    const query = new URLSearchParams(location.search);
     viewers = shown.viewers;
-    if (colour) viewers[0].colourBy(colour);
+    for (const [index, viewer] of viewers.entries())
+      viewer.restore((name) => query.get(viewPrefix(index) + name));
     fill(result, shown.element);
     result.classList.remove("stale");
     svgButton.disabled = false;
@@ -116,23 +139,23 @@ async function draw() {
     // A half-typed encoding leaves the last map in place, dimmed.
     const hasMap = result.querySelector("canvas") !== null;
     result.classList.toggle("stale", hasMap);
-    if (hasMap) fill(problem, h("p", { class: "callout error", role: "alert" }, messageOf(error)));
-    else fill(result, failedState("This layout cannot be drawn", error));
+    if (!hasMap) fill(result, emptyState("This layout cannot be drawn", "The form says why."));
+    const message = messageOf(error);
+    const quoted = FIELDS.find((name) => message.startsWith(`'${typed(name)?.slice(0, 40)}`));
+    showSlip(field(quoted ?? Object(error).box ?? "encoding"), message);
   }
 }
 
-/** @param {"pushState" | "replaceState"} how @param {string | null} [color] */
-function writeAddress(how, color = new URLSearchParams(location.search).get("color")) {
-  history[how](
-    null,
-    "",
-    url("/layout", { ...Object.fromEntries(FIELDS.map((name) => [name, typed(name)])), color }),
-  );
+/** @param {"pushState" | "replaceState"} how @param {Viewer[]} [shown] */
+function writeAddress(how, shown = viewers) {
+  const fields = Object.fromEntries(FIELDS.map((name) => [name, typed(name)]));
+  history[how](null, "", url("/layout", { ...fields, ...viewQuery(shown) }));
 }
 
 /** @param {Record<string, string | undefined>} values */
 function load(values) {
   for (const name of FIELDS) field(name).value = values[name] ?? "";
+  for (const box of Object.keys(BROUGHT_BY_A_TYPE)) lastTypes[box] = typeIn(box);
   byId("second", HTMLDetailsElement).open = Boolean(values.against);
   draw();
 }
@@ -142,12 +165,16 @@ function loadAddress() {
   load(values.encoding ? values : PRESETS.Registers.Blocked);
 }
 
-async function downloadSvg() {
-  const { map, colouring, at } = viewers[0];
-  const color = colouring.id === "position" ? null : colouring.id;
-  const request = { ...asked(), encoding: typed("encoding"), color, slice: at.slice(0, -2) };
-  const href = URL.createObjectURL(await (await send("POST", "/layouts/svg", request)).blob());
-  h("a", { href, download: `${map.data.family}-${map.shape.join("x")}.svg` }).click();
+function downloadSvg() {
+  const heading = [...result.querySelectorAll(".layout-verdict :is(.badge, p:not([role]))")];
+  const href = URL.createObjectURL(
+    svgOf(
+      viewers,
+      heading.map(({ textContent }) => textContent ?? ""),
+    ),
+  );
+  const name = viewers.map(({ map }) => map.data.family).join("-");
+  h("a", { href, download: `${name}-${viewers[0].map.shape.join("x")}.svg` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
@@ -164,7 +191,7 @@ presetMenu.addEventListener("change", () => {
   const preset = Object.values(PRESETS).find((group) => presetMenu.value in group)?.[presetMenu.value];
   if (!preset) return;
   load(preset);
-  writeAddress("pushState", null);
+  writeAddress("pushState", []);
 });
 const redraw = debounced(() => {
   writeAddress("replaceState");
@@ -173,16 +200,17 @@ const redraw = debounced(() => {
 form.addEventListener("input", (event) => {
   if (event.target === presetMenu) return;
   presetMenu.value = "";
+  form.querySelector(".layout-copy")?.remove();
+  for (const [box, brought] of Object.entries(BROUGHT_BY_A_TYPE)) {
+    const type = typeIn(box);
+    if (type && type !== lastTypes[box]) for (const name of brought) field(name).value = "";
+    lastTypes[box] = type;
+  }
   redraw();
 });
-// A pasted type brings its own shape and element type, which the fields must not override.
-field("encoding").addEventListener("paste", (event) => {
-  if (!/<\d+x/.test(event.clipboardData?.getData("text") ?? "")) return;
-  for (const name of ["shape", "dtype"]) field(name).value = "";
-});
 form.addEventListener("submit", (event) => event.preventDefault());
-result.addEventListener("change", () => writeAddress("replaceState", viewers[0].colouring.id));
-svgButton.addEventListener("click", () => downloadSvg().catch((error) => toast(messageOf(error), "error")));
+result.addEventListener("view", () => writeAddress("replaceState"));
+svgButton.addEventListener("click", downloadSvg);
 byId("copy-link").addEventListener("click", async () => {
   writeAddress("replaceState");
   await copyText(location.href);

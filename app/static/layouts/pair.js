@@ -57,7 +57,7 @@ export function conversionView(conversion) {
     { class: "stack layout-conversion" },
     h(
       "div",
-      { class: "stack tight" },
+      { class: "stack tight layout-verdict" },
       h(
         "div",
         { class: "row" },

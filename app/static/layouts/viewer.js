@@ -1,6 +1,5 @@
 /** One layout: its sentence, its map, and the controls for both. */
 
-/** @import { Child } from "../lib/dom.js" */
 /** @import { LayoutMap as LayoutData } from "../lib/schema.js" */
 /** @import { Place } from "./map.js" */
 /** @import { Cell, Colouring } from "./sheets.js" */
@@ -26,6 +25,18 @@ export function noteList(notes) {
   return notes.map((note) => h("p", { class: "callout small" }, note));
 }
 
+/** The names that an address gives to the views of a first and a second map. @param {number} index */
+export const viewPrefix = (index) => (index ? "against_" : "");
+
+/** How some maps are shown, for the address of the layout page. @param {Viewer[]} viewers */
+export function viewQuery(viewers) {
+  const entries = viewers.flatMap(({ state }, index) =>
+    Object.entries(state).map(([name, value]) => [viewPrefix(index) + name, value]),
+  );
+  return Object.fromEntries(entries);
+}
+
+/** Its element sends a bubbling `view` event when the way that it is shown changes. */
 export class Viewer {
   /** Told of the user's own hovers and choices. @type {{hover?: (point: number[] | null) => void, choose?: (place: Place | null) => void}} */
   listeners = {};
@@ -53,9 +64,10 @@ export class Viewer {
   #sheet;
   #grid;
 
-  /** @param {LayoutData} data @param {{title?: Child, colouring?: (map: LayoutMap) => Colouring}} [options] */
+  /** @param {LayoutData} data @param {{title?: string, colouring?: (map: LayoutMap) => Colouring}} [options] */
   constructor(data, { title, colouring } = {}) {
     this.map = new LayoutMap(data);
+    this.title = title;
     this.colourings = [...colourings(this.map), ...(colouring ? [colouring(this.map)] : [])];
     this.colouring = this.colourings[0];
     /** The slice that is shown: an index for each dimension, of which the drawn two do not count. */
@@ -94,6 +106,50 @@ export class Viewer {
     const liked = preferences.get(data.space);
     this.#showsHardware = Boolean(liked?.hardware) && !this.#sheetButtons[1].disabled;
     this.colourBy(liked?.colouring ?? this.colouring.id);
+  }
+
+  get sheet() {
+    return this.#sheet;
+  }
+
+  get isLit() {
+    return this.#chosen && this.map.heldAt(this.#chosen);
+  }
+
+  get alarmedCells() {
+    return this.#alarmed.flatMap((each) => this.#sheet.cellsOf(each));
+  }
+
+  /** Null stands for what a new map starts with. @returns {Record<string, string | null>} */
+  get state() {
+    const place = this.#chosen ?? {};
+    return {
+      view: this.#showsHardware ? HARDWARE_TITLES[this.map.data.space].toLowerCase() : null,
+      color: this.colouring === this.colourings[0] ? null : this.colouring.id,
+      slice: this.at.some(Boolean) ? this.at.join(",") : null,
+      thread: "lane" in place ? String(this.map.thread(place)) : null,
+      warp: "warp" in place && !("lane" in place) ? String(place.warp) : null,
+      cta: place.block ? String(place.block) : null,
+    };
+  }
+
+  /** Takes as much of a `state` as fits this map. @param {(name: string) => string | null} read */
+  restore(read) {
+    const { map } = this;
+    const below = (/** @type {string | null} */ text, /** @type {number} */ count) =>
+      /^\d+$/.test(text ?? "") && Number(text) < count ? Number(text) : null;
+    const lanes = map.size("lane");
+    const thread = below(read("thread"), lanes * map.size("warp"));
+    const warp = thread === null ? below(read("warp"), map.size("warp")) : Math.floor(thread / lanes);
+    const block = below(read("cta"), map.size("block"));
+    const place = { ...(thread !== null && { lane: thread % lanes }), ...(warp !== null && { warp }) };
+    const isChosen = map.data.space === "registers" && (warp ?? block) !== null;
+    this.#chosen = isChosen ? { ...place, block: block ?? 0 } : null;
+    const slice = (read("slice") ?? "").split(",");
+    this.at = map.shape.map((extent, dim) => (this.#slicers[dim] && below(slice[dim], extent)) ?? 0);
+    this.#showsHardware = Boolean(read("view")) && !this.#sheetButtons[1].disabled;
+    this.colouring = this.colourings[0];
+    this.colourBy(read("color") ?? "");
   }
 
   /** @param {HTMLElement} button */
@@ -148,11 +204,7 @@ export class Viewer {
     const sheet =
       (this.#showsHardware && hardwareSheet(map, colouring)) || tensorSheet(map, colouring, this.at);
     this.#sheet = sheet;
-    this.#grid.show(
-      sheet,
-      this.#chosen && map.heldAt(this.#chosen),
-      this.#alarmed.flatMap((each) => sheet.cellsOf(each)),
-    );
+    this.#grid.show(sheet, this.isLit, this.alarmedCells);
     this.#colourMenu.value = colouring.id;
     for (const [index, button] of this.#sheetButtons.entries()) {
       button.ariaPressed = String(Boolean(index) === this.#showsHardware);
@@ -171,6 +223,7 @@ export class Viewer {
       h("p", { class: "layout-detail" }, sheet.caption),
     );
     this.#showChosen();
+    this.element.dispatchEvent(new Event("view", { bubbles: true }));
   }
 
   /** @param {number} element @param {boolean} reveal */
