@@ -52,7 +52,6 @@ def test_a_mask_is_blamed_on_its_argument(client, kernel_at):
         ("odd-length", "ld.global.b32"),
         ("unswizzled", "ld.shared"),
         ("ordered", "atom.global"),
-        ("converts", "st.shared"),
     ],
 )
 def test_a_link_leads_to_the_instruction_that_does_the_work(client, kernel_at, name, instruction):

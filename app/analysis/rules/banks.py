@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from app.analysis.accesses import accesses_by_op
 from app.analysis.bank_conflicts import SharedAccess, shared_accesses
 from app.analysis.ir import describe, is_unfinished, ops_of
 from app.analysis.rules.finding import Finding, finding, listed
@@ -31,6 +32,8 @@ def bank_findings(kernel: Kernel) -> Iterator[Finding]:
             (each for each in group if each.ways != 1), key=lambda each: -(each.wavefronts or 0)
         )
         worst = conflicting[0]
+        if _is_transposing_copy(kernel, worst):
+            continue
         message = (
             f"Bank conflicts make each pass of the loop take {actual:,} wavefronts of shared memory, where "
             f"{free:,} would do: {listed([_phrase(each) for each in conflicting])}."
@@ -39,6 +42,12 @@ def bank_findings(kernel: Kernel) -> Iterator[Finding]:
             place_at(kernel, "ttgir", line) for line in dict.fromkeys(each.op.line for each in conflicting)
         ]
         yield finding("bank-conflicts", "warning", places, message, _advice(kernel, worst), _tensor(worst))
+
+
+def _is_transposing_copy(kernel: Kernel, access: SharedAccess) -> bool:
+    """`vector-width` already names that cause, and the cure."""
+    copy = accesses_by_op(kernel).get(access.op)
+    return copy is not None and any(limit.kind == "transposed" for limit in copy.limits)
 
 
 def _tensor(access: SharedAccess) -> str:
