@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.analysis.accesses import Access
-from app.analysis.traffic import LARGEST_TILE, evaluator
+from app.analysis.traffic import evaluator
+from app.core.budget import check_memory, current_budget, one_analysis
 from app.core.errors import UserError
 from app.core.kernel import Kernel
 from app.evaluation.addresses import Launch
@@ -19,6 +21,7 @@ _PROGRAMS = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0)])  # the one that is judge
 _FEWEST_ADDRESSES = 32
 _ITERATIONS = 32
 _LARGE_SCALAR = 4096
+_SORTING_PASSES = 10  # what the sorts of an address cost, against the budget
 
 
 def sparse_accesses(kernel: Kernel, suspects: list[Access]) -> list[tuple[Access, int]]:
@@ -28,13 +31,15 @@ def sparse_accesses(kernel: Kernel, suspects: list[Access]) -> list[tuple[Access
     take the even and the odd elements, or a loop that walks along rows, are not sparse: the cache serves
     the rest of each sector. Real sizes are unknown, so it must be sparse for small and for large ones.
     """
-    if not suspects or any(math.prod(site.shape) > LARGEST_TILE for site in evaluator(kernel).sites):
+    if not suspects:
         return []
     try:
-        large = _used_bytes(kernel, suspects, lambda unit: max(_LARGE_SCALAR, unit), masked=True)
-        suspects = [access for access in suspects if _key(access) in large]
-        small = _used_bytes(kernel, suspects, lambda unit: max(2, unit), masked=False) if suspects else {}
-    except UserError:
+        with one_analysis():
+            large = _used_bytes(kernel, suspects, lambda unit: max(_LARGE_SCALAR, unit), masked=True)
+            suspects = [access for access in suspects if _key(access) in large]
+            small = _used_bytes(kernel, suspects, lambda unit: max(2, unit), masked=False) if suspects else {}
+    except UserError as error:
+        unjudged(kernel).update(dict.fromkeys((access.place.line for access in suspects), str(error)))
         return []
     keys = (_key(access) for access in suspects)
     return [
@@ -42,6 +47,11 @@ def sparse_accesses(kernel: Kernel, suspects: list[Access]) -> list[tuple[Access
         for access, key in zip(suspects, keys, strict=True)
         if key in small
     ]
+
+
+def unjudged(kernel: Kernel) -> dict[int, str]:
+    """By line, why `sparse_accesses` could not tell. It is whole once the findings have been made."""
+    return kernel.memo("unjudged accesses", dict)
 
 
 def _key(access: Access) -> object:
@@ -63,24 +73,33 @@ def _used_bytes(
     own: dict[object, list[NDArray[np.int64]]] = defaultdict(list)
     neighbours: dict[object, list[NDArray[np.int64]]] = defaultdict(list)
     addresses: dict[object, int] = {}
+    held = 0
     for event in evaluate.accesses(Launch((2, 2, 1), scalars), _PROGRAMS, _ITERATIONS):
-        if (event.buffer, event.kind) in wanted and (offsets := event.offsets) is not None:
+        if (stream := (event.buffer, event.kind)) in wanted and (offsets := event.offsets) is not None:
+            held += offsets.nbytes
+            check_memory(3 * held)  # they are joined and sorted
+            current_budget().spend(numbers=_SORTING_PASSES * offsets.size)
             mask = event.mask if masked else None
-            own[event.buffer, event.kind].append(
-                np.unique(offsets[0] if mask is None else offsets[0][mask[0]])
-            )
-            neighbours[event.buffer, event.kind].append(offsets[1:].reshape(-1))
-            addresses.setdefault(
-                (event.op.line, event.buffer, event.kind), len(own[event.buffer, event.kind][-1])
-            )
-    used = {}
-    for access in suspects:
-        key = (access.buffer_index, access.direction)
-        if addresses.get(_key(access), 0) >= _FEWEST_ADDRESSES:
-            size = (access.element_bits or 8) // 8
-            if per_sector := _sparse_use(np.unique(np.concatenate(own[key])), neighbours[key], size):
-                used[_key(access)] = per_sector
-    return used
+            own[stream].append(offsets[0].reshape(-1) if mask is None else offsets[0][mask[0]])
+            neighbours[stream].append(offsets[1:])
+            if (event.op.line, *stream) not in addresses:
+                addresses[(event.op.line, *stream)] = len(_distinct(own[stream][-1]))
+
+    @cache
+    def use(stream: object, size: int) -> int | None:
+        return _sparse_use(_distinct(np.concatenate(own[stream])), neighbours[stream], size)
+
+    judged = (access for access in suspects if addresses.get(_key(access), 0) >= _FEWEST_ADDRESSES)
+    uses = {
+        _key(each): use((each.buffer_index, each.direction), (each.element_bits or 8) // 8) for each in judged
+    }
+    return {key: used for key, used in uses.items() if used}
+
+
+def _distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """As `np.unique`, whose hash table is tens of times slower than a sort on strided addresses."""
+    ordered = np.sort(values, axis=None)
+    return ordered[np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))]
 
 
 def _sparse_use(offsets: NDArray[np.int64], neighbours: list[NDArray[np.int64]], size: int) -> int | None:
@@ -88,11 +107,12 @@ def _sparse_use(offsets: NDArray[np.int64], neighbours: list[NDArray[np.int64]],
 
     Otherwise a half-used sector is how the data lies, and no other block would do better.
     """
-    sectors = np.unique(offsets // SECTOR_BYTES)
+    sectors = _distinct(offsets // SECTOR_BYTES)
     used = math.ceil(len(offsets) * size / len(sectors))
     if used <= SECTOR_BYTES // 4:
         return used
     if used > SECTOR_BYTES // 2:
         return None
-    others = np.setdiff1d(np.concatenate(neighbours), offsets) // SECTOR_BYTES
-    return used if np.isin(sectors, others).mean() > 0.5 else None
+    others = np.setdiff1d(_distinct(np.concatenate(neighbours, axis=None)), offsets, assume_unique=True)
+    shared = np.isin(sectors, _distinct(others // SECTOR_BYTES), assume_unique=True)
+    return used if shared.mean() > 0.5 else None

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from app.analysis.accesses import Access, accesses_by_op, address_facts, axis_flow, laid_out
 from app.analysis.ir import NO_TTGIR, gpu_ir
+from app.core.budget import check_array, check_memory, current_budget, one_analysis
 from app.core.errors import UserError
 from app.core.kernel import Kernel
 from app.core.manifest import Record
@@ -23,13 +24,13 @@ from app.evaluation.addresses import Evaluator, Launch, Site
 from app.layouts.algebra import LinearLayout, log2
 from app.layouts.values import held_indices, layout_of
 from app.linking.places import Place
-from parsers.mlir.regions import enclosing_loop
 from parsers.opcodes import Direction
 from parsers.targets import SECTOR_BYTES
 
 _ITERATIONS = 16
 _ELEMENT_BUDGET = 6_000_000  # addresses to evaluate; it sets how many programs are sampled
 _FEWEST_PROGRAMS, _MOST_PROGRAMS = 4, 256
+_COUNTING_PASSES = 10  # over the lanes of an access, against the budget
 LARGEST_TILE = 1 << 20
 _DEAD = np.iinfo(np.int64).max
 
@@ -93,7 +94,8 @@ def traffic(kernel: Kernel, launch: Launch | None) -> Traffic:
     if launch is None:
         return Traffic(unknown="The launch has no grid.")
     try:
-        return _traffic(kernel, launch)
+        with one_analysis():
+            return _traffic(kernel, launch)
     except UserError as error:
         return Traffic(unknown=str(error))
 
@@ -101,8 +103,13 @@ def traffic(kernel: Kernel, launch: Launch | None) -> Traffic:
 def _traffic(kernel: Kernel, launch: Launch) -> Traffic:
     evaluate = evaluator(kernel)
     by_op = accesses_by_op(kernel)
-    tallies = {site: _new_tally(kernel, site, by_op[site.op]) for site in evaluate.sites}
-    work = sum(math.prod(site.shape) * (_ITERATIONS if enclosing_loop(site.op) else 1) for site in tallies)
+    tallies, held = {}, 0
+    for site in evaluate.sites:
+        tally = tallies[site] = _new_tally(kernel, site, by_op[site.op])
+        held += 0 if tally.indices is None else tally.indices.nbytes
+        check_memory(held)
+    depths = evaluate.flow.loop_depths.items()
+    work = sum(math.prod(site.shape) * (_ITERATIONS << 2 * max(n - 2, 0) if n else 1) for site, n in depths)
     wanted = min(max(_ELEMENT_BUDGET // max(work, 1), _FEWEST_PROGRAMS), _MOST_PROGRAMS)
     programs, weights = sample_grid(launch.grid, wanted)
     sampled = len(programs) < launch.program_count
@@ -209,6 +216,8 @@ def _count(
         tally.unknown = f"It {event.unknown or 'depends on data'}."
         return
     count, width = len(programs), (tally.access.width_bits or 8) // 8
+    check_array(count * tally.indices.size)
+    current_budget().spend(8, _COUNTING_PASSES * count * tally.indices.size)
     live = mask.reshape(count, -1)[:, tally.indices] & (tally.indices >= 0)
     starts = np.where(live, offsets.reshape(count, -1)[:, tally.indices], _DEAD)  # [program, request, lane]
     if tally.first_request is None and live.any():

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from app.core.budget import OverBudgetError, one_analysis
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
-from app.evaluation.addresses import Evaluator, Launch, Ramp
+from app.evaluation.addresses import Evaluator, Launch, Ramp, Site
 from app.evaluation.addresses.windows import window_parts
 from app.launches import fills, ramps
 from app.launches.checks import flaws
@@ -97,6 +98,52 @@ class IrPlanner:
         )
 
     def plan(self) -> LaunchPlan:
+        try:
+            with one_analysis():
+                return self._evaluated_plan()
+        except OverBudgetError as error:
+            return self._given_plan(str(error))
+
+    def _given_plan(self, why: str) -> LaunchPlan:
+        """Only what was recorded or given. The kernel can still run, once that is everything."""
+        unknown = Reason(basis="unknown", text=why)
+        scalars, sizes = self._real.scalars | self._given, dict(self._real.sizes)
+        reasons = dict.fromkeys([*self._real.scalars, *sizes], self._real.reason)
+        reasons |= dict.fromkeys(self._given, BY_USER)
+        names, buffers = [argument.name for argument in self._arguments], {}
+        for at, given in self._buffers.items():
+            if given.bytes is not None:
+                sizes[at], reasons[at] = given.bytes, BY_USER
+            kinds: set[str] = {site.kind for site in self._sites_of(at)}
+            role = fills.role_of(kinds, bool(self.roles.evaluator.entry.arguments[at].uses))
+            fill = fills.usual_fill(self._dtypes[at], role) | self._fills[at]
+            buffer = BufferPlan(bytes=sizes.get(at), dtype=self._dtypes[at], role=role, **fill)
+            buffers[names[at]] = fills.with_shape(buffer, given.shape or self._real.shapes.get(at))
+        lacking = {
+            "a value for": [at for at in range(len(names)) if at not in {*scalars, *self._buffers}],
+            "a size for": [at for at in self._buffers if at not in sizes],
+            "a file or a range for": [at for at in self._contents.chosen if not self._fills[at]],
+        }
+        wanted = ["the grid"] * (not self._grid)
+        wanted += [f"{what} {', '.join(names[at] for at in ats)}" for what, ats in lacking.items() if ats]
+        return LaunchPlan(
+            grid=self._grid and tuple(self._grid),
+            scalars={name: scalars.get(at) for at, name in enumerate(names) if at not in self._buffers},
+            buffers=buffers,
+            seed=self._overrides.seed,
+            arguments=self._arguments,
+            grid_origin=BY_USER if self._overrides.grid else self._real.reason if self._grid else unknown,
+            origins={name: reasons.get(at, unknown) for at, name in enumerate(names)},
+            stage=self._stage,
+            recorded_launch=self._real.index,
+            needs=(f"What the launch needs is unknown. {why} Give {'; '.join(wanted)}.",) * bool(wanted),
+            notes=(f"Whether the kernel stays inside its buffers is unknown. {why}",) * (not wanted),
+        )
+
+    def _sites_of(self, position: int) -> list[Site]:
+        return [site for site in self.roles.evaluator.sites if position in self.roles.buffers_of(site)]
+
+    def _evaluated_plan(self) -> LaunchPlan:
         attempt, shrunk = self._within_budget()
         names = [argument.name for argument in self._arguments]
         reasons = dict.fromkeys(self._real.scalars, self._real.reason) | attempt.reasons
@@ -196,7 +243,7 @@ class IrPlanner:
         return _Attempt(launch, grid_reason, sizing.reasons, content_reasons, found)
 
     def _buffer(self, position: int, attempt: _Attempt) -> tuple[BufferPlan, Reason]:
-        sites = [site for site in self.roles.evaluator.sites if position in self.roles.buffers_of(site)]
+        sites = self._sites_of(position)
         kinds: set[str] = {site.kind for site in sites}
         is_used = bool(self.roles.evaluator.entry.arguments[position].uses)
         dtype, role = self._dtypes[position], fills.role_of(kinds, is_used)

@@ -49,9 +49,9 @@ class Survey:
     def visit(self, evaluator: Evaluator, launch: Launch, numbers: Array, stands_for: ArrayLike = 0) -> None:
         """Add these programs, each of which counts `stands_for` times in the bytes moved."""
         chunk = max(1, _CHUNK_ELEMENTS // max((math.prod(site.shape) for site in evaluator.sites), default=1))
-        shares = np.full(len(numbers), stands_for)
+        shares, iterations = np.full(len(numbers), stands_for), _shared_out(self.iterations, evaluator)
         for first in range(0, len(numbers), chunk):
-            for event in evaluator.events(launch, launch.programs(numbers[first:][:chunk]), self.iterations):
+            for event in evaluator.events(launch, launch.programs(numbers[first:][:chunk]), iterations):
                 if isinstance(event, Access):
                     self._add(event, shares[first:][:chunk])
                 elif event.may_fail:
@@ -87,6 +87,11 @@ class Survey:
                 reach.end = max(reach.end, int(end) + access.element_bytes)
             else:
                 reach.doubt = access.address.doubt or "is beyond any memory"
+
+
+def _shared_out(iterations: int, evaluator: Evaluator) -> int:
+    """The passes of a nest multiply, so a deep one gets fewer. Both ends of each loop are among them."""
+    return iterations >> 2 * max(max(evaluator.flow.loop_depths.values(), default=0) - 2, 0)
 
 
 def live_addresses(access: Access) -> tuple[Array, ...]:
@@ -163,7 +168,8 @@ def extreme_programs(evaluator: Evaluator, launch: Launch, budget: int) -> Array
 
 def _best_by_corners(evaluator: Evaluator, launch: Launch, numbers: Array) -> list[int]:
     best: dict[tuple[frozenset[int], int], tuple[float, int]] = {}
-    for event in evaluator.events(launch, launch.programs(numbers), _CORNER_ITERATIONS, corners_only=True):
+    iterations = _shared_out(_CORNER_ITERATIONS, evaluator)
+    for event in evaluator.events(launch, launch.programs(numbers), iterations, corners_only=True):
         if not isinstance(event, Assertion):
             for measure, scores in enumerate(_scores(event)):
                 key, winner = (event.address.buffers, measure), int(scores.argmax())

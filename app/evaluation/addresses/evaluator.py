@@ -1,6 +1,7 @@
 """Evaluates the part of a kernel that decides its addresses, for many programs at once."""
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,16 +10,19 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core.budget import MOST_STEPS, check_array
 from app.core.errors import BadInputError
 from app.evaluation.addresses.execution import Execution, Scope
 from app.evaluation.addresses.flow import Flow
 from app.evaluation.addresses.launch import Launch
 from app.evaluation.addresses.sites import AccessKind, Site
-from app.evaluation.addresses.spans import Array, Span, both, pad
+from app.evaluation.addresses.spans import Array, Span, align, both, pad
 from app.evaluation.addresses.state import Held
 from parsers.mlir import Module
 from parsers.mlir.ir import Block, Op, Value
-from parsers.mlir.regions import control_values
+from parsers.mlir.regions import called_from, control_values
+
+_ACCESS_PASSES = 4
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class Access:
 
     def _spread(self, values: Array) -> Array:
         shape = (len(self.weight), *self.site.shape)
+        check_array(math.prod(shape))
         return np.broadcast_to(pad(values, len(shape)), shape)
 
 
@@ -91,7 +96,7 @@ class Evaluator:
         narrowed = copy.copy(self)
         narrowed.sites, narrowed.asserts, narrowed._controls = list(sites), [], []
         while True:
-            for derived in ("needed", "_relevant", "_to_run"):
+            for derived in ("needed", "_relevant", "_to_run", "_last_uses", "_fewest_steps"):
                 vars(narrowed).pop(derived, None)
             feeding = [site for site in self.sites if site.op.result in narrowed.needed]
             missing = [site for site in feeding if site not in narrowed.sites]
@@ -131,6 +136,34 @@ class Evaluator:
             for block in region.blocks
         }
 
+    @cached_property
+    def _fewest_steps(self) -> int:
+        """Those that no branch can skip. Calls can double them with each function."""
+        steps: dict[Op | None, int] = {}
+        for function in reversed(list(called_from(self.entry))):
+            first = [block for region in function.regions for block in region.blocks][:1]
+            ops = (op for block in first for op in self._to_run[block])
+            steps[function] = min(sum(1 + steps.get(op.callee, 0) for op in ops), MOST_STEPS + 1)
+        return steps[self.entry]
+
+    @cached_property
+    def _last_uses(self) -> dict[Op, list[Value]]:
+        """The tensors that can be let go after each op, so that memory does not grow with unrolling."""
+        last: dict[Value, Op] = {}
+        for block, ops in self._to_run.items():
+            if block.ops and block.ops[-1].successors:  # its values live on in other blocks
+                continue
+            own = {value for op in ops for value in op.results if value.type.shape}
+            for op in ops:
+                used = (value for each in op.walk() for value in each.operands)
+                last.update((value, op) for value in used if value in own)
+            for value in block.ops[-1].operands if block.ops and block.ops[-1].has("yields") else ():
+                last.pop(value, None)
+        found = defaultdict(list)
+        for value, op in last.items():
+            found[op].append(value)
+        return found
+
     def accesses(self, launch: Launch, programs: Array, max_iterations: int = 16) -> Iterator[Access]:
         """Each access by `programs`, which has one (x, y, z) row for each."""
         return (event for event in self.events(launch, programs, max_iterations) if isinstance(event, Access))
@@ -148,10 +181,14 @@ class Evaluator:
 
         With `corners_only`, each range has just its two ends, which makes a survey of a whole grid
         cheap; read only `address` and `live` then. Without `overflow`, integers never wrap around.
+        Raises OverBudgetError once the analysis has used up its budget.
         """
         programs = np.asarray(programs, dtype=np.int64).reshape(-1, 3)
         fixed = self._fixed[corners_only, overflow]
         run = Execution(self.flow, self._to_run, self.needed, launch, programs, corners_only, overflow, fixed)
+        run.budget.allow_for(len(self.flow.ops))
+        run.budget.foresee(self._fewest_steps)
+        run.last_uses = self._last_uses
         steps = run.start(self.entry, max(max_iterations, 4))
         while True:
             with np.errstate(all="ignore"):  # not held across a yield, where it would reach the caller
@@ -165,5 +202,9 @@ class Evaluator:
         if site := self.flow.sites.get(op):
             address, live = run.locate(site)
             weight = np.full(len(run.programs), scope.weight)
-            return Access(site, address, both(live, scope.active), scope.iteration, weight)
+            live = both(live, scope.active)
+            # This stands for what the caller does with the access, which is a few passes over all of it.
+            numbers = np.broadcast(*align(address.low, live.low, weight)).size
+            run.budget.spend(_ACCESS_PASSES, _ACCESS_PASSES * numbers)
+            return Access(site, address, live, scope.iteration, weight)
         return Assertion(op, run.may_be_false(op.operands[0], scope))

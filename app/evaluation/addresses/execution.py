@@ -1,12 +1,13 @@
 """Control flow. All chosen programs run in step, each with a flag that says whether it takes part."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
+from app.core.budget import OverBudgetError
 from app.evaluation.addresses import spans
 from app.evaluation.addresses.spans import Array, Span, exact
 from app.evaluation.addresses.state import Held, State
@@ -14,8 +15,8 @@ from app.evaluation.addresses.windows import Window
 from parsers.mlir.ir import Op, Region, Value
 from parsers.mlir.regions import handed_back
 
-MAX_CALL_DEPTH = 16
-MAX_STEPS = 400_000  # past this many ops, loops get only their shortest treatment
+MAX_DEPTH = 100  # of loops, branches and calls inside one another
+_REGION_STEPS = 4  # the bookkeeping of a pass, a branch or a call
 FEWEST_ITERATIONS = 4
 
 
@@ -25,16 +26,18 @@ class Scope:
     active: Span = spans.TRUE
     iteration: tuple[int, ...] = ()
     weight: Array = field(default_factory=lambda: np.ones(1))
-    calls: int = 0
+    repeats: float = 1  # how often the enclosing loops will yet come here
 
     def where(self, condition: Span) -> "Scope":
         if condition.is_exact and condition.low.all():
             return self
         return replace(self, active=spans.both(self.active, condition))
 
-    def in_loop(self, number: int, weight: Array | float = 1.0) -> "Scope":
+    def in_loop(self, number: int, weight: Array | float = 1.0, passes_left: int = 1) -> "Scope":
         inner = max(FEWEST_ITERATIONS, self.max_iterations // 8)
-        return Scope(inner, self.active, (*self.iteration, number), self.weight * weight, self.calls)
+        return Scope(
+            inner, self.active, (*self.iteration, number), self.weight * weight, self.repeats * passes_left
+        )
 
     @property
     def reachable(self) -> bool:
@@ -92,7 +95,8 @@ def _skip_ahead(history: Sequence[Sequence[Held]], skipped: Array, line: int) ->
 
 @dataclass
 class Execution(State):
-    steps: int = 0
+    last_uses: Mapping[Op, Sequence[Value]] = field(default_factory=dict)
+    _depth: int = 0
 
     def start(self, entry: Op, max_iterations: int) -> Iterator[Step]:
         self.bind_arguments(entry)
@@ -107,6 +111,10 @@ class Execution(State):
 
     def _region(self, region: Region, arguments: Sequence[Held], scope: Scope) -> Running:
         """Blocks run once each, in written order: Triton branches only forwards, to return early."""
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise OverBudgetError(f"loops, branches and calls over {MAX_DEPTH} deep")
+        self.budget.spend(_REGION_STEPS)
         entered: dict[str | None, tuple[Span, Sequence[Held]]] = {}
         returned: list[Held] = []
         for block in region.blocks:
@@ -116,7 +124,7 @@ class Execution(State):
             here = scope if active is scope.active else replace(scope, active=active)
             if not here.reachable:
                 continue
-            self.values.update(zip(block.arguments, passed, strict=False))
+            self._bind_all(block.arguments, passed)
             for op in self.relevant[block]:
                 if op.successors:
                     self._branch(op, active, entered)
@@ -125,7 +133,14 @@ class Execution(State):
                     returned = _choose(active, given, returned or given)
                 else:
                     yield from self._op(op, here)
+                    self.release(self.last_uses.get(op, ()))
+        self._depth -= 1
         return returned or self._gather(handed_back(region))
+
+    def _bind_all(self, values: Sequence[Value], held: Sequence[Held]) -> None:
+        self.budget.spend(len(values) / 8)
+        for pair in zip(values, held, strict=False):
+            self.bind(*pair)
 
     def _branch(self, op: Op, active: Span, entered: dict[str | None, tuple[Span, Sequence[Held]]]) -> None:
         taken = self.span(op.operands[0]) if op.kind == "cf.cond_br" and op.operands else spans.TRUE
@@ -135,15 +150,14 @@ class Execution(State):
             entered[label] = spans.maximum(before, arriving), _choose(arriving, passed, earlier)
 
     def _op(self, op: Op, scope: Scope) -> Iterator[Step]:
-        self.steps += 1
+        self.budget.spend(1)
         if site := self.flow.sites.get(op):
             yield op, scope
             self.load(site)
         elif op.kind == "tt.assert" and op.operands:
             yield op, scope
         elif running := self._nested(op, scope):
-            results = yield from running
-            self.values.update(zip(op.results, results, strict=False))
+            self._bind_all(op.results, (yield from running))
         else:
             self.compute(op)
 
@@ -155,9 +169,8 @@ class Execution(State):
         if op.kind == "scf.if" and op.regions and op.operands:
             return self._if(op, scope)
         callee = op.callee
-        if callee and callee.regions and scope.calls < MAX_CALL_DEPTH and self.steps < MAX_STEPS:
-            inner = replace(scope, calls=scope.calls + 1)
-            return self._region(callee.regions[0], self._gather(op.operands), inner)
+        if callee and callee.regions:
+            return self._region(callee.regions[0], self._gather(op.operands), scope)
         if op.regions and not op.has("combines"):
             return self._side_by_side(op, scope)
         return None
@@ -173,6 +186,7 @@ class Execution(State):
     def _if(self, op: Op, scope: Scope) -> Running:
         condition = self.span(op.operands[0])
         outcomes = []
+        scope = replace(scope, repeats=1)  # other passes may go the other way
         for region, taken in zip(op.regions, (condition, spans.invert(condition)), strict=False):
             if (branch := scope.where(taken)).reachable:
                 outcomes.append((yield from self._region(region, [], branch)))
@@ -191,30 +205,33 @@ class Execution(State):
             yield from self._region(op.regions[0], [counter, *carried], inside)
             return carried
 
-        limit = scope.max_iterations if self.steps < MAX_STEPS else FEWEST_ITERATIONS
+        limit = scope.max_iterations
         skipped = np.maximum(trips - limit, 0).astype(np.int64)
         gap = limit // 2  # the skipped passes come before this one; the passes just before stand for them
         stand_ins = range(gap // 2, gap)
         history = [carried]
-        for number in range(int(min(trips.max(), limit))):
+        count, spent = int(min(trips.max(), limit)), self.budget.steps
+        for number in range(count):
             if number == gap and skipped.any():
                 carried = _skip_ahead(history, skipped, op.line)
             passes = exact(number + skipped if number >= gap else number)
             counter = spans.add(lower, spans.multiply(passes, step))
             going = spans.less(counter, upper)
             weight = 1 + skipped / len(stand_ins) if number in stand_ins else 1.0
-            inside = scope.where(going).in_loop(int(passes.low.max()), weight)
+            inside = scope.where(going).in_loop(int(passes.low.max()), weight, count - number)
             if inside.reachable:
                 results = yield from self._region(op.regions[0], [counter, *carried], inside)
                 carried = _choose(going, results, carried)
             history = [*history[-2:], carried]
+        # Halved, since an inner loop may get shorter as an outer one goes on.
+        self.budget.foresee((self.budget.steps - spent) * (scope.repeats - 1) / 2)
         return carried
 
     def _while(self, op: Op, scope: Scope) -> Running:
         carried = self._gather(op.operands)
         results: list[Held] = []
         doubt = f"is in a while loop on line {op.line} that is too long to follow"
-        for number in range(16 * scope.max_iterations if self.steps < MAX_STEPS else 0):
+        for number in range(16 * scope.max_iterations):
             going, *passed = yield from self._region(op.regions[0], carried, scope.in_loop(number))
             results = _choose(scope.active, passed, results or passed)
             if not isinstance(going, Span) or not (going.is_exact or np.array_equal(going.low, going.high)):

@@ -1,8 +1,9 @@
 """Which values each value is made from."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
-from app.evaluation.addresses.sites import site_of
+from app.evaluation.addresses.sites import Site, site_of
 from app.evaluation.addresses.windows import window_parts
 from parsers.mlir.ir import Op, Value
 from parsers.mlir.regions import called_from, reachable
@@ -24,6 +25,10 @@ class Flow:
     def ancestry(self, roots: Iterable[Value]) -> set[Value]:
         """The roots, and all that they are made from."""
         return set(reachable(roots, lambda value: self.inputs.get(value, ())))
+
+    @cached_property
+    def loop_depths(self) -> dict[Site, int]:
+        return {site: sum(each.has("loop") for each in op.ancestors()) for op, site in self.sites.items()}
 
     def backward_branch(self) -> Op | None:
         """The end of a loop that was lowered to branches. An evaluation does not follow it."""

@@ -1,10 +1,12 @@
 """What each op without side effects computes. An op that is not here gives an unknown value."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
+from app.core.budget import check_array
 from app.evaluation.addresses import spans
 from app.evaluation.addresses.spans import Array, Span, exact
 from parsers.mlir.ir import Op
@@ -92,6 +94,7 @@ def _whole(op: Op, values: Array) -> Array:
     """Every element of the op's first operand. Raises ValueError if only a tile's corners are held."""
     shape = op.operands[0].type.shape
     values = spans.pad(values, len(shape) + 1)
+    check_array(len(values) * math.prod(shape))
     return np.broadcast_to(values, values.shape[:1] + shape)
 
 

@@ -4,6 +4,7 @@ An array's first axis is the program, and the tile's axes follow. Any axis may h
 trailing axes may be missing, so a splat or a broadcast costs nothing. Pointers are byte offsets.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -11,6 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from app.core.budget import NUMBERS_PER_STEP, check_array
 
 Array: TypeAlias = NDArray[Any]
 Elementwise: TypeAlias = Callable[[Array, Array], Array]
@@ -28,6 +31,10 @@ class Span:
     @property
     def is_exact(self) -> bool:
         return self.doubt is None
+
+    @property
+    def numbers(self) -> int:
+        return self.low.size if self.doubt is None else 2 * self.low.size
 
     def map(self, change: Callable[[Array], Array]) -> "Span":
         """Apply a function that keeps the order of values."""
@@ -58,8 +65,12 @@ def pad(array: Array, dimensions: int) -> Array:
 
 
 def align(*arrays: Array) -> list[Array]:
+    """Ready to broadcast together, which must fit the budget."""
     dimensions = max([array.ndim for array in arrays])
-    return [pad(array, dimensions) for array in arrays]
+    padded = [pad(array, dimensions) for array in arrays]
+    if math.prod([array.size for array in arrays]) > NUMBERS_PER_STEP:
+        check_array(math.prod(map(max, zip(*[array.shape for array in padded], strict=True))))
+    return padded
 
 
 def bounds(*spans: Span) -> list[Array]:
@@ -69,8 +80,8 @@ def bounds(*spans: Span) -> list[Array]:
 
 def _exactly(function: Elementwise, a: Span, b: Span) -> Span:
     x, y = a.low, b.low
-    if x.ndim and y.ndim and x.ndim != y.ndim:  # NumPy would pad the shorter shape in front
-        x, y = pad(x, y.ndim), pad(y, x.ndim)
+    if x.ndim and y.ndim and x.shape != y.shape:  # NumPy would pad the shorter shape in front
+        x, y = align(x, y)
     return exact(function(x, y), a.buffers | b.buffers)
 
 

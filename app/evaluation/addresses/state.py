@@ -1,12 +1,13 @@
 """The values of one evaluation, and how a single op without regions changes them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 
+from app.core.budget import NUMBERS_PER_STEP, Budget, check_memory, current_budget
 from app.evaluation.addresses import spans
 from app.evaluation.addresses.flow import Flow
 from app.evaluation.addresses.launch import Launch, Ramp
@@ -18,6 +19,8 @@ from parsers.mlir.ir import Block, Op, Value
 
 Held: TypeAlias = Span | Window
 MAX_TILE_ELEMENTS = 1 << 20  # Triton's own limit on a tensor
+_SMALL_NUMBERS = 64
+_MOST_FIXED = 1024  # values that outlive an evaluation, each of one step's numbers at most
 
 
 @dataclass
@@ -32,6 +35,23 @@ class State:
     fixed: dict[Value, Held]  # what no launch changes; shared with later evaluations of this kind
     values: dict[Value, Held] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
+    budget: Budget = field(default_factory=current_budget)
+    _large: dict[Value, int] = field(default_factory=dict)  # the bytes of the values that count as memory
+    _held_bytes: int = 0
+
+    def bind(self, value: Value, held: Held) -> None:
+        self.values[value] = held
+        if (numbers := held.numbers) > _SMALL_NUMBERS:
+            self._held_bytes += 8 * numbers - self._large.get(value, 0)
+            self._large[value] = 8 * numbers
+            check_memory(self._held_bytes)
+            self.budget.spend(numbers=numbers)
+
+    def release(self, values: Iterable[Value]) -> None:
+        for value in values:
+            if value in self._large:
+                self._held_bytes -= self._large.pop(value)
+                del self.values[value]
 
     def bind_arguments(self, entry: Op) -> None:
         for position, argument in enumerate(entry.arguments):
@@ -57,7 +77,7 @@ class State:
     def compute(self, op: Op) -> None:
         result = op.result
         if result in self.fixed:
-            self.values[result] = self.fixed[result]
+            self.bind(result, self.fixed[result])
             return
         computed: Held | None
         try:
@@ -70,17 +90,20 @@ class State:
         ):  # damaged IR, or a reshape of a tile's corners
             computed = None
         if computed and result:
-            self.values[result] = computed
-            if not op.has("grid") and all(each in self.fixed for each in op.operands):
+            self.bind(result, computed)
+            has_room = computed.numbers <= NUMBERS_PER_STEP and len(self.fixed) < _MOST_FIXED
+            if has_room and not op.has("grid") and all(each in self.fixed for each in op.operands):
                 self.fixed[result] = computed
             return
         doubt = f"depends on {op.name} on line {op.line}, which is not evaluated"
         self.values.update((each, spans.unknown(doubt, each.type.bits)) for each in op.results)
 
     def _computed(self, op: Op, result: Value) -> Held | None:
-        if result.type.size > MAX_TILE_ELEMENTS:
+        if (size := result.type.size) > MAX_TILE_ELEMENTS:
             return None
         if rule := RULES.get(op.kind):
+            if not op.regions and any(each.type.size > size for each in op.operands):
+                return None  # damaged IR: only a reduction makes a tile smaller
             span = rule(op, *map(self.span, op.operands))
             if span and span.is_exact and result.type.is_float:
                 return exact(span.low.astype(np.float64 if result.type.bits == 64 else np.float32))
@@ -172,7 +195,7 @@ class State:
             loaded = spans.between(min(each[0] for each in known), max(each[1] for each in known), doubt)
             if site.mask and other:
                 loaded = spans.select(self.span(site.mask), loaded, self.span(other))
-        self.values[result] = loaded
+        self.bind(result, loaded)
 
 
 def _from_ramp(ramp: Ramp, address: Span, element: int) -> Span:

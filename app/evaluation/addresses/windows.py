@@ -16,6 +16,10 @@ class Window:
     strides: tuple[Span, ...]  # in bytes
     start: tuple[Span, ...] = ()  # where a block pointer stands
 
+    @property
+    def numbers(self) -> int:
+        return sum(each.numbers for each in (self.base, *self.shape, *self.strides, *self.start))
+
     def combine(self, other: "Window", function: Callable[[Span, Span], Span]) -> "Window":
         return Window(
             function(self.base, other.base),
