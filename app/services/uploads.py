@@ -40,6 +40,7 @@ class Part(NamedTuple):
     path: str
     start: int
     size: int
+    field: str = "files"  # of the form
 
 
 def store_body(

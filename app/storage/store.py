@@ -6,6 +6,7 @@ from filelock import FileLock
 from app.core.errors import UnavailableError
 from app.core.settings import Settings
 from app.storage.blobs import Blobs
+from app.storage.checks import Checks
 from app.storage.database import Database
 from app.storage.derived import DerivedStore
 from app.storage.jobs import Jobs
@@ -35,6 +36,7 @@ class Store:
         self.kernels = Kernels(self.database, self.blobs)
         self.uploads = Uploads(self.database, self.blobs, self.kernels)
         self.runs = Runs(self.database, self.blobs, self.kernels)
+        self.checks = Checks(self.database)
         self.tokens = Tokens(self.database)
         self.jobs = Jobs(self.database)
         self.workers = Workers(self.database)

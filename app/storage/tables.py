@@ -4,7 +4,7 @@ import secrets
 
 import sqlalchemy as sa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Text(sa.TypeDecorator[str]):
@@ -58,7 +58,22 @@ uploads = sa.Table(
     sa.Column("kernel_count", sa.Integer, nullable=False),
     sa.Column("warnings", sa.JSON, nullable=False),
     sa.Column("skipped", sa.JSON, nullable=False),
+    sa.Column("entry", Text, index=True),  # in `arrivals`; the uploads of one commit share it
     sa.Index("uploads_by_ref", "project", "ref", "seq"),
+)
+
+# A commit's row outlives its uploads, or a job that runs again after retention would make it the latest.
+arrivals = sa.Table("arrivals", schema, _sequence(), sa.Column("entry", Text, nullable=False, unique=True))
+
+checks = sa.Table(
+    "checks",
+    schema,
+    _sequence(),
+    sa.Column("id", Text, nullable=False, unique=True),
+    sa.Column("head_id", Text, _owned_by("uploads.id"), nullable=False, index=True),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("rules", Text, nullable=False),
+    sa.Column("report", Text, nullable=False),
 )
 
 upload_files = sa.Table(
@@ -170,4 +185,7 @@ workers = sa.Table(
 )
 
 # What users would miss, parents before children. The other tables only describe a running server.
-LASTING = (blobs, uploads, upload_files, upload_blobs, kernels, manifests, runs, attachments, tokens)
+LASTING = (
+    blobs, uploads, arrivals, checks, upload_files, upload_blobs, kernels, manifests,
+    runs, attachments, tokens,
+)  # fmt: skip

@@ -13,9 +13,10 @@ import sqlalchemy as sa
 import zstandard
 
 from app.core.errors import BadInputError, UnavailableError
+from app.storage.arrivals import enter_uploads
 from app.storage.database import Database
 from app.storage.migrations import refuse_newer
-from app.storage.tables import FORMAT_VERSION, LASTING, blobs, tokens, uploads
+from app.storage.tables import FORMAT_VERSION, LASTING, arrivals, blobs, tokens, uploads
 
 _FORMAT = "tritonscope-export"
 _END = "end"
@@ -44,7 +45,9 @@ def import_store(database: Database, file: Path) -> int:
             if _count(connection, uploads) or _count(connection, tokens):
                 raise BadInputError("The store already holds uploads or tokens. Import into an empty one.")
             connection.execute(blobs.delete())
+            connection.execute(arrivals.delete())
             _insert(connection, _read(source, file))
+            enter_uploads(database, connection)  # version 1 has no arrivals
             return _count(connection, uploads)
     except OSError as error:
         raise BadInputError(f"Cannot read {file}: {error.strerror}.") from error

@@ -12,11 +12,12 @@ from app.core.errors import BadInputError, NotFoundError
 from app.core.kernel import Kernel
 from app.core.manifest import Manifest, Record
 from app.core.received import Ingested, Skipped
+from app.storage.arrivals import enter_uploads, entry_of
 from app.storage.blobs import Blobs
 from app.storage.database import Database, in_batches
 from app.storage.kernels import Kernels, StoredKernel, insert_kernels, require_upload
 from app.storage.paging import Page, read_page
-from app.storage.tables import kernels, new_id, upload_blobs, upload_files, uploads
+from app.storage.tables import arrivals, kernels, new_id, upload_blobs, upload_files, uploads
 
 
 class Tags(Record):
@@ -39,6 +40,7 @@ class UploadReport(Record):
 
 
 _SUMMARY = sa.select(uploads.c.seq, *(uploads.c[name] for name in Upload.model_fields))
+_ARRIVED = uploads.c.entry == arrivals.c.entry
 
 
 class Uploads:
@@ -66,6 +68,7 @@ class Uploads:
             fixed = {"id": upload_id, "retry_key": retry_key, "fingerprint": fingerprint, "pinned": False}
             counted = {"created_at": time.time(), "kernel_count": len(ingested.kernels)}
             connection.execute(uploads.insert(), tags.model_dump() | fixed | counted | _report(ingested))
+            enter_uploads(self._database, connection)
             self._blobs.hold(connection, upload_id, digests)
             _insert_files(connection, upload_id, ingested)
             insert_kernels(connection, upload_id, ingested.kernels)
@@ -124,6 +127,24 @@ class Uploads:
             query = query.where(uploads.c.ref == ref)
         return read_page(self._database, query, _upload, limit, cursor)
 
+    def history(
+        self, project: str | None, ref: str | None, limit: int, before: Upload | None = None
+    ) -> list[Upload]:
+        """Each commit's latest upload, from the commit that came last. With no `ref`, those of all refs.
+
+        If the commit of `before` is among them, only those that came before it.
+        """
+        own = [uploads.c.project == project, *([] if ref is None else [uploads.c.ref == ref])]
+        latest = sa.select(sa.func.max(uploads.c.seq)).where(*own).group_by(uploads.c.entry)
+        query = _SUMMARY.join_from(uploads, arrivals, _ARRIVED).where(uploads.c.seq.in_(latest))
+        if before and before.project == project and (before.commit or before.ref == ref):
+            entry = entry_of(before.id, project, ref, before.commit)
+            if place := self._database.row(arrivals.select().where(arrivals.c.entry == entry)):
+                query = query.where(arrivals.c.seq < place.seq)
+        return [
+            _upload(row) for row in self._database.rows(query.order_by(arrivals.c.seq.desc()).limit(limit))
+        ]
+
     def projects(self) -> list[str]:
         query = sa.select(uploads.c.project).where(uploads.c.project.is_not(None)).distinct()
         return sorted(row.project for row in self._database.rows(query))
@@ -146,13 +167,20 @@ class Uploads:
         """Delete the upload with its kernels and runs, and free the blobs that only it held."""
         self.get(upload_id)
         held = self._database.rows(upload_blobs.select().where(upload_blobs.c.upload_id == upload_id))
-        self._database.change(uploads.delete().where(uploads.c.id == upload_id))
+        with self._database.write() as connection:
+            connection.execute(uploads.delete().where(uploads.c.id == upload_id))
+            connection.execute(arrivals.delete().where(arrivals.c.entry == upload_id))  # it named no commit
         self._blobs.free([row.digest for row in held])
 
     def expendable(self) -> list[Upload]:
-        """Oldest first, all but the pinned uploads and the latest of each project's refs."""
-        latest = sa.select(sa.func.max(uploads.c.seq)).where(uploads.c.ref.is_not(None))
-        spared = latest.group_by(uploads.c.project, uploads.c.ref)
+        """Oldest first, all but the pinned uploads and the one that is the base on each project's refs."""
+        rank = sa.func.row_number().over(
+            partition_by=[uploads.c.project, uploads.c.ref],
+            order_by=[arrivals.c.seq.desc(), uploads.c.seq.desc()],
+        )
+        on_refs = sa.select(uploads.c.seq, rank.label("rank")).where(uploads.c.ref.is_not(None))
+        ranked = on_refs.join_from(uploads, arrivals, _ARRIVED).subquery()
+        spared = sa.select(ranked.c.seq).where(ranked.c.rank == 1)
         query = _SUMMARY.where(~uploads.c.pinned, uploads.c.seq.not_in(spared)).order_by(uploads.c.seq)
         return [_upload(row) for row in self._database.rows(query)]
 

@@ -1,5 +1,6 @@
 """Stream an upload's body into one file. FastAPI's own form parser stops at 1,000 files."""
 
+from collections.abc import Sequence
 from typing import BinaryIO
 
 from fastapi import Request
@@ -10,7 +11,10 @@ from app.core.errors import BadInputError, OverLimitError
 from app.services.uploads import Part
 
 
-async def receive_parts(request: Request, into: BinaryIO, max_files: int) -> list[Part]:
+async def receive_parts(
+    request: Request, into: BinaryIO, max_files: int, fields: Sequence[str] = ()
+) -> list[Part]:
+    """`fields` are those of a form that need not be files."""
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data":
         async for chunk in request.stream():
@@ -19,7 +23,7 @@ async def receive_parts(request: Request, into: BinaryIO, max_files: int) -> lis
     if not options.get(b"boundary"):
         raise BadInputError("The multipart body's Content-Type names no boundary.")
     try:
-        form = _Form(options[b"boundary"], into, max_files)
+        form = _Form(options[b"boundary"], into, max_files, fields)
         async for chunk in request.stream():
             form.parser.write(chunk)
     except FormParserError as error:
@@ -32,11 +36,12 @@ async def receive_parts(request: Request, into: BinaryIO, max_files: int) -> lis
 
 
 class _Form:
-    def __init__(self, boundary: bytes, into: BinaryIO, max_files: int) -> None:
+    def __init__(self, boundary: bytes, into: BinaryIO, max_files: int, fields: Sequence[str]) -> None:
         self.parts: list[Part] = []
         self.complete = False
         self._into = into
         self._max_files = max_files
+        self._fields = fields
         self._header = bytearray()
         self._disposition = b""
         self._start = 0
@@ -64,7 +69,9 @@ class _Form:
     def _end_part(self) -> None:
         _, options = parse_options_header(self._disposition)
         field = options.get(b"name", b"").decode(errors="replace")
-        if b"filename" not in options and field != "files":
+        if self._fields and field not in ("files", *self._fields):  # misnamed rules must not go unapplied
+            raise BadInputError(f"The form's field {field!r} is not one of files, {', '.join(self._fields)}.")
+        if not self._fields and b"filename" not in options and field != "files":
             raise BadInputError(
                 f"The form's field {field!r} is not a file. Send files in `files`, "
                 "and label, project, ref and commit in the query."
@@ -75,7 +82,7 @@ class _Form:
             )
         path = options.get(b"filename", b"").decode(errors="replace")
         end = self._into.tell()
-        self.parts.append(Part(path, self._start, end - self._start))
+        self.parts.append(Part(path, self._start, end - self._start, field))
         self._start, self._disposition = end, b""
 
     def _end(self) -> None:

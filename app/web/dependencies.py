@@ -28,7 +28,12 @@ async def enforce_scope(request: Request) -> None:
         return
     marked = getattr(request.scope["route"], "openapi_extra", None) or {}
     scope = marked.get(SCOPE_FIELD) or default_scope(request.method)
-    if scope != ANY_TOKEN[SCOPE_FIELD] and scope not in request.state.caller.scopes:
+    if scope != ANY_TOKEN[SCOPE_FIELD]:
+        require_scope(request, scope)
+
+
+def require_scope(request: Request, scope: str) -> None:
+    if scope not in request.state.caller.scopes:
         raise ForbiddenError(f"This needs a token with the {scope} scope, which yours does not have.")
 
 

@@ -127,7 +127,7 @@ def lasting_rows(workspace):
 @on_postgres
 def test_a_store_moves_from_sqlite_to_postgres_and_back(workspace, settings, tritonscope, tmp_path, upload):
     on_sqlite = settings.model_copy(
-        update={"database_url": None, "data": unpack_store(1, tmp_path / "first")}
+        update={"database_url": None, "data": unpack_store(tables.FORMAT_VERSION, tmp_path / "first")}
     )
     back = on_sqlite.model_copy(update={"data": tmp_path / "second"})
     for source, destination in ((on_sqlite, settings), (settings, back)):

@@ -4,16 +4,25 @@ import hashlib
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
 from fastapi.testclient import TestClient
 
 from app.services.workspace import Workspace
+from app.storage import migrations, transfer
+from app.storage.database import Database
 from app.storage.store import STORE_FILE
 from app.storage.tables import FORMAT_VERSION
 from app.web.application import create_app
 from tests.server.services import unpack_store
+from tests.server.setups import on_postgres
 from tests.support import FIXTURES
+
+STORES = FIXTURES / "stores"
 
 
 def as_far_as(earlier, now):
@@ -27,13 +36,39 @@ def as_far_as(earlier, now):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_released_store_opens_whole(version, settings):
-    recorded = json.loads((FIXTURES / f"stores/v{version}.json").read_text())
     with closing(sqlite3.connect(unpack_store(version, settings.data) / STORE_FILE)) as raw:
         manifests = {
             key: json.loads(body) for key, body in raw.execute("SELECT kernel_id, body FROM manifests")
         }
     assert len(manifests) >= 4
+    assert_whole(version, settings, manifests)
 
+
+@on_postgres
+def test_a_version_1_export_opens_whole(settings):
+    """The release of that version wrote the file, from the store beside it."""
+    with Workspace(settings) as workspace:
+        assert transfer.import_store(workspace.store.database, STORES / "v1.export") == 4
+    assert_whole(1, settings, {})
+
+
+@on_postgres
+def test_a_version_1_database_opens_whole(settings):
+    database, export = Database.on_server(settings.database_url), STORES / "v1.export"
+    with database.write() as connection, export.open("rb") as source:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(Path(migrations.__file__).parent))
+        command.upgrade(config, "1")
+        old = sa.MetaData()
+        old.reflect(connection)
+        for table, row in transfer._read(source, export):
+            connection.execute(old.tables[table].insert(), row)
+    database.close()
+    assert_whole(1, settings, {})
+
+
+def assert_whole(version, settings, manifests):
+    recorded = json.loads((STORES / f"v{version}.json").read_text())
     with Workspace(settings) as workspace:
         client = TestClient(create_app(workspace), "http://localhost/api/v1")
         assert client.get("/uploads").status_code == 401
@@ -47,4 +82,5 @@ def test_a_released_store_opens_whole(version, settings):
             assert client.get(f"/kernels/{kernel_id}").status_code == 200
         for upload in recorded["replies"]["/uploads"]["items"]:
             assert client.get(f"/uploads/{upload['id']}/download").status_code == 200
+        assert client.get("/projects/ops/history").json()["uploads"][0]["commit"] == "c0ffee"
         assert workspace.store.runs.input(recorded["input"]).startswith(b"\x93NUMPY")

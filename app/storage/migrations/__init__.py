@@ -5,6 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from app.core.errors import UnavailableError
+from app.storage.arrivals import enter_uploads
 from app.storage.database import Database
 from app.storage.tables import FORMAT_VERSION
 
@@ -39,6 +40,7 @@ def migrate(database: Database) -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
         command.upgrade(config, "head")
+        enter_uploads(database, connection)
 
 
 def _stored_version(connection: sa.Connection) -> str | None:

@@ -3,19 +3,23 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
 
-from app.core.errors import BadInputError
 from app.gate.check import CheckReport
-from app.gate.policy import read_policy
 from app.gate.reports import MEDIA_TYPES, ReportFormat, render_report
-from app.services.checks import ProjectHistory, check_uploads, latest_of_ref, project_history
-from app.services.workspace import Workspace
+from app.services.checks import (
+    CheckRequest,
+    Name,
+    ProjectHistory,
+    check_uploads,
+    keep_check,
+    kept_report,
+    latest_of_ref,
+    project_history,
+)
 from app.web.dependencies import WorkspaceDep, needs
 from app.web.templating import url
 
 router = APIRouter(tags=["checks"])
-Name = Annotated[str, Field(max_length=300, pattern=r"^[^\x00]*$")]
 Format = Annotated[ReportFormat, Query(alias="format")]
 
 _OTHER_FORMATS: dict[int | str, dict[str, Any]] = {
@@ -30,20 +34,6 @@ _OTHER_FORMATS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class CheckRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    head: Name = Field(description="An upload's id")
-    base: Name | None = Field(None, description="An upload's id")
-    base_ref: Name | None = Field(None, description="In place of `base`: the latest upload of this ref")
-    project: Name | None = Field(
-        None, description="Where to look for `base_ref`. By default, the head's project"
-    )
-    rules: Annotated[str, Field(max_length=200_000)] | dict[str, Any] | None = Field(
-        None, description="The rules file's text, or its tables as JSON"
-    )
-
-
 @router.get("/checks", response_model=CheckReport, responses=_OTHER_FORMATS)
 def get_check(
     request: Request,
@@ -55,16 +45,25 @@ def get_check(
     report_format: Format = "json",
 ) -> Response:
     """Hold the head upload against a base, under the default rules."""
-    asked = CheckRequest(head=head, base=base, base_ref=base_ref, project=project, rules=None)
-    return _answer(request, workspace, asked, report_format)
+    policy = CheckRequest(head=head, base=base, base_ref=base_ref).policy()
+    base = base or latest_of_ref(workspace, base_ref or "", project, head)
+    return answer(check_uploads(workspace, base, head, policy, site_of(request)), report_format)
 
 
 @router.post("/checks", response_model=CheckReport, responses=_OTHER_FORMATS, openapi_extra=needs("read"))
 def post_check(
     asked: CheckRequest, request: Request, workspace: WorkspaceDep, report_format: Format = "json"
 ) -> Response:
-    """The same, under the given rules. It stores nothing."""
-    return _answer(request, workspace, asked, report_format)
+    """The same, under the given rules. The check is kept with them, and the report links to it."""
+    return answer(keep_check(workspace, asked, site_of(request)), report_format)
+
+
+@router.get("/checks/{check_id}", response_model=CheckReport, responses=_OTHER_FORMATS)
+def get_kept_check(
+    check_id: Name, request: Request, workspace: WorkspaceDep, report_format: Format = "json"
+) -> Response:
+    """A posted check, as it was answered."""
+    return answer(kept_report(workspace.store.checks.get(check_id), site_of(request)), report_format)
 
 
 @router.get("/projects/{project:path}/history")
@@ -72,25 +71,16 @@ def get_project_history(
     project: Name,
     workspace: WorkspaceDep,
     ref: Annotated[Name | None, Query(description="By default the main branch. Empty for all refs")] = None,
-    limit: Annotated[int, Query(ge=1, le=200, description="The latest so many uploads")] = 30,
+    limit: Annotated[int, Query(ge=1, le=200, description="The latest so many commits")] = 30,
 ) -> ProjectHistory:
-    """Each kernel's registers, spills, shared memory and instruction count, upload by upload."""
+    """Each kernel's registers, spills, shared memory and instruction count, commit by commit."""
     return project_history(workspace, project, ref, limit)
 
 
-def _answer(
-    request: Request, workspace: Workspace, asked: CheckRequest, report_format: ReportFormat
-) -> Response:
-    if bool(asked.base) == bool(asked.base_ref):
-        raise BadInputError(
-            "Give either base, an upload's id, or base_ref, a ref whose latest upload is the base."
-        )
-    policy = read_policy(asked.rules)
-    base = asked.base or latest_of_ref(workspace, asked.base_ref or "", asked.project, asked.head)
-    site = f"{request.url.scheme}://{request.url.netloc}{url(request, '')}"
-    report = check_uploads(workspace, base, asked.head, policy, site)
-    return Response(
-        render_report(report, report_format),
-        media_type=MEDIA_TYPES[report_format],
-        headers={"X-Check-Passed": str(report.passed).lower()},
-    )
+def site_of(request: Request) -> str:
+    return f"{request.url.scheme}://{request.url.netloc}{url(request, '')}"
+
+
+def answer(report: CheckReport, report_format: ReportFormat, status: int = 200) -> Response:
+    headers = {"X-Check-Passed": str(report.passed).lower()}
+    return Response(render_report(report, report_format), status, headers, MEDIA_TYPES[report_format])

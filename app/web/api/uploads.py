@@ -9,15 +9,19 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 from starlette.concurrency import run_in_threadpool
 
 from app.core.manifest import STAGES, Stage
+from app.gate.check import CheckReport
+from app.gate.reports import ReportFormat
 from app.ingest.zipping import member_name, zipped
+from app.services.checked_uploads import FIELDS, store_and_check
 from app.services.uploads import Added, add_body, store_body, store_examples
 from app.services.workspace import Workspace
 from app.storage.kernels import StoredKernel
 from app.storage.paging import Page
 from app.storage.spool import spooled_body
 from app.storage.uploads import Tags, Upload, UploadReport
+from app.web.api.checks import answer, site_of
 from app.web.bodies import receive_parts
-from app.web.dependencies import Cursor, Limit, WorkspaceDep, needs
+from app.web.dependencies import Cursor, Limit, WorkspaceDep, needs, require_scope
 from app.web.templating import attachment, url
 
 router = APIRouter(tags=["uploads"])
@@ -69,7 +73,16 @@ class UploadChange(BaseModel):
     pinned: bool | None = None
 
 
-@router.post("/uploads", status_code=201, openapi_extra=needs("upload") | {"requestBody": _UPLOAD_BODY})
+@router.post(
+    "/uploads",
+    status_code=201,
+    response_model=UploadReply,
+    responses={
+        200: {"model": CheckReport, "description": "With `check`: stored, and it passed"},
+        412: {"model": CheckReport, "description": "With `check`: stored, and it failed"},
+    },
+    openapi_extra=needs("upload") | {"requestBody": _UPLOAD_BODY},
+)
 async def create_upload(
     request: Request,
     workspace: WorkspaceDep,
@@ -78,13 +91,25 @@ async def create_upload(
     ref: Tag = None,
     commit: Tag = None,
     idempotency_key: Annotated[str | None, Header(max_length=300)] = None,
-) -> UploadReply:
-    """Multipart `files`, each named by its relative path; or one archive or text as the body."""
+    check: Annotated[
+        ReportFormat | None, Query(description="Check it too, and answer in this format")
+    ] = None,
+) -> UploadReply | Response:
+    """Multipart `files`, each named by its relative path; or one archive or text as the body.
+
+    With `check`, the form also takes `base_ref`, `rules`, and the label, project, ref and commit.
+    """
+    if check:
+        require_scope(request, "read")
     tags = Tags(label=label or "", project=project or None, ref=ref or None, commit=commit or None)
     with spooled_body() as body:
         with body.open("wb") as file:
-            parts = await receive_parts(request, file, workspace.settings.max_files)
-        upload = await run_in_threadpool(store_body, workspace, body, parts, tags, idempotency_key or None)
+            parts = await receive_parts(request, file, workspace.settings.max_files, FIELDS if check else ())
+        sent = (workspace, body, parts, tags, idempotency_key or None)
+        if check:
+            report = await run_in_threadpool(store_and_check, *sent, site_of(request))
+            return answer(report, check, 200 if report.passed else 412)
+        upload = await run_in_threadpool(store_body, *sent)
     return await run_in_threadpool(_reply, request, workspace, upload)
 
 

@@ -1,22 +1,25 @@
 """The pages that compare: two kernels, two uploads, and a project's uploads."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from app.core.errors import BadInputError
+from app.core.errors import BadInputError, NotFoundError
 from app.core.manifest import PassSnapshot
 from app.diffing.figures import TITLES
 from app.diffing.kernels import require_common_stages, require_pass
 from app.diffing.pairing import configuration
+from app.gate.check import CheckReport
 from app.gate.plots import PLOTTED, plot
 from app.gate.policy import Policy
 from app.gate.reports import change_in, configuration_of, headline
-from app.services.checks import check_uploads, project_history
+from app.services.checks import check_uploads, kept_report, project_history
 from app.services.passes import kernel_with_passes
 from app.services.workspace import Workspace
+from app.storage.checks import KeptCheck
 from app.storage.uploads import Upload
 from app.web.dependencies import WorkspaceDep
 from app.web.templating import render, url
@@ -72,12 +75,27 @@ def diff_page(
 def compare_page(request: Request, workspace: WorkspaceDep, base: str = "", head: str = "") -> HTMLResponse:
     if not (base and head):
         raise BadInputError("A comparison needs two uploads. Open the newer one, and press Compare.")
-    report = check_uploads(workspace, base, head, Policy(), url(request, ""))
+    return _report_page(request, workspace, check_uploads(workspace, base, head, Policy(), url(request, "")))
+
+
+@router.get("/checks/{check_id}")
+def check_page(check_id: str, request: Request, workspace: WorkspaceDep) -> HTMLResponse:
+    kept = workspace.store.checks.get(check_id)
+    return _report_page(request, workspace, kept_report(kept, url(request, "")), kept)
+
+
+def _report_page(
+    request: Request, workspace: Workspace, report: CheckReport, kept: KeptCheck | None = None
+) -> HTMLResponse:
+    base = None
+    with suppress(NotFoundError):  # a kept check outlives its base
+        base = workspace.store.uploads.get(report.base or "")
     return render(
         request,
         "compare.html",
-        base=workspace.store.uploads.get(base),
-        head=workspace.store.uploads.get(head),
+        base=base,
+        head=workspace.store.uploads.get(report.head or ""),
+        kept=kept,
         report=report,
         headline=headline(report),
         listed=[kernel for kernel in report.kernels if not kernel.is_quiet],
