@@ -213,8 +213,10 @@ class Target:
         return bool(known) and not self.has(feature)
 
     def runs_on(self, gpu: "Target") -> bool:
-        """For a cubin, which also runs on the later GPUs of its own generation."""
+        """A cubin also runs on the later GPUs of its own generation. AMD's code runs only on its target."""
         own, other = self.capability, gpu.capability
+        if self.is_amd or gpu.is_amd:
+            return self.name == gpu.name
         return own == other or (self.suffix != "a" and own // 10 == other // 10 and own < other)
 
     def comparable(self) -> tuple[Architecture, ...]:

@@ -3,7 +3,7 @@
 from app.analysis.resources import shared_size
 from app.analysis.rules.addresses import plan_findings
 from app.analysis.rules.banks import bank_findings
-from app.analysis.rules.capacity import launch_findings, shared_memory_findings, spill_findings
+from app.analysis.rules.capacity import launch_findings, shared_memory_findings, spill_findings, with_blame
 from app.analysis.rules.compute import (
     dot_findings,
     emulation_findings,
@@ -17,7 +17,7 @@ from app.analysis.rules.memory_access import access_findings, ordering_findings
 from app.analysis.rules.rounding import numerics_findings
 from app.core.kernel import Kernel
 
-__all__ = ["Finding", "Severity", "findings", "plan_findings"]
+__all__ = ["Finding", "Severity", "findings", "plan_findings", "unblamed_findings"]
 
 _RULES = (
     launch_findings,
@@ -38,6 +38,13 @@ _WORST_FIRST: tuple[Severity, ...] = ("error", "warning", "info")
 
 
 def findings(kernel: Kernel) -> tuple[Finding, ...]:
+    found = unblamed_findings(kernel)
+    return tuple(with_blame(kernel, each) if each.rule == "spills" else each for each in found)
+
+
+def unblamed_findings(kernel: Kernel) -> tuple[Finding, ...]:
+    """Enough for a row of a table: a spill comes without the values that cause it."""
+
     def apply_rules() -> tuple[Finding, ...]:
         found = [each for rule in _RULES for each in rule(kernel)]
         return tuple(sorted(found, key=lambda each: _WORST_FIRST.index(each.severity)))

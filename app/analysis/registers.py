@@ -1,7 +1,7 @@
 """Registers and stack, as the assembler allotted them: from the binary, or else from a run of ptxas."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -32,6 +32,19 @@ _ASSEMBLED = Derived("ptxas", Allotment)
 
 def allotment(kernel: Kernel) -> Allotment:
     return kernel.memo("allotment", lambda: _allotment(kernel))
+
+
+def register_code(kernel: Kernel) -> tuple[Kernel, Literal["sass", "amdgcn"]]:
+    """The stage that names real registers, and the kernel that has it: a copy, if ptxas was run here."""
+    if not (sass := allotment(kernel).sass):
+        return kernel, "amdgcn" if kernel.target.is_amd else "sass"
+
+    def read_blob(digest: str) -> bytes:
+        return sass.encode() if digest == "sass" else kernel.read_blob(digest)
+
+    stages = {**kernel.manifest.stages, "sass": "sass"}
+    manifest = kernel.manifest.model_copy(update={"stages": stages, "binary": None})
+    return kernel.memo("with SASS", lambda: Kernel(manifest, read_blob)), "sass"
 
 
 def _allotment(kernel: Kernel) -> Allotment:

@@ -5,7 +5,7 @@ from pydantic import Field
 from app.analysis.accesses import Access, accesses
 from app.analysis.conversions import Conversion, conversions
 from app.analysis.dots import Dot, dots
-from app.analysis.findings import Finding, findings
+from app.analysis.findings import Finding, findings, unblamed_findings
 from app.analysis.loops import Loop, loops
 from app.analysis.machine_code import damage
 from app.analysis.numerics import NumericUse, numerics
@@ -76,7 +76,7 @@ def report(kernel: Kernel) -> Report:
 
 
 def summary(kernel: Kernel) -> Summary:
-    serious = [each for each in findings(kernel) if each.severity != "info"]
+    serious = [each for each in unblamed_findings(kernel) if each.severity != "info"]
     return Summary(
         **resources(kernel).model_dump(include=set(Summary.model_fields)),
         errors=sum(each.severity == "error" for each in serious),

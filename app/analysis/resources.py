@@ -9,13 +9,13 @@ from app.analysis.ir import ops_of, partition_warps
 from app.analysis.machine_code import damage
 from app.analysis.occupancy import Occupancy, occupancy
 from app.analysis.registers import allotment
-from app.analysis.spills import spill_sites, spilled_bytes
+from app.analysis.spills import spilled_bytes, spills
 from app.core.exact_links import EXACT_LINKS
 from app.core.kernel import Kernel
 from app.core.manifest import Record
 from parsers.mlir import integer_of
 from parsers.ptx import ptx_header
-from parsers.targets import Architecture
+from parsers.targets import Architecture, parse_target
 
 _TENSOR_MEMORY = re.compile(r"tcgen05\.alloc\.\S+\s+\[[^\]]*\],\s*(\d{1,4}\b)?")
 _BYTES_IN_A_COLUMN = 128 * 4
@@ -42,7 +42,7 @@ class Resources(Record):
     occupancy_percent: float | None = None
     occupancy: Occupancy | None = None  # on the kernel's own target
     occupancy_ceiling_percent: float | None = None  # from registers and warps alone
-    architectures: tuple[Occupancy, ...] = ()  # if it took the same resources on each
+    architectures: tuple[Occupancy, ...] = ()  # those that can run this very code
     vgprs: int | None = None
     agprs: int | None = None
     sgprs: int | None = None
@@ -61,7 +61,7 @@ def resources(kernel: Kernel) -> Resources:
     """Not memoized as a whole: a recompile can bring the shared-memory size at any time."""
     allotted, spilled = allotment(kernel), spilled_bytes(kernel)
     note = allotted.basis or allotted.unknown or ""
-    spill_note = note if spilled else spill_sites(kernel).unknown or note
+    spill_note = note if spilled else spills(kernel).unknown or note
     figures = {
         "registers": Figure(allotted.registers, note),
         "stack_bytes": Figure(allotted.stack_bytes, note),
@@ -171,7 +171,10 @@ def _with_occupancy(known: Resources, kernel: Kernel) -> Resources:
         update["occupancy_ceiling_percent"] = occupancy_on(own, known, 0).percent
     found = occupancy_on(own, known, shared or 0) if own and known.warps else None
     if found and not (missing and found.blocks):  # nothing that is unknown could make room for a block
-        compared = () if missing else target.comparable()
+        usual = () if missing else target.comparable()
+        compared = (
+            each for each in usual if each is target.architecture or target.runs_on(parse_target(each.name))
+        )
         others = (occupancy_on(_as_compiled(kernel, each), known, shared or 0) for each in compared)
         update |= {"architectures": tuple(others), "occupancy": found, "occupancy_percent": found.percent}
     else:

@@ -2,19 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from app.analysis.machine_code import damage
-from app.analysis.registers import allotment
+from app.analysis.registers import allotment, register_code
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
 from app.linking import stack_at
 from app.linking.places import Place, place_at, user_frame
 from parsers.documents import Frame, Listing
+from parsers.liveness import Slots
 from parsers.opcodes import Role
-from parsers.sass import Sass, parse_sass
+from parsers.sass import Sass
 
 # .local .align 8 .b8 __local_depot0[16];
 _LOCAL_ARRAY = re.compile(r"\.local\s+(?:\.align\s+\d+\s+)?\.[busf](\d+)\s+[\w$]+(?:\[(\d{1,9})\])?")
@@ -25,6 +26,9 @@ _AMD_SPILL = re.compile(r"; (\d{1,4})-byte (?:Folded )?(Spill|Reload)")
 _AMD_PRIVATE = ("scratch_", "buffer_")
 _AMD_CLAUSE = re.compile(r"s_clause\s+0x([0-9a-f]{1,2})\b")
 _AMD_FIXED_SLOT = re.compile(r"\soff,")  # no address register: an array that stays on the stack has one
+# No base register either; cache hints may follow.
+_AMD_SLOT = re.compile(r"\s(?:off|0)(?: offset:(\d{1,8}))?(?: [a-z][\w:]*+)*+\s*+(?:;|$)")
+_LARGEST_FRAME = 1 << 16
 _FRAME_ALIGNMENT = 8
 _LAST_OPCODES = ("NOP", "BRA")  # SASS ends in a branch to itself, and padding
 
@@ -45,44 +49,61 @@ class _Transfer(NamedTuple):
     size: int
 
 
+class Spills(NamedTuple):
+    transfers: Sequence[_Transfer] = ()  # in `register_code`
+    unknown: str | None = None
+
+
 def spill_sites(kernel: Kernel) -> Facts[SpillSite]:
     """Worst first. Disassembles the cubin only if it has a stack."""
-    return kernel.memo("spill sites", lambda: _spill_sites(kernel))
+    if not (found := spills(kernel)).transfers:
+        return Facts[SpillSite](unknown=found.unknown)
+    return kernel.memo("spill sites", lambda: _by_source(kernel, found.transfers))
 
 
 def spilled_bytes(kernel: Kernel) -> tuple[int, int] | None:
     """Bytes stored and bytes loaded."""
     if reported := allotment(kernel).reported_spills:
         return reported
-    sites = spill_sites(kernel)
-    if sites.unknown:
+    if (found := spills(kernel)).unknown:
         return None
-    return sum(site.store_bytes for site in sites.items), sum(site.load_bytes for site in sites.items)
+    stored = sum(each.size for each in found.transfers if each.is_store)
+    return stored, sum(each.size for each in found.transfers) - stored
 
 
-def _spill_sites(kernel: Kernel) -> Facts[SpillSite]:
+def spills(kernel: Kernel) -> Spills:
+    return kernel.memo("spills", lambda: _spills(kernel))
+
+
+def spill_slots(kernel: Kernel) -> dict[int, Slots]:
+    """By line of `register_code`: the words of the stack that a spill or reload moves, where it says."""
+    owner, stage = register_code(kernel)
+    pattern, base = (_FRAME_SLOT, 16) if stage == "sass" else (_AMD_SLOT, 10)
+    slots = {}
+    for line, is_store, size in spills(kernel).transfers:
+        found = pattern.search(owner.listing(stage).lines[line - 1])
+        if found and (offset := int(found[1] or "0", base)) + size < _LARGEST_FRAME:
+            slots[line] = Slots(is_store, offset // 4, max(size // 4, 1))
+    return slots
+
+
+def _spills(kernel: Kernel) -> Spills:
     figures = allotment(kernel)
     if figures.stack_bytes == 0 or figures.reported_spills == (0, 0):
-        return Facts[SpillSite]()
+        return Spills()
     if kernel.has("amdgcn") and figures.amd:
-        return _amd_sites(kernel)
+        return _amd_spills(kernel)
     if figures.amd or figures.stack_bytes is None:
-        return Facts[SpillSite](
-            unknown=figures.unknown or "The kernel has no assembly that shows its spills."
-        )
+        return Spills(unknown=figures.unknown or "The kernel has no assembly that shows its spills.")
     if not kernel.has("ptx"):
-        return Facts[SpillSite](
-            unknown="Without the PTX, spills cannot be told from the kernel's own stack frame."
-        )
-    if figures.sass:
-        sass = parse_sass(figures.sass)
-        return _by_source(kernel, sass, list(_sass_transfers(kernel, sass)), list(sass.ptx_lines))
-    if problem := kernel.problem("sass"):
-        lack = problem if kernel.has("sass") else "nvdisasm is not installed."
-        return Facts[SpillSite](unknown=f"The kernel has a stack, and only SASS shows what it is for. {lack}")
-    if flaw := damage(kernel, "sass") or _lacks_end(kernel.sass()):
-        return Facts[SpillSite](unknown=f"The kernel has a stack, and only SASS shows what it is for. {flaw}")
-    return _by_source(kernel, kernel.sass(), list(_sass_transfers(kernel, kernel.sass())))
+        return Spills(unknown="Without the PTX, spills cannot be told from the kernel's own stack frame.")
+    owner = register_code(kernel)[0]
+    if problem := owner.problem("sass"):
+        lack = problem if owner.has("sass") else "nvdisasm is not installed."
+        return Spills(unknown=f"The kernel has a stack, and only SASS shows what it is for. {lack}")
+    if flaw := damage(owner, "sass") or _lacks_end(owner.sass()):
+        return Spills(unknown=f"The kernel has a stack, and only SASS shows what it is for. {flaw}")
+    return Spills(list(_sass_transfers(kernel, owner.sass())))
 
 
 def _lacks_end(sass: Sass) -> str | None:
@@ -90,14 +111,14 @@ def _lacks_end(sass: Sass) -> str | None:
     return None if last.startswith(_LAST_OPCODES) else "The SASS is cut off."
 
 
-def _amd_sites(kernel: Kernel) -> Facts[SpillSite]:
+def _amd_spills(kernel: Kernel) -> Spills:
     listing, stated = kernel.listing("amdgcn"), allotment(kernel).amd.get("vgpr_spill_count")
     transfers = list(amd_transfers(listing))
     if flaw := damage(kernel, "amdgcn"):
-        return Facts[SpillSite](unknown=f"The kernel has a stack, and only AMDGCN shows its spills. {flaw}")
+        return Spills(unknown=f"The kernel has a stack, and only AMDGCN shows its spills. {flaw}")
     if stated and not transfers:
-        return Facts[SpillSite](unknown=f"The AMDGCN does not show where its {stated:,} spilled VGPRs go.")
-    return _by_source(kernel, listing, transfers)
+        return Spills(unknown=f"The AMDGCN does not show where its {stated:,} spilled VGPRs go.")
+    return Spills(transfers)
 
 
 def _frame_bytes(ptx: str) -> int:
@@ -152,11 +173,12 @@ def amd_transfers(listing: Listing) -> Iterator[_Transfer]:
             yield from _transfer(listing, line)
 
 
-def _by_source(
-    kernel: Kernel, listing: Listing, transfers: list[_Transfer], ptx_lines: list[int] | None = None
-) -> Facts[SpillSite]:
-    """`ptx_lines` is for SASS that was made here: it is not a stage, so its sites point into the PTX."""
-    stage: Stage = "ptx" if ptx_lines else "amdgcn" if kernel.has("amdgcn") else "sass"
+def _by_source(kernel: Kernel, transfers: Sequence[_Transfer]) -> Facts[SpillSite]:
+    """SASS that was made here is not a stage, so its sites point into the PTX."""
+    owner, code = register_code(kernel)
+    listing = owner.listing(code)
+    ptx_lines = None if owner is kernel else owner.sass().ptx_lines
+    stage: Stage = "ptx" if ptx_lines else code
     groups: dict[tuple[object, bool], list[tuple[int, _Transfer]]] = defaultdict(list)
     origins = listing.ptx_lines if isinstance(listing, Sass) else None
     frames: dict[int, Frame | None] = {}  # thousands of spills come from a few lines of PTX

@@ -12,7 +12,7 @@ from app.analysis.machine_code import assembly_stage, damage
 from app.analysis.resources import no_limits, own_architecture, shared_size
 from app.analysis.rules.finding import listed
 from app.analysis.shared_memory import shared_memory
-from app.analysis.spills import spill_sites
+from app.analysis.spills import spills
 from app.core.agreement import disagreements
 from app.core.kernel import Kernel
 from app.core.wording import plural
@@ -58,7 +58,7 @@ def _code_gaps(kernel: Kernel) -> Iterator[str]:
 
 
 def _capacity_gaps(kernel: Kernel) -> Iterator[str]:
-    if spill_sites(kernel).unknown:
+    if spills(kernel).unknown:
         lack = "has no binary or assembly" if assembly_stage(kernel) is None else "does not show them here"
         yield f"Spills were not checked, since the kernel {lack}."
     yield from fit_gaps(kernel)

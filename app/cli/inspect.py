@@ -22,13 +22,14 @@ def inspect(
         bool | None,
         typer.Option(
             "--details/--no-details",
-            help="List each access, buffer, spill, conversion, dot and loop. On by default for one kernel.",
+            help="List accesses, buffers, dots, loops, registers and more. On by default for one kernel.",
             show_default=False,
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
 ) -> None:
     """Print what each kernel uses, and what is costly in it, and what could not be read."""
+    from app.analysis.pressure import peak
     from app.analysis.report import report
     from app.cli.text.report import report_text, upload_text
     from app.ingest.disk import ingest_paths
@@ -46,6 +47,7 @@ def inspect(
         if as_json:
             identity = kernel.manifest.model_dump(mode="json", include=_IDENTITY)
             identity |= {"warnings": kernel.read_warnings(), "stages": kernel.stages}
+            identity["register_peak"] = peak(kernel).model_dump(mode="json") if details else None
             entries.append(identity | report(kernel).model_dump(mode="json"))
         else:
             text = report_text(kernel, report(kernel), details=details, width=width, all_read=all_read)

@@ -29,6 +29,11 @@ class Place(Record):
     def __str__(self) -> str:
         return str(self.source) if self.source else f"{self.stage.upper()} line {self.line}"
 
+    @property
+    def with_stage(self) -> str:
+        """`ttgir:61 matmul.py:18`"""
+        return f"{self.stage}:{self.line}" + f" {self.source}" * bool(self.source)
+
 
 def user_frame(stack: Stack) -> Frame | None:
     outside = (frame for frame in stack if not _LIBRARY_FILE.search(frame.file))

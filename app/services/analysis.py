@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from app.analysis.costs import Assembly, Costs, costs
+from app.analysis.pressure import Pressure, pressure
 from app.analysis.report import Report, Summary, report, summary
 from app.core import nvidia_tools
 from app.core.blobs import digest_of
@@ -23,6 +24,7 @@ _log = logging.getLogger(__name__)
 _REPORT = Derived("analysis", Report, revision=5)
 _SUMMARY = Derived("analysis-summary", Summary, revision=5)
 _COSTS = Derived("costs", Costs, revision=3)
+_PRESSURE = Derived("register-pressure", Pressure)
 _OFFLOAD_ABOVE_BYTES = 1 << 20
 _BATCH = 12
 
@@ -50,6 +52,10 @@ def kernel_report(workspace: Workspace, kernel_id: str) -> Report:
 
 def kernel_costs(workspace: Workspace, kernel_id: str, stage: Assembly) -> Costs:
     return _cached(workspace, kernel_id, _COSTS, costs, stage)
+
+
+def kernel_pressure(workspace: Workspace, kernel_id: str) -> Pressure:
+    return _cached(workspace, kernel_id, _PRESSURE, pressure)
 
 
 def _cached(

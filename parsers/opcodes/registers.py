@@ -14,6 +14,7 @@ AMD_REGISTER = r"\b[vsa](?:\d{1,4}\b|\[\d{1,4}:\d{1,4}\])"
 _SASS_OPERAND = re.compile(rf"({SASS_REGISTER}|\bU?PR\b)((?:\.reuse)?\.(?:64|F32x2|U32))?")
 _SASS_PREDICATE = re.compile(r"\s*+!?U?P[\dT]\b")
 _SASS_PAIRS = re.compile(r"(?!U?SHF).*\.[FSU]64")
+_SASS_CONVERSIONS = ("F2F.", "I2F.", "F2I.", "FRND.")
 # HMMA.16816.F32.BF16    HGMMA.64x128x16.F32    LDTM.16dp256bit.x8
 _SASS_MMA = re.compile(r"([HIQ])MMA\.168(\d\d?)\.(?!.*[SU]4)(F16)?")
 _SASS_GROUP_MMA = re.compile(r"[HIQB]GMMA\.64x(\d{1,3})x\d++\.?(F16)?")
@@ -114,12 +115,22 @@ def _sass_widths(opcode: Opcode) -> tuple[tuple[int, ...], int, bool]:
         return (accumulator, 4, accumulator, accumulator), 4, True
     if tile := _SASS_TENSOR_MEMORY.match(name):
         return (), int(tile[1] or 64) // 64 * int(tile[2] or 1), True
+    if name.startswith(_SASS_CONVERSIONS) and "64" in name:
+        return _conversion_widths(name), 1, True
     if opcode.widths:
         return opcode.widths, 1, True
     if opcode.at_most or (not opcode.bits and _SASS_PAIRS.match(name)):
         return (), opcode.at_most or 2, False
     bits = opcode.bits or next((int(each) for each in name.split(".") if each in ("64", "128")), 32)
     return (), min(max(bits // 32, 1), 4), True  # 256 bits take two operands
+
+
+def _conversion_widths(name: str) -> tuple[int, int]:
+    """F2F names its result's type and then its operand's. The others name those that are not 32 bits wide."""
+    floats, integers = (2 if re.search(kind, name) else 1 for kind in (r"\.F64", r"\.[SU]64"))
+    if name.startswith("F2F"):
+        return 1 + name.startswith("F2F.F64"), 1 + bool(re.search(r"F\d\d\.F64", name))
+    return {"I2F": (floats, integers), "F2I": (integers, floats)}.get(name[:3], (floats, floats))
 
 
 def amd_operands(name: str, text: str) -> list[Operand]:

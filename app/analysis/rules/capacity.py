@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from app.analysis.registers import allotment
+from app.analysis.holders import ADDRESSES, Holder
+from app.analysis.pressure import peak, spill_culprits
+from app.analysis.registers import allotment, register_code
 from app.analysis.resources import lanes, occupancy_on, own_architecture, resources, shared_size
 from app.analysis.rules.finding import Finding, Severity, finding, listed
 from app.analysis.shared_memory import Buffer, shared_memory
-from app.analysis.spills import spill_sites, spilled_bytes
+from app.analysis.spills import spilled_bytes, spills
 from app.core.kernel import Kernel
 from app.core.wording import counted
 from parsers.targets import MOST_THREADS
@@ -15,7 +17,6 @@ _SLIGHT_SPILL_BYTES = 32  # outside any loop, this much is lost in the noise
 _MOST_REGISTERS = 255
 _MOST_BLOCK_REGISTERS = 65_536
 _REGISTER_STEP = 8
-_WORST_SITES = 5
 _MOST_PLACES = 20
 
 
@@ -24,47 +25,75 @@ def spill_findings(kernel: Kernel) -> Iterator[Finding]:
     if not stored and not loaded:
         yield from _stated_spills(kernel)
         return
-    sites, figures = spill_sites(kernel).items, allotment(kernel)
-    looped = sum(site.store_bytes + site.load_bytes for site in sites if site.in_loop)
+    owner, stage = register_code(kernel)
+    transfers = spills(kernel).transfers
+    looped = sum(each.size for each in transfers if owner.listing(stage).flow.loop_depth(each.line))
     message = f"Registers spill: each thread stores {stored:,} bytes to local memory and loads {loaded:,}."
-    if sites:
+    if transfers:
         message += (
             f" Of those, {looped:,} bytes move inside a loop." if looped else " None of it is in a loop."
         )
-        message += f" The most is at {sites[0].place}." * bool(sites[0].place.source)
-    message += f" The kernel has {counted(figures.registers or 0, 'register')} per thread."
-    severity: Severity = "info" if sites and not looped and stored <= _SLIGHT_SPILL_BYTES else "warning"
-    yield finding(
-        "spills", severity, [site.place for site in sites[:_WORST_SITES]], message, _spill_advice(kernel)
-    )
+    message += f" The kernel has {counted(allotment(kernel).registers or 0, 'register')} per thread."
+    is_slight = transfers and not looped and stored <= _SLIGHT_SPILL_BYTES
+    severity: Severity = "info" if is_slight else "warning"
+    yield finding("spills", severity, [], message, spill_advice(kernel))
+
+
+def with_blame(kernel: Kernel, spilling: Finding) -> Finding:
+    """Adds the values that leave no room. That takes the liveness of all the code, so it stands apart."""
+    if not spills(kernel).transfers or not (found := peak(kernel)).place:
+        return spilling
+    message, blamed = spilling.message, spill_culprits(kernel)
+    if found.limit:
+        message += f" Warp specialization limits the warps that spill to {found.limit}."
+    if blamed:
+        shares = listed([f"{each.registers} in {each.label}" for each in blamed], most=_MOST_PLACES)
+        message += f" At the peak a thread holds {found.registers}, counting the stack: {shares}."
+    advice = spill_advice(kernel, blamed[0] if blamed else None, is_partition=bool(found.limit))
+    places = [each.place for each in blamed] or [found.place]
+    return finding(spilling.rule, spilling.severity, places, message, advice)
 
 
 def _stated_spills(kernel: Kernel) -> Iterator[Finding]:
     """AMD's metadata counts spills, also those that stay in registers or that no listing shows."""
     figures = allotment(kernel)
     vgprs, sgprs = (figures.amd.get(f"{kind}_spill_count") for kind in ("vgpr", "sgpr"))
-    if vgprs and (unknown := spill_sites(kernel).unknown):
+    if vgprs and (unknown := spills(kernel).unknown):
         message = f"Registers spill: the kernel's metadata counts {counted(vgprs, 'spilled VGPR')}. {unknown}"
-        yield finding("spills", "warning", [], message, _spill_advice(kernel))
+        yield finding("spills", "warning", [], message, spill_advice(kernel))
     elif vgprs or sgprs:
         kinds = [counted(count, kind) for kind, count in (("VGPR", vgprs), ("SGPR", sgprs)) if count]
-        where = "" if spill_sites(kernel).unknown else " They are kept in other registers, not in memory."
+        where = "" if spills(kernel).unknown else " They are kept in other registers, not in memory."
         yield finding("spills", "info", [], f"The kernel spills {listed(kinds)}.{where}", None)
 
 
-def _spill_advice(kernel: Kernel) -> str:
-    figures = allotment(kernel)
-    registers = figures.registers or 0
-    if registers >= _MOST_REGISTERS:
-        return "Use smaller blocks or more warps, so that each thread holds fewer values."
+def spill_advice(kernel: Kernel, largest: Holder | None = None, *, is_partition: bool = False) -> str:
+    """`largest` is the value that holds the most registers."""
+    figures, warps, architecture = allotment(kernel), resources(kernel).warps or 1, own_architecture(kernel)
+    registers, threads = figures.registers or 0, warps * lanes(kernel)
+    pool = architecture.registers if architecture else _MOST_BLOCK_REGISTERS
+    shrink = "Use smaller blocks."
+    if largest and largest.shape == ADDRESSES:
+        shrink = f"Use smaller blocks: the access at {largest.place} keeps an address for each vector."
+    elif largest:
+        shrink = (
+            f"Halve {largest.label} with a smaller block, to save about {largest.registers // 2} registers."
+        )
+    if is_partition:
+        compare = "Time it without warp_specialize, or in Gluon change worker_num_regs."
+        return f"{shrink} {compare}" if largest else compare
+    if registers + _REGISTER_STEP > _MOST_REGISTERS and 2 * threads * registers <= pool:
+        is_own = warps == kernel.manifest.num_warps
+        more = f"num_warps={2 * warps}" if is_own else "more warps"
+        return f"{shrink} Or use {more}, so that each thread holds fewer values."
+    if (registers + _REGISTER_STEP) * threads > pool:
+        return f"{shrink} More warps will not help: these {warps} already take all {pool:,} registers."
     if figures.amd:
-        return "Use smaller blocks, or lift the cap that waves_per_eu or the warp count puts on registers."
-    room = min(_MOST_REGISTERS, _MOST_BLOCK_REGISTERS // (32 * (resources(kernel).warps or 1)))
-    if registers + _REGISTER_STEP > room or (kernel.has("ptx") and ".maxnreg" in kernel.text("ptx")):
-        return "Use smaller blocks, or lift the cap that maxnreg or the warp count puts on registers."
-    return (
-        f"ptxas chose to use fewer than the {room} registers it may. Try maxnreg={room}, or smaller blocks."
-    )
+        return f"{shrink} If waves_per_eu is set, lower it: it caps the registers."
+    if kernel.has("ptx") and ".maxnreg" in kernel.text("ptx"):
+        return f"{shrink} Or raise maxnreg, which caps the registers."
+    room = min(_MOST_REGISTERS, pool // threads)
+    return f"{shrink} Or try maxnreg={room}: ptxas chose to use fewer than the {room} registers it may."
 
 
 def launch_findings(kernel: Kernel) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from app.analysis.loop_steps import Step
 from app.analysis.loops import Loop
-from app.linking.places import Place
 
 
 def loop_lines(loops: Sequence[Loop]) -> Iterator[tuple[int, str]]:
@@ -16,16 +15,12 @@ def loop_lines(loops: Sequence[Loop]) -> Iterator[tuple[int, str]]:
         where = f" in {lane.name} ({lane.resources})" if lane else ""
         yield (
             2,
-            f"{_at(loop.place)}{where}: {loop.headline}."
+            f"{loop.place.with_stage}{where}: {loop.headline}."
             + f" Each pass: {loop.per_pass}." * bool(loop.per_pass),
         )
         yield from ((3, _step(step)) for step in loop.steps)
         if loop.steps_left_out:
             yield 3, f"and {loop.steps_left_out:,} more steps"
-
-
-def _at(place: Place) -> str:
-    return f"{place.stage}:{place.line}" + f" {place.source}" * bool(place.source)
 
 
 def _step(step: Step) -> str:

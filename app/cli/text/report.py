@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from app.analysis.accesses import Access
 from app.analysis.conversions import Anchor, Conversion
 from app.analysis.dots import Dot
+from app.analysis.pressure import peak
 from app.analysis.report import LinkedFinding, Report
 from app.analysis.resources import Resources
 from app.analysis.shared_memory import SharedMemory
 from app.analysis.spills import SpillSite
 from app.cli.text.loops import loop_lines
+from app.cli.text.registers import register_lines
 from app.core.kernel import Kernel
 from app.core.manifest import Diagnostic
 from app.core.received import Ingested
@@ -29,7 +31,7 @@ def report_text(kernel: Kernel, report: Report, *, details: bool, width: int, al
     is_sound = all_read and not paragraphs
     paragraphs += [(1, f"note: {notice}") for notice in manifest.notices if details]
     paragraphs += [*_resources(report.resources, details), *_findings(report, is_sound)]
-    paragraphs += _details(report) if details else []
+    paragraphs += [*_details(report), *register_lines(peak(kernel))] if details else []
     return f"{printable(title)}\n{_wrapped(paragraphs, width)}"
 
 
@@ -124,10 +126,6 @@ def _where(finding: LinkedFinding) -> str:
     return "".join(f" {each}" for each in (*sources[:3], *stages))
 
 
-def _at(place: Place) -> str:
-    return f"{place.stage}:{place.line}" + f" {place.source}" * bool(place.source)
-
-
 def _section(title: str, rows: Sequence[str]) -> Iterator[tuple[int, str]]:
     if rows:
         yield 1, f"{title}:"
@@ -146,7 +144,7 @@ def _details(report: Report) -> Iterator[tuple[int, str]]:
 
 
 def _row(place: Place, *words: str | None) -> str:
-    return " ".join(filter(None, [f"{_at(place)}:", *words]))
+    return " ".join(filter(None, [f"{place.with_stage}:", *words]))
 
 
 def _access(access: Access) -> str:
@@ -187,10 +185,8 @@ def _shared_memory(shared: SharedMemory) -> Iterator[tuple[int, str]]:
             "unknown size" if each.bytes is None else f"{'about ' * (each.kind == 'scratch')}{each.bytes:,} B"
         )
         holds = f"{each.copies} x " * (each.copies > 1) + each.holds
-        yield (
-            2,
-            f"{'*' if each.at_peak else '-'} {_at(each.place)}: {size}, {each.op} {holds}. {each.note or ''}",
-        )
+        mark = "*" if each.at_peak else "-"
+        yield 2, f"{mark} {each.place.with_stage}: {size}, {each.op} {holds}. {each.note or ''}"
     if shared.peak_bytes is None:
         yield 2, shared.unknown or ""
     elif shared.unaccounted_bytes is not None:

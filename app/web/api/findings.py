@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from app.analysis.costs import Assembly, Costs
 from app.analysis.machine_code import assembly_stage
+from app.analysis.pressure import Pressure
 from app.analysis.report import LinkedFinding, Report
 from app.analysis.resources import Resources, resources
 from app.services import analysis
@@ -39,6 +40,12 @@ def get_costs(
     return analysis.kernel_costs(
         workspace, kernel_id, stage or assembly_stage(kernel) or ("sass" if kernel.has("sass") else "ptx")
     )
+
+
+@router.get("/kernels/{kernel_id}/registers")
+def get_registers(kernel_id: str, workspace: WorkspaceDep) -> Pressure:
+    """Live registers on each line of the SASS or AMDGCN, and the values that hold them at the peak."""
+    return analysis.kernel_pressure(workspace, kernel_id)
 
 
 @router.get("/uploads/{upload_id}/analysis")
