@@ -105,9 +105,13 @@ def _sites(module: Module) -> list[Site]:
 
 def accesses_by_op(kernel: Kernel) -> dict[Op, Access]:
     """Empty without TTGIR. Several ops can share a line."""
-    module = gpu_ir(kernel)
-    ops = [site.op for site in _sites(module)] if module else []
-    return dict(zip(ops, accesses(kernel).items, strict=False))
+
+    def pair() -> dict[Op, Access]:
+        module = gpu_ir(kernel)
+        ops = [site.op for site in _sites(module)] if module else []
+        return dict(zip(ops, accesses(kernel).items, strict=False))
+
+    return kernel.memo("accesses by op", pair)
 
 
 class _Emitted:

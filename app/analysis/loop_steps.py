@@ -45,6 +45,7 @@ class Step(Record):
     passes_ahead: int | None = None
     waited_at: Place | None = None
     waited_after: int | None = None  # passes; None if other warps wait for it
+    waited_step: int | None = None  # as an index of the loop's steps; None likewise
     feeds_dot: bool = False
 
 
@@ -61,7 +62,16 @@ def steps_of(kernel: Kernel, loop: Op, barriers: list[int]) -> list[Step]:
     for (kind, *_), run in groupby(steps, lambda each: (each.kind, each.title, each.conditional)):
         alike = list(run)
         merged += [_merged(alike)] if kind in _MERGED else alike
-    return merged
+    return [_with_wait(step, merged) for step in merged]
+
+
+def _with_wait(step: Step, steps: list[Step]) -> Step:
+    """A wait in an inner loop, or in the middle of merged steps, is part of the step that starts before it."""
+    if step.waited_at is None or step.waited_after is None:
+        return step
+    line = step.waited_at.line
+    earlier = (at for at, each in enumerate(steps) if each.place.stage == "ttgir" and each.place.line <= line)
+    return step.model_copy(update={"waited_step": max(earlier, default=None)})
 
 
 def _merged(steps: list[Step]) -> Step:
@@ -75,6 +85,8 @@ def _merged(steps: list[Step]) -> Step:
 
 def _with_barriers(kernel: Kernel, op: Op, lines: list[int], are_placed: bool) -> Iterator[Step]:
     step, stage = _step(kernel, op), assembly_stage(kernel)
+    if step is None and op in _loads_by_wait(kernel):  # such as address arithmetic on a loaded index
+        step = _wait(kernel, op)
     if step and lines and step.kind in ("conversion", "reduction"):
         step = step.model_copy(update={"detail": f"{step.detail}, {counted(len(lines), 'barrier')}"})
     elif stage and lines:
@@ -117,7 +129,7 @@ def _step(kernel: Kernel, op: Op) -> Step | None:
     if op.has("loop"):
         return _made(kernel, op, "loop", "Inner loop")
     if op.has("call"):
-        return _made(kernel, op, "call", f"Call {op.symbol or op.kind}")
+        return _made(kernel, op, "call", f"Call {op.symbol}" if op.symbol else op.kind)
     computes = op.has("elementwise", "fconvert", "library", "assembly") and not op.has("none")
     if computes and op.result and op.result.type.is_float and op.result.type.shape:
         return _made(kernel, op, "arithmetic", "Arithmetic", operations=op.result.type.size)
@@ -149,7 +161,7 @@ def _access(kernel: Kernel, op: Op) -> Step:
 
 
 def _buffer(kernel: Kernel, op: Op) -> str | None:
-    access = kernel.memo("accesses by op", lambda: accesses_by_op(kernel)).get(op)
+    access = accesses_by_op(kernel).get(op)
     return access.buffer if access else None
 
 
@@ -175,8 +187,18 @@ def _dot(kernel: Kernel, op: Op) -> Step:
     return _made(kernel, op, "dot", title, family, operations=operations)
 
 
+def _loads_by_wait(kernel: Kernel) -> dict[Op | None, list[Op]]:
+    def group() -> dict[Op | None, list[Op]]:
+        found: dict[Op | None, list[Op]] = {}
+        for load, flight in load_flights(kernel).items():
+            found.setdefault(flight.wait, []).append(load)
+        return found
+
+    return kernel.memo("loads by wait", group)
+
+
 def _wait(kernel: Kernel, op: Op) -> Step:
-    names = [_buffer(kernel, load) for load, flight in load_flights(kernel).items() if flight.wait is op]
+    names = [_buffer(kernel, load) for load in _loads_by_wait(kernel).get(op, ())]
     if names:
         awaited = listed(list(filter(None, names))) if all(names) else counted(len(names), "load")
     elif op.has("wgmma_wait", "mbarrier"):

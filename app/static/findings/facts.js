@@ -1,4 +1,4 @@
-/** The tab's sections on accesses, spills, conversions, dots and loops. */
+/** The tab's sections on accesses, spills, conversions and dots. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
 /** @import { Access, Anchor, Conversion, Dot, Loop, Report, SpillSite } from "../lib/schema.js" */
@@ -6,6 +6,8 @@
 
 import { badge, h, prose } from "../lib/dom.js";
 import { formatBytes, plural } from "../lib/format.js";
+import { passPicture } from "../loops/pass.js";
+import { overlapBadge } from "../loops/section.js";
 import { exactBytes, factList, factRow, note, section } from "./parts.js";
 
 const CONVERSION_KINDS = { registers: "registers", shuffle: "shuffles", shared: "shared memory" };
@@ -91,21 +93,13 @@ export function dotRow(page, dot) {
 
 /** @param {KernelPage} page @param {Loop} loop */
 export function loopRow(page, loop) {
-  const counts = [
-    plural(loop.async_copies, "async copy", "async copies"),
-    loop.loads > 0 && plural(loop.loads, "blocking load"),
-    loop.buffers !== null && plural(loop.buffers, "buffer"),
-    plural(loop.waits, "wait"),
-    loop.barriers !== null && plural(loop.barriers, "barrier"),
-    loop.mbarrier_ops > 0 && plural(loop.mbarrier_ops, "mbarrier op"),
-  ];
   return factRow(
     page,
     loop.place,
     "loop",
-    loop.method ? badge(`pipelined: ${loop.method}`, "good") : badge("not pipelined"),
-    note(`Each pass: ${counts.filter(Boolean).join(", ")}.`),
-    [...new Set(loop.stalled.map(({ reason }) => `A dot waits for its load. ${reason}`))].map(note),
+    overlapBadge(loop),
+    note(`${loop.headline}.`),
+    passPicture(page, loop),
   );
 }
 
@@ -127,7 +121,6 @@ export function factSections(page, report) {
       listing("Spills", report.spills, `No register spills.${frame}`, spillRow),
       listing("Layout conversions", report.conversions, "No tensor changes its layout.", conversionRow),
       listing("Dots", report.dots, "No matrix product is to be seen.", dotRow),
-      listing("Loops", report.loops, "No loop loads or multiplies.", loopRow),
     ],
   };
 }

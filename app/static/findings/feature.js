@@ -6,6 +6,7 @@
 
 import { get, isAbort } from "../lib/api.js";
 import { failedState, fill, h, loadingState, loadStyles, prose } from "../lib/dom.js";
+import { loopStyles, loopsSection } from "../loops/section.js";
 import { findingList } from "./cards.js";
 import { CostView } from "./costs.js";
 import { accessRow, conversionRow, dotRow, factSections, loopRow } from "./facts.js";
@@ -60,6 +61,7 @@ export async function install(page) {
   /** @type {Promise<Report | null>} */
   let loading = Promise.resolve(null);
   const cards = findingList(page);
+  const loops = page.addOverview({ id: "loops", order: 40 });
   const details = page.addOverview({ id: "details", order: 60 });
   details.element.classList.add("findings");
   fill(cards.section.element, loadingState("Examining the kernel…"));
@@ -85,7 +87,10 @@ export async function install(page) {
     costs.load();
     // Drawing again would lose what the user has typed, so do it only for news.
     const news = report ? JSON.stringify(report.resources) : "";
-    if (report && news !== drawn) fill(details.element, detailSections(page, report, costs));
+    if (report && news !== drawn) {
+      fill(loops.element, loopsSection(page, report.loops));
+      fill(details.element, detailSections(page, report, costs));
+    }
     drawn = news;
   }
 
@@ -101,6 +106,6 @@ export async function install(page) {
     page.addKey({ key: "m", description: "Show or hide instruction counts", run: () => costs.toggle() });
   page.state.onChange(() => costs.drawGutters());
   page.onLinksChange(refresh); // a matching recompile brings exact costs, and a dump's shared-memory size
-  await styles;
+  await Promise.all([styles, loopStyles]);
   refresh();
 }
