@@ -20,7 +20,7 @@ Handicap: TypeAlias = Literal["operand order", "emulated"]
 _FAMILIES = {"amd_mfma": "mfma", "mfma": "mfma", "amd_wmma": "wmma", "dpas": "dpas"}
 _TF32 = re.compile(r"[tx]f32")
 _SMALLEST_TILE = 16
-_WARP_GROUP_ROWS = 64
+WARP_GROUP_ROWS = 64
 
 
 class Dot(Record):
@@ -223,8 +223,8 @@ def _why_not_warp_group(kernel: Kernel, shape: tuple[int, int, int] | None, *, b
     older = "This is the older, slower instruction: the newer one needs"
     if batched:
         return f"{older} 2-D operands, and these have a batch dimension."
-    if shape and shape[0] % _WARP_GROUP_ROWS:
-        return f"{older} M to be a multiple of {_WARP_GROUP_ROWS}, and it is {shape[0]}."
+    if shape and shape[0] % WARP_GROUP_ROWS:
+        return f"{older} M to be a multiple of {WARP_GROUP_ROWS}, and it is {shape[0]}."
     if (warps := kernel.manifest.num_warps) and warps % 4:
         return f"{older} a multiple of 4 warps, and the kernel has {warps}."
     return None

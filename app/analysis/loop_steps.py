@@ -12,7 +12,9 @@ from app.analysis.dots import dots
 from app.analysis.ir import describe, in_shared_memory, own_ops
 from app.analysis.machine_code import assembly_stage
 from app.analysis.overlap import Flight, load_flights
+from app.analysis.partitions import partition_name
 from app.analysis.rules.finding import listed
+from app.analysis.signals import is_signal, other_ends
 from app.analysis.stalls import moved_bytes
 from app.core.kernel import Kernel
 from app.core.manifest import Record
@@ -66,7 +68,7 @@ def steps_of(kernel: Kernel, loop: Op, barriers: list[int]) -> list[Step]:
 
 
 def _with_wait(step: Step, steps: list[Step]) -> Step:
-    """A wait in an inner loop, or in the middle of merged steps, is part of the step that starts before it."""
+    """A wait in an inner loop, or among merged steps, is part of the step that starts before it."""
     if step.waited_at is None or step.waited_after is None:
         return step
     line = step.waited_at.line
@@ -124,8 +126,8 @@ def _step(kernel: Kernel, op: Op) -> Step | None:
         return _made(kernel, op, "reduction", title, f"along axis {op.integer('axis') or 0}", operations=size)
     if op.has("barrier"):
         return _made(kernel, op, "barrier", "Barrier")
-    if op.kind.endswith(("arrive_barrier", "gen5_commit")):
-        return _made(kernel, op, "signal", "Signal an mbarrier")
+    if is_signal(op):
+        return _made(kernel, op, "signal", f"Signal {_other_end(kernel, op)}")
     if op.has("loop"):
         return _made(kernel, op, "loop", "Inner loop")
     if op.has("call"):
@@ -184,6 +186,7 @@ def _dot(kernel: Kernel, op: Op) -> Step:
     title = f"Dot {'x'.join(map(str, dot.shape))} {dot.dtype or ''}".strip()
     operations = 2 * math.prod(op.operands[0].type.shape[:-2]) * math.prod(dot.shape)
     family = (dot.instruction or "unknown instruction").split(".")[0]
+    family += f", emulated in {dot.emulated_in}" * bool(dot.emulated_in)
     return _made(kernel, op, "dot", title, family, operations=operations)
 
 
@@ -202,12 +205,23 @@ def _wait(kernel: Kernel, op: Op) -> Step:
     if names:
         awaited = listed(list(filter(None, names))) if all(names) else counted(len(names), "load")
     elif op.has("wgmma_wait", "mbarrier"):
-        awaited = "an mbarrier" if op.has("mbarrier") else "dots"
+        awaited = _other_end(kernel, op) if op.has("mbarrier") else "dots"
     else:
         awaited = "stores" if "store" in op.kind else "copies"
     pending = op.integer("num") or op.integer("pendings")
-    detail = f"{counted(pending, 'group')} may go on" if pending else ""
+    detail = f"leaves {counted(pending, 'group')} in flight" if pending else ""
     return _made(kernel, op, "wait", f"Wait for {awaited}", detail)
+
+
+def _other_end(kernel: Kernel, op: Op) -> str:
+    def name(other: Op) -> str | None:
+        partition = partition_name(other)
+        where = partition if partition != partition_name(op) else None
+        where = "the default warps" if where == "default" else where
+        what = "a dot" if other.has("tcgen05") else "a copy" if other.has("tile_copy") else None
+        return " of ".join(filter(None, [what, where]))
+
+    return listed(list(filter(None, map(name, other_ends(kernel, op))))) or "an mbarrier"
 
 
 def _on_chip(kernel: Kernel, op: Op) -> Step | None:

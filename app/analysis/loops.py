@@ -71,7 +71,7 @@ def _loop(kernel: Kernel, module: Module, loop: Op) -> Loop:
     body = own_ops(loop)
     loads = [op for op in body if op in load_flights(kernel)]
     copies = [op for op in loads if op.has("asynchronous")]
-    mattering = _loads_that_matter(kernel, loop, loads)
+    mattering = _loads_that_matter(kernel, loop)
     overlap = _overlap(kernel, mattering)
     method = _method(kernel, loop, mattering) if overlap == "full" else None
     barriers = barrier_lines(kernel, loop)
@@ -105,20 +105,27 @@ def _loop(kernel: Kernel, module: Module, loop: Op) -> Loop:
     return found.model_copy(update={"per_pass": _per_pass(found)})
 
 
-def _loads_that_matter(kernel: Kernel, loop: Op, loads: list[Op]) -> list[Op]:
-    """With those that other warps make for it. Those for a loop inside it are that loop's first ones."""
+def _loads_that_matter(kernel: Kernel, loop: Op) -> list[Op]:
+    """With those that other warps make for it."""
     flown = load_flights(kernel)
-    supplied = [op for op, each in flown.items() if each.use and enclosing_loop(each.use) is loop]
-    own = [op for op in loads if not _starts_inner_loop(kernel, loop, op)]
-    found = list(dict.fromkeys([*own, *(op for op in supplied if flown[op].by_other_warps)]))
+    supplied = [op for op, each in flown.items() if loop in map(enclosing_loop, each.readers)]
+    found = list(dict.fromkeys([*_own_loads(kernel, loop), *supplied]))
     return [op for op in found if flown[op].dot] or found
 
 
+def _own_loads(kernel: Kernel, loop: Op) -> list[Op]:
+    """Without the copies that fill the pipeline of a loop inside it."""
+    loads = (op for op in own_ops(loop) if op in load_flights(kernel))
+    return [op for op in loads if not _starts_inner_loop(kernel, loop, op)]
+
+
 def _starts_inner_loop(kernel: Kernel, loop: Op, load: Op) -> bool:
+    if not load.has("asynchronous"):
+        return False
     inner = (op for op in load_flights(kernel) if loop in op.ancestors() and enclosing_loop(op) is not loop)
     by_op = accesses_by_op(kernel)
     kinds = {op: (op.kind, by_op[op].buffer_index, by_op[op].shape) for op in (load, *inner) if op in by_op}
-    return load.has("asynchronous") and kinds.pop(load, None) in kinds.values()
+    return kinds.pop(load, None) in kinds.values()
 
 
 def _overlap(kernel: Kernel, loads: list[Op]) -> Overlap:
@@ -149,7 +156,9 @@ def _headline(kernel: Kernel, loop: Op, overlap: Overlap, method: Method | None,
     if overlap == "full":
         ahead = min(flown[op].ahead or 1 for op in loads if flown[op].overlaps)
         bound = "up to " * any(flown[op].by_other_warps for op in loads)
-        return f"Pipelined ({method}), {bound}{passes(ahead)} ahead"
+        exposed = [op for op in _own_loads(kernel, loop) if flown[op].overlaps is False]
+        but = f", but for {counted(len(exposed), 'load')} of {byte_size(sum(map(moved_bytes, exposed)))}"
+        return f"Pipelined ({method}), {bound}{passes(ahead)} ahead{but * bool(exposed)}"
     if overlap == "partial":
         waiting = sum(moved_bytes(op) for op in loads if flown[op].overlaps is False)
         total = sum(map(moved_bytes, loads))

@@ -35,8 +35,12 @@ class Flight(NamedTuple):
     wait: Op | None = None  # for a load into registers, the first op that needs them
     use: Op | None = None  # the first op that does more than move or cast it
     dot: Op | None = None  # the first that multiplies it, or something made from it
-    by_other_warps: bool = False  # then `passes` is the most that the ring allows
+    readers: tuple[Op, ...] = ()  # in other warps; then `passes` is the most that the ring allows
     wait_passes: int | None = None  # from its issue to its wait
+
+    @property
+    def by_other_warps(self) -> bool:
+        return bool(self.readers)
 
     @property
     def ahead(self) -> int | None:
@@ -86,6 +90,8 @@ class _Timeline:
         self._ops = list(loop.walk())[1:]
         self._reads: dict[Op, list[Value]] = {}
         self._dots = [op for op in self._ops if op.has("dot")]
+        # Into a cache, as on Intel's GPUs: a load that looks exposed may then be served at once.
+        self._prefetches = any("prefetch" in op.kind for op in self._ops)
         self._syncs = [op for op in self._ops if op.has("waits", "commit", "mbarrier", "tile_copy")]
 
     def flight(self, load: Op) -> Flight:
@@ -106,6 +112,8 @@ class _Timeline:
         overlaps = self._dot_is_running(issue) or any(
             issue < _at(turn, op) < wait for op in work for turn in (0, 1)
         )
+        if not overlaps and self._prefetches:
+            return Flight(wait=wait.op, use=use and use.op, dot=dot, wait_passes=wait.turn)
         return Flight(overlaps, use and use.turn, wait.op, use and use.op, dot, wait_passes=wait.turn)
 
     def _after(self, start: Moment, ops: list[Op]) -> Iterator[Moment]:
@@ -283,4 +291,6 @@ class _Timeline:
         ]
         # With one slot the producer waits for the consumer, which may have other work meanwhile.
         spare = slot.depth - 1
-        return Flight(spare > 0 or None, spare or None, waits[-1] if waits else None, use, dot, True)
+        return Flight(
+            spare > 0 or None, spare or None, waits[-1] if waits else None, use, dot, tuple(readers)
+        )

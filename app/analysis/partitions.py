@@ -8,7 +8,7 @@ from app.core.manifest import Record
 from app.core.wording import counted
 from app.linking.places import Place, place_at
 from parsers.mlir import Op
-from parsers.mlir.ir import integer_of
+from parsers.mlir.ir import Region, integer_of
 from parsers.opcodes import Role
 
 _GROUP_WARPS = 4  # share one limit
@@ -25,27 +25,44 @@ class Partition(Record):
     resources: str = ""  # the figures above in words
 
 
+def partition_name(op: Op) -> str | None:
+    """Of the partition that runs an op."""
+    split = _split_around(op)
+    at = _index_of(op, _regions(split)) if split else None
+    return None if at is None else _name(at)
+
+
+def _split_around(op: Op) -> Op | None:
+    return next((each for each in op.ancestors() if each.kind == "ttg.warp_specialize"), None)
+
+
+def _regions(split: Op) -> list[Region]:
+    """In the generic form, the partitions are the regions of an op of their own."""
+    inside = (each for region in split.regions[1:] for each in region.ops)
+    holder = next((each for each in inside if each.has("partition") and each.regions), None)
+    return [*split.regions[:1], *(holder.regions if holder else split.regions[1:])]
+
+
+def _index_of(op: Op, regions: list[Region]) -> int | None:
+    around = {op, *op.ancestors()}
+    return next((at for at, each in enumerate(regions) if around.intersection(each.ops)), None)
+
+
+def _name(index: int) -> str:
+    return f"partition{index - 1}" if index else "default"
+
+
 def partitions_around(kernel: Kernel, op: Op) -> tuple[tuple[Partition, ...], int | None]:
     """Those of the `ttg.warp_specialize` that holds an op, and which of them does."""
-    split = next((each for each in op.ancestors() if each.kind == "ttg.warp_specialize"), None)
+    split = _split_around(op)
     if split is None:
         return (), None
-    # In the generic form, the partitions are the regions of an op of their own.
-    holder = next(
-        (
-            each
-            for region in split.regions[1:]
-            for each in region.ops
-            if each.has("partition") and each.regions
-        ),
-        None,
-    )
-    regions = [*split.regions[:1], *(holder.regions if holder else split.regions[1:])]
+    regions = _regions(split)
     warps, requested = warps_by_partition(split), split.integers("requestedRegisters")
     limits = _limits(kernel, warps, requested)
     found = (
         Partition(
-            name=f"partition{at - 1}" if at else "default",
+            name=_name(at),
             place=place_at(kernel, "ttgir", region.ops[0].line if region.ops else split.line),
             warps=dict(enumerate(warps, 1)).get(at) if at else _default_warps(kernel),
             registers=limits.get(at),
@@ -53,10 +70,7 @@ def partitions_around(kernel: Kernel, op: Op) -> tuple[tuple[Partition, ...], in
         )
         for at, region in enumerate(regions)
     )
-    around = {op, *op.ancestors()}
-    return tuple(map(_worded, found)), next(
-        (at for at, each in enumerate(regions) if around.intersection(each.ops)), None
-    )
+    return tuple(map(_worded, found)), _index_of(op, regions)
 
 
 def _default_warps(kernel: Kernel) -> int | None:

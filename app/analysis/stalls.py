@@ -16,12 +16,24 @@ from parsers.mlir import Op, Value
 from parsers.mlir.regions import enclosing_loop, reachable
 
 StallCause: TypeAlias = Literal[
-    "narrow", "stages", "hardware", "unknown", "blocked", "operand order", "indirect", "two layouts"
+    "narrow",
+    "stages",
+    "hardware",
+    "unknown",
+    "blocked",
+    "operand order",
+    "indirect",
+    "two layouts",
+    "written",
 ]
 
 SMALL_SHARE = 1 / 8  # of the bytes that a pass loads: scales and indices, and not a tile
 _SMALLEST_ASYNC_BITS = 32
 _INDIRECT_STAGES = 5  # the pipeliner halves num_stages - 1 between two loads, and each needs two passes
+_WIDEN = (
+    "Make the tensor contiguous along one side of the tile, and pad its other stride and its masked size "
+    "to multiples of 16."
+)
 _BLOCKERS = {
     "tt.assert": ("an assertion", "Compile without debug, or move tl.device_assert out of the loop."),
     "tt.print": ("a print", "Remove tl.device_print from the loop."),
@@ -45,6 +57,10 @@ def moved_bytes(op: Op) -> int:
     return math.prod(site.shape) * site.element_bytes if site else 0
 
 
+def stages_of(kernel: Kernel, loop: Op) -> int | None:
+    return loop.integer("tt.num_stages") or kernel.manifest.num_stages
+
+
 def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:
     body, flown = own_ops(loop), load_flights(kernel)
     is_innermost = not any(op.has("loop") for op in body)  # or else its copies start an inner loop's pipeline
@@ -66,26 +82,26 @@ def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:
 
 
 def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCause, str, str | None]:
-    target, body = kernel.target, own_ops(loop)
-    stages = loop.integer("tt.num_stages") or kernel.manifest.num_stages
+    target, body, flown = kernel.target, own_ops(loop), load_flights(kernel)
+    stages = stages_of(kernel, loop)
     more_stages = "Raise num_stages, if shared memory has room."
     if target.capability and target.lacks("cp.async"):
         return "hardware", f"{target.name} has no asynchronous copy.", None
     if kernel.has("source") and not kernel.has("ttir"):
-        return "unknown", "In Gluon the program sets the order of loads and waits.", None
+        return "written", "In Gluon the program sets the order of loads and waits.", None
     if stages is not None and stages < 2:
         return "stages", f"num_stages is {stages}.", more_stages
     if load.has("asynchronous"):
         if _is_indirect(load, set(body)) and (stages or 0) < _INDIRECT_STAGES:
             reason = "The address comes from another load, which takes stages and leaves one buffer."
-            advice = f"Raise num_stages to {_INDIRECT_STAGES}, or load the indices before the loop."
-            return "indirect", reason, advice
-        if stages == 2:
-            return (
-                "stages",
-                "num_stages is 2, which gives one buffer, and it is filled after the dot.",
-                more_stages,
+            advice = (
+                f"Raise num_stages to {_INDIRECT_STAGES}. Or load the first indices before the loop, "
+                "and the next pass's at the end of each pass."
             )
+            return "indirect", reason, advice
+        if stages in (2, None) and flown[load].passes == 1:
+            one = "num_stages is 2, which gives one buffer, and it" if stages else "Its one buffer"
+            return "stages", f"{one} is filled after the dot.", more_stages
         return "unknown", "It is waited for before any dot runs.", None
     module = kernel.mlir("ttgir")
     products = [op for op in body if op.has("dot")]
@@ -99,18 +115,18 @@ def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCau
         reason = (
             f"A thread loads {access.width_bits} bits at a time, and an asynchronous copy needs 32 or more."
         )
-        return "narrow", reason, "Widen the load, and it can become an asynchronous copy."
-    is_pipelined = any(op.has("asynchronous") and op.has("reads") for op in body)
-    if (
-        target.capability
-        and not is_pipelined
-        and (blocker := _blocker(loop, body, load_flights(kernel)[load].dot))
-    ):
+        return "narrow", reason, _WIDEN
+    is_pipelined = any(flown[op].passes for op in body if op in flown)
+    if not is_pipelined and (blocker := _blocker(loop, body, flown[load].dot)):
         return "blocked", *blocker
     if target.capability and _has_two_layouts(load):
         reason = "Two dots need it in different layouts, and an asynchronous copy writes only one."
         return "two layouts", reason, "Load it once for each dot, each time in the shape that the dot takes."
-    return "unknown", "The IR does not show why.", None
+    return (
+        "unknown",
+        "The IR does not show why." + " The dump does not state num_stages." * (not stages),
+        None,
+    )
 
 
 def _blocker(loop: Op, body: list[Op], dot: Op | None) -> tuple[str, str] | None:

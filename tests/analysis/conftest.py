@@ -27,8 +27,11 @@ def kernel_at(upload, tmp_path):
     """Upload a fixture folder, and give its kernel's route. `keep` and `edit` choose and change its files."""
 
     def post(name, keep=None, edit=None):
-        source = FIXTURES / "findings" / name
-        source = source if source.exists() else FIXTURES / "dumps" / name
+        source = next(
+            each
+            for kind in ("findings", "dumps", "loops", "sass")
+            if (each := FIXTURES / kind / name).exists()
+        )
         folder = tmp_path / "kernel"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()

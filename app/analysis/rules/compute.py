@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from app.analysis.accesses import accesses_by_op
-from app.analysis.dots import Dot, dots, strided_operands
-from app.analysis.ir import is_unfinished, ops_of, runs_briefly
+from app.analysis.dots import WARP_GROUP_ROWS, Dot, dots, strided_operands
+from app.analysis.ir import is_unfinished, ops_of, own_ops, runs_briefly
 from app.analysis.overlap import load_flights
 from app.analysis.ptxas import ptxas_warnings
 from app.analysis.rules.finding import Finding, Severity, finding, listed
-from app.analysis.stalls import StalledLoad, stalled_loads
+from app.analysis.stalls import StalledLoad, stages_of, stalled_loads
 from app.core.kernel import Kernel
 from app.core.wording import byte_size, counted
 from app.linking.places import place_at
 from parsers.mlir import Op
 from parsers.mlir.regions import enclosing_loop
 from parsers.opcodes import Role
+
+_SCALED_ROWS = 128  # of tcgen05's block-scaled product
 
 _LOSSES = {
     "wgmma": (
@@ -52,12 +54,24 @@ def emulation_findings(kernel: Kernel) -> Iterator[Finding]:
             f"The {dtype} dot is emulated in {wider}: its operands are converted first, "
             f"and it runs no faster than a dot on {wider}."
         )
-        advice = (
-            "The narrow format still saves memory. To multiply in it, use a GPU whose tensor cores take "
-            "both formats, and a tile that their instruction fits."
-        )
+        advice = _emulation_advice(kernel, group[0])
         severity: Severity = "info" if "f16" in dtype or "fp16" in dtype else "warning"
         yield finding("emulated-dot", severity, [dot.place for dot in group], message, advice, dtype)
+
+
+def _emulation_advice(kernel: Kernel, dot: Dot) -> str:
+    target, dtype = kernel.target, dot.dtype or ""
+    is_scaled = not dtype.startswith("f8")  # tl.dot_scaled names its formats e4m3, e2m1 and so on
+    is_native = target.has("tcgen05.mma") or (target.has("wgmma") and not is_scaled)
+    rows = _SCALED_ROWS if is_scaled else WARP_GROUP_ROWS
+    if is_native and "16" not in dtype and dot.shape and dot.shape[0] % rows:
+        return f"Make the tile's M a multiple of {rows}, with 4 or 8 warps: it is {dot.shape[0]}."
+    if target.has("wgmma") and is_scaled and "16" not in dtype:
+        return (
+            f"{target.name} multiplies fp8, but has no block scales. If the loop is bound by its dots, "
+            "use tl.dot on fp8 and scale its result."
+        )
+    return "The narrow format still saves memory. If the loop is bound by its dots, store 16 bits instead."
 
 
 def operand_order_findings(kernel: Kernel) -> Iterator[Finding]:
@@ -88,11 +102,12 @@ def operand_order_findings(kernel: Kernel) -> Iterator[Finding]:
 
 
 def pipelining_findings(kernel: Kernel) -> Iterator[Finding]:
-    """Only where the cause is known and can be changed. A low num_stages is a choice, so it is no warning."""
+    """Not where the GPU or the program allows no better, nor where `operand-order` names the cause."""
     for loop in ops_of(kernel, "loop"):
-        groups: dict[tuple[str, str], list[StalledLoad]] = defaultdict(list)
+        groups: dict[tuple[str, str | None], list[StalledLoad]] = defaultdict(list)
+        is_innermost = not any(op.has("loop") for op in own_ops(loop))  # Triton pipelines no others
         for load in stalled_loads(kernel, loop):
-            if load.advice:
+            if load.advice or (load.cause == "unknown" and is_innermost):
                 groups[load.cause, load.advice].append(load)
         for (cause, advice), stalled in groups.items():
             if is_unfinished(kernel):
@@ -102,7 +117,9 @@ def pipelining_findings(kernel: Kernel) -> Iterator[Finding]:
             loads = f"{counted(len(stalled), 'load')} ({size}{f' from {buffers}' * bool(buffers)})"
             message = f"Each pass of the loop waits for {loads} with no dot running. {stalled[0].reason}"
             places = [load.place for load in stalled]
-            severity: Severity = "info" if cause == "stages" or runs_briefly(loop) else "warning"
+            # A low num_stages is a choice, and may be the cause where the dump does not state it.
+            is_chosen = cause == "stages" or (cause == "unknown" and not stages_of(kernel, loop))
+            severity: Severity = "info" if is_chosen or runs_briefly(loop) else "warning"
             yield finding("pipelining", severity, places, message, advice, buffers.replace("`", ""))
 
 
@@ -116,7 +133,7 @@ def ptxas_findings(kernel: Kernel) -> Iterator[Finding]:
                 "tl.device_print and noinline=True."
             )
         elif "register" in said and "wgmma instructions" not in said:
-            advice = "Use a smaller tile or more warps, or raise maxnreg."
+            advice = "Use a smaller tile, or more warps for it. If you set maxnreg, raise it."
         lines = [*filter(None, [warning.cause_line]), *warning.lines[:1]]
         places = [place_at(kernel, "ptx", line) for line in lines if line <= kernel.ptx().line_count]
         message += f' ptxas says: "{said}".' * bool(said)

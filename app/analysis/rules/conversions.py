@@ -63,6 +63,9 @@ def _advice(kernel: Kernel, conversion: Conversion) -> str:
             "Widen it, and the two layouts may become one."
         )
     first, second = sorted(map(_work, (conversion.producer, conversion.consumer)))
+    is_operand = _work(conversion.consumer) == "dot" and conversion.to_layout in ("dot_op", "linear")
+    if (first, second) == ("dot", "read") and is_operand:
+        return "Load the operand in the shape that the dot takes, and once for each dot that uses it."
     return _ADVICE.get((first, second), _OTHER_BLOCKS)
 
 

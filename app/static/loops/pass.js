@@ -6,6 +6,7 @@
 import { note, pythonPlace } from "../findings/parts.js";
 import { h } from "../lib/dom.js";
 import { plural, stageTitle } from "../lib/format.js";
+import { groupBy } from "../lib/group.js";
 
 const MOST_TRACKS = 6;
 
@@ -78,13 +79,13 @@ function stepRow(page, step, cells) {
       "span",
       { class: "step-words" },
       title,
-      " ",
       h(
         "span",
         { class: "step-detail" },
+        detail && step.kind !== "load" && " · ",
         detail,
         // A wait in other warps has no track to show it.
-        wait && step.waited_step === null && [", ", page.placeLink(wait, "its wait")],
+        wait && step.waited_step === null && [". ", page.placeLink(wait, "Go to its wait")],
       ),
     ),
     source,
@@ -106,8 +107,11 @@ export function passPicture(page, loop) {
     tracks.length > 0 &&
       note(
         "A line runs from a load (●) to its wait (━), off the bottom into the next pass. " +
-          "Dashed: no compute overlaps it.",
+          "Dotted: no compute overlaps it.",
       ),
-    [...new Set(loop.stalled.map(({ reason }) => `No overlap: ${reason}`))].map(note),
+    [...groupBy(loop.stalled, ({ reason }) => reason)].map(([reason, loads]) => {
+      const names = new Set(loads.map(({ buffer }) => (buffer ? `\`${buffer}\`` : "a load")));
+      return note(`No overlap for ${[...names].join(", ")}. ${reason}`);
+    }),
   ].flat();
 }

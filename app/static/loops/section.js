@@ -24,7 +24,7 @@ export function overlapBadge({ overlap, dots }) {
 function loopBody(page, loop) {
   const passes = loop.passes !== null && ` It has ${plural(loop.passes, "pass", "passes")}.`;
   return [
-    h("p", null, `${loop.headline}.`, passes),
+    loop.overlap !== "no loads" && h("p", null, `${loop.headline}.`, passes),
     ...passPicture(page, loop),
     placeLinks(page, loop.place),
   ];
