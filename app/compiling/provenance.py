@@ -22,8 +22,8 @@ _ALIAS = re.compile(r"#[\w$.-]+")
 
 
 class Introduction(Record):
-    subject: Literal["op", "types", "layout"]
-    text: str  # the op's name, its result types, or the layout
+    subject: Literal["op", "types", "layout", "text"]
+    text: str  # the op's name, its result types, the layout, or the text that was looked for
     index: int  # of the pass, in the kernel's list
     name: str
     line: int  # in that pass's IR
@@ -63,24 +63,34 @@ def introductions(kernel: Kernel, where: Stage | int, line: int) -> list[Introdu
 
 
 def first_with(kernel: Kernel, text: str) -> list[Introduction]:
-    """The first pass whose IR has an op of this name, or a layout that holds this text."""
-    wanted = "".join(text.split())
-    for index, snapshot in enumerate(kernel.manifest.passes):
-        if index and not snapshot.changed:
-            continue
+    """The first pass with an op of this name or a layout that holds this text; else with the text."""
+    wanted = _plain(text)
+    changed = [(at, each) for at, each in enumerate(kernel.manifest.passes) if each.changed or not at]
+    # Passes number aliases anew, so one means the layout that it has in the kernel's TTGIR.
+    if kernel.has("ttgir") and _is_layout(kernel.mlir("ttgir"), alias := text.strip()):
+        wanted = _plain(kernel.mlir("ttgir").resolve(alias))
+    for index, snapshot in changed:
         contents = _contents(kernel, index)
         matches: list[tuple[Literal["op", "layout"], str, list[int]]] = [
             *(("op", kind, lines) for (kind, _), lines in contents.ops.items() if wanted in kind),
             *(
                 ("layout", each, lines)
-                for each, lines in contents.layouts.items()
-                if wanted in "".join(each.split())
+                for each, lines in sorted(contents.layouts.items(), key=lambda held: len(held[0]))
+                if wanted in _plain(each)
             ),
         ]
         if matches:
             subject, found, lines = matches[0]
             return [Introduction(subject=subject, text=found, index=index, name=snapshot.name, line=lines[0])]
+    for index, snapshot in changed:
+        for line, code in enumerate(snapshot_text(kernel, index).split("\n"), 1):
+            if _plain(text) in _plain(code):
+                return [Introduction(subject="text", text=text, index=index, name=snapshot.name, line=line)]
     return []
+
+
+def _plain(text: str) -> str:
+    return "".join(text.lower().split())
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def view_pass(kernel: Kernel, index: int, options: DiffOptions) -> DiffView:
         module = parse_mlir(kernel.read_blob(kernel.manifest.passes[at].digest).decode(errors="replace"))
         return Text(module, lambda line: _with_text(kernel, _outermost(module.stack_at(line))))
 
-    return DiffView(text(index - 1), text(index), options)
+    return DiffView(text(index - 1), text(index), options.within_a_release())
 
 
 def _outermost(stack: Stack) -> SourceLine | None:

@@ -18,6 +18,10 @@ class DiffOptions(NamedTuple):
     def ignores(self, aspect: Aspect) -> bool:
         return aspect not in self.strict
 
+    def within_a_release(self) -> "DiffOptions":
+        """What two releases may only spell differently, such as an attribute's default, is then a change."""
+        return self._replace(strict=self.strict | {"dialects"})
+
 
 DEFAULT_OPTIONS = DiffOptions()
 

@@ -10,6 +10,7 @@ from app.core.errors import BusyError, UnavailableError
 from app.core.kernel import Kernel
 from app.core.manifest import Record
 from app.core.progress import Progress
+from app.diffing.options import DEFAULT_OPTIONS
 from app.diffing.stage_diff import diff_texts
 from app.services.workspace import Workspace
 from app.storage.jobs import ACTIVE
@@ -61,7 +62,7 @@ def changes_of(kernel: Kernel, index: int) -> PassChanges:
     text = snapshot_text(kernel, index)
     if not kernel.manifest.passes[index].changed:
         return PassChanges(added=0, removed=0, new_lines=[])
-    diff = diff_texts(snapshot_text(kernel, index - 1), text, "ttgir")
+    diff = diff_texts(snapshot_text(kernel, index - 1), text, "ttgir", DEFAULT_OPTIONS.within_a_release())
     numbers = diff.right.code.numbers
     new = [numbers[row.right] for row in diff.rows if row.kind != "same" and row.right is not None]
     return PassChanges(added=diff.added, removed=diff.removed, new_lines=new)

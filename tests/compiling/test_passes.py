@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.compiling.support import line_of
+from tests.compiling.support import DUMPS, line_of, replaced
 
 SNAPSHOTS = """\
 // -----// IR Dump Before Canonicalizer (canonicalize) ('builtin.module' operation) //----- //
@@ -106,3 +106,35 @@ def test_an_uploaded_log_shows_its_passes_with_no_compiler(client, kernel_of, as
     assert (origin["text"], origin["name"], origin["basis"]) == ("arith.muli", "CSE", "inferred")
     assert ask(kernel_id, "/origin", text="tt.dot") == []
     assert client.get(f"/api/v1/kernels/{kernel_id}/passes/3/text").status_code == 404
+
+
+def test_the_buttons_stay_put_and_the_list_the_search_and_the_diff_agree(page, kernel_of):
+    ttgir = next((DUMPS / "3.9-sm_80-matmul").glob("*.ttgir")).read_text()
+    checked = replaced(
+        ttgir,
+        '"ttg.threads-per-warp" = 32 : i32',
+        '"ttg.threads-per-warp" = 32 : i32, "ttng.two-ctas" = false',
+    )
+    before = {
+        "TritonGPUAccelerateMatmul": next((DUMPS / "3.9-sm_80-matmul").glob("*.ttir")).read_text(),
+        "CheckMatmulTwoCTA": ttgir,
+        "CSE": checked,
+        "SymbolDCE": checked.replace("%acc", "%sum"),
+    }
+    header = "// -----// IR Dump Before {} (x) ('builtin.module' operation) //----- //\n{}\n"
+    page.goto(f"/kernels/{kernel_of(''.join(header.format(*each) for each in before.items()))}")
+    step, counts = page.get_by_role("button", name="The next pass that"), page.locator(".pass-counts")
+    places = []
+    for said in ("+", "+1\u22121", "names only"):
+        if places:
+            step.click()
+        expect(counts).to_contain_text(said)
+        places.append(step.bounding_box())
+    assert places == places[:1] * 3
+
+    page.get_by_role("searchbox", name="An op, a layout").fill("#mma")
+    expect(page.locator(".pass-origin")).to_contain_text("came in with TritonGPUAccelerateMatmul")
+    page.locator(".pass-list").get_by_role("button", name="CheckMatmulTwoCTA").click()
+    expect(counts).to_contain_text("+1\u22121")
+    counts.click()
+    expect(page.get_by_text("two-ctas").first).to_be_attached()

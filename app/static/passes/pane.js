@@ -18,7 +18,7 @@ export class PassPane {
   /** It stays from pass to pass, so that one op can be followed. Its `view` is the one on show. @type {Finder | null} */
   #finder = null;
   #chooser = h("select", { class: "grow", "aria-label": "Pass", onchange: () => this.#choose() });
-  #counts = h("a", { class: "pass-counts", title: "Compare with the pass before, side by side" });
+  #counts = h("a", { class: "pass-counts truncate" });
   #origins = h("div", { class: "pass-origins", hidden: true });
   #textSignal = latestOnly();
   #originSignal = latestOnly();
@@ -34,10 +34,10 @@ export class PassPane {
       "div",
       { class: "toolbar pass-toolbar" },
       this.#chooser,
+      this.#counts, // its width varies, so it stands before the buttons, which must stay under the pointer
       this.previous,
       this.next,
       iconButton("find", "Find in this pass", () => this.#finder?.open(), "/"),
-      this.#counts,
     );
     const { signal } = this.#leaving;
     passes.addEventListener("change", () => this.#open(), { signal });
@@ -95,12 +95,18 @@ export class PassPane {
     this.next.disabled = !this.#neighbour(1);
     const { id } = page.kernel;
     this.#counts.hidden = !current.changed;
-    this.#counts.href = url("/diff", { left: id, right: id, pass: current.index });
+    this.#counts.href = url("/diff", {
+      left: id,
+      right: id,
+      pass: current.index,
+      strict: added || removed ? null : "all",
+    });
+    this.#counts.title = `${added || removed ? "" : "Only names or locations changed. "}Compare with the pass before, side by side.`;
     const counts = [
       h("span", { class: "pass-added" }, `+${added}`),
       h("span", { class: "pass-removed" }, `−${removed}`),
     ];
-    fill(this.#counts, added || removed ? counts : "only names or locations", " Diff");
+    fill(this.#counts, added || removed ? counts : "names only", " Diff");
   }
 
   /** Puts a view in the last one's place. @param {CodeView} view @param {number} top @param {number} [wanted] a line */

@@ -77,8 +77,8 @@ export class PassTab {
   #content(count, changed) {
     const search = h("input", {
       type: "search",
-      placeholder: "Which pass brought in… (op or layout)",
-      "aria-label": "An op's name, or part of a layout",
+      placeholder: "Which pass brought in… (op, layout or text)",
+      "aria-label": "An op, a layout, an alias or any text",
       oninput: debounced(() => this.#search(search.value.trim()), SEARCH_PAUSE),
     });
     const toggle = () => {
@@ -109,7 +109,7 @@ export class PassTab {
       fill(
         this.#answer,
         found,
-        text && !found.length && h("p", { class: "muted" }, "No pass has such an op or layout."),
+        text && !found.length && h("p", { class: "muted" }, "No pass has such an op, layout or text."),
       );
     } catch (error) {
       if (!isAbort(error)) fill(this.#answer, h("p", { class: "error" }, messageOf(error)));

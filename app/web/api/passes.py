@@ -57,7 +57,7 @@ def find_origin(
     stage: Stage = "ttgir",
     index: Annotated[int | None, Query(ge=0)] = None,
     text: Annotated[
-        str | None, Query(min_length=1, max_length=2000, description="Part of an op's name or of a layout")
+        str | None, Query(min_length=1, max_length=2000, description="An op, a layout, an alias or any text")
     ] = None,
 ) -> list[Introduction]:
     """Which pass brought in the op and the layouts on a line, or first had something with this text."""
