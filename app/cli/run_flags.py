@@ -28,15 +28,19 @@ def _number(flag: str, text: str) -> int | float:
     try:
         return int(text, 0) if re.fullmatch(r"[+-]?(0x[0-9a-fA-F]+|[1-9][\d_]*|0)", text) else float(text)
     except ValueError:
-        raise BadInputError(f"{flag} takes a number, not {text!r}.") from None
+        hint = " Write it without commas, and with a point for a fraction." * ("," in text)
+        raise BadInputError(f"{flag} takes a number, not {text!r}.{hint}") from None
 
 
 def parse_grid(flag: str, text: str | None) -> list[int | float] | None:
-    return (
-        None
-        if text is None
-        else [_number(flag, part) for part in re.split(r"\s*[,x]\s*", text.strip("(), "))]
-    )
+    if text is None:
+        return None
+    # No axis starts with a 0, so the comma of 1,024 groups digits.
+    text = re.sub(r"(?<=\d),(?=0\d\d(?!\d))", "", text)
+    grid = [_number(flag, part) for part in re.split(r"\s*[,x]\s*", text.strip("(), "))]
+    if len(grid) > 3 or any(length < 1 or length % 1 for length in grid):
+        raise BadInputError(f"{flag} takes one to three whole numbers from 1 up, not {text!r}.")
+    return grid
 
 
 def options_from_flags(

@@ -312,6 +312,10 @@ class IrPlanner:
     def _notes(self, attempt: _Attempt, buffers: dict[str, BufferPlan]) -> Iterator[str]:
         if self._kernel.manifest.launches and self._real.index is None:
             yield "No recorded launch fits this build's arguments, so these values are proposed."
+        empty = [name for name, buffer in buffers.items() if buffer.uses and buffer.bytes == 0]
+        odd = [f"{self._arguments[at].name} is {value}" for at, value in self._given.items() if value <= 0]
+        if empty and odd:
+            yield f"{', '.join(odd)}, and these buffers are empty: {', '.join(empty)}."
         for name, buffer in buffers.items():
             if buffer.reach is not None and buffer.bytes is not None and buffer.reach > buffer.bytes:
                 yield f"{name} has {buffer.bytes:,} bytes, but the kernel can reach {buffer.reach:,}."

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from app.cli.run_flags import parse_grid
+from app.core.errors import BadInputError
 from parsers.dtypes import DTYPES
 from tests.support import FIXTURES
 
@@ -124,3 +126,38 @@ def test_the_form_asks_for_a_type_that_the_ptx_does_not_show(page, api):
     expect(page.locator(".run-panel")).not_to_contain_text("Give the element type")
     page.get_by_label("arg0 type").select_option(label="As planned")
     expect(page.get_by_label("arg1 type")).to_have_value("")
+
+
+def test_odd_values_are_explained_and_edits_outlive_a_reload(page, api):
+    def enter(label, text):
+        page.get_by_label(label, exact=True).fill(text)
+        page.keyboard.press("Enter")
+
+    page.goto(f"/kernels/{api.kernel('3.9-sm_80-add')}?tab=run")
+    grid = page.get_by_label("Grid", exact=True)
+    for text, said in (("0", "Give a whole number from 1 to"), ("8,192", "Write 8192, or 8 x 192.")):
+        enter("Grid", text)
+        expect(page.get_by_role("alert")).to_contain_text(said)
+    enter("Grid", "1,024")
+    expect(grid).to_have_value("1024")
+    enter("n", "-16")
+    note = page.get_by_text("n is -16, and these buffers are empty: x_ptr, y_ptr, out_ptr.")
+    expect(note).to_be_visible()
+
+    page.reload()
+    expect(note).to_be_visible()
+    expect(grid).to_have_value("1024")
+    page.get_by_role("button", name="Reset").click()
+    expect(grid).to_have_value("8192")
+    page.reload()
+    expect(grid).to_have_value("8192")
+
+
+def test_the_command_reads_a_grid_with_grouped_digits():
+    assert [parse_grid("--grid", text) for text in ("1,024", "1,024x2", "128,128")] == [
+        [1024],
+        [1024, 2],
+        [128, 128],
+    ]
+    with pytest.raises(BadInputError, match="whole numbers from 1 up"):
+        parse_grid("--grid", "0")

@@ -2,7 +2,7 @@
 
 /** @import { Reason } from "../lib/schema.js" */
 
-import { badge, fill, h } from "../lib/dom.js";
+import { badge, fill, h, messageOf } from "../lib/dom.js";
 
 /** @type {Record<Reason["basis"], [string, import("../lib/dom.js").Tone | null]>} */
 const BASES = {
@@ -14,19 +14,40 @@ const BASES = {
   unknown: ["needed", "warning"],
 };
 
-/** @param {string} text @returns {number} NaN unless it is a number that JSON carries exactly */
+const GROUPED = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/;
+
+/** A number that JSON carries exactly. Like the parsers below, it throws what to type instead. @param {string} text */
 export function parseNumber(text) {
-  const value = Number(text.replace(/_|,(?=\d{3}\b)/g, ""));
-  const isRounded = /^-?[\d,_]+$/.test(text) && !Number.isSafeInteger(value);
-  return Number.isFinite(value) && !isRounded ? value : Number.NaN;
+  const digits = text.replace(GROUPED.test(text) ? /,/g : /_/g, "");
+  const value = Number(digits);
+  if (!Number.isFinite(value)) throw new Error("Give a number, such as 4096 or 0.5.");
+  if (/^[-+]?\d+$/.test(digits) && !Number.isSafeInteger(value))
+    throw new Error("A page cannot send a number this large exactly. Use the command line.");
+  return value;
 }
 
-/** "4096", "32, 32" or "32 x 32" @param {string} text */
+/** @param {number} least @param {number} most @param {"whole number" | "number"} [kind] */
+export function parseBetween(least, most, kind = "whole number") {
+  return (/** @type {string} */ text) => {
+    const value = parseNumber(text);
+    if (value >= least && value <= most && (kind === "number" || Number.isInteger(value))) return value;
+    const end = most < Infinity ? `to ${most.toLocaleString("en")}` : "up";
+    throw new Error(`Give a ${kind} from ${least} ${end}.`);
+  };
+}
+
+/** "4096", "1,024", "32, 32" or "32 x 32" @param {string} text */
 export function parseGrid(text) {
-  return text
-    .split(/[\s,x×]+/)
-    .filter(Boolean)
-    .map(parseNumber);
+  const axes = text.split(/[\s()[\]x×*]+/).flatMap((word) => {
+    const part = word.replace(/,$/, "");
+    if (!GROUPED.test(part)) return part.replace(/,(?=0\d\d\b)/g, "").split(",");
+    if (part.includes(",0")) return [part]; // no axis starts with a 0
+    const readings = ["", " x "].map((joint) => part.replaceAll(",", joint));
+    throw new Error(`${part} can be read in two ways. Write ${readings.join(", or ")}.`);
+  });
+  const grid = axes.filter(Boolean).map(parseBetween(1, 2 ** 31 - 1));
+  if (!grid.length || grid.length > 3) throw new Error("Give one to three axes, such as 32 x 32.");
+  return grid;
 }
 
 /**
@@ -38,6 +59,7 @@ export function parseGrid(text) {
  */
 export function valueField(label, parse, onChange, placeholder) {
   let isBeingTyped = false;
+  const problem = h("p", { class: "error small", role: "alert" });
   const input = h("input", {
     class: "mono",
     "aria-label": label,
@@ -48,12 +70,17 @@ export function valueField(label, parse, onChange, placeholder) {
     },
     onchange() {
       const text = input.value.trim();
-      const value = text ? parse(text) : undefined;
-      isBeingTyped = [value ?? []].flat().some(Number.isNaN);
+      try {
+        onChange(text ? parse(text) : undefined);
+        input.setCustomValidity("");
+      } catch (error) {
+        input.setCustomValidity(messageOf(error));
+      }
+      isBeingTyped = !input.validity.valid;
       input.setAttribute("aria-invalid", String(isBeingTyped));
-      input.setCustomValidity(isBeingTyped ? "Give a number." : "");
-      if (isBeingTyped) input.reportValidity();
-      else onChange(value);
+      problem.textContent = input.validationMessage;
+      if (isBeingTyped) (input.closest(".run-line") ?? input).after(problem);
+      else problem.remove();
     },
   });
   return {

@@ -6,6 +6,7 @@
 import { placeLinks } from "../findings/parts.js";
 import { get, isAbort, isAllowed, latestOnly, post } from "../lib/api.js";
 import { failedState, fill, h, loadingState, messageOf } from "../lib/dom.js";
+import { Draft } from "../lib/drafts.js";
 import { stageTitle } from "../lib/format.js";
 import { showJob } from "../lib/jobs.js";
 import { againstChoice, gpuChoice } from "./choices.js";
@@ -22,8 +23,13 @@ import { printedText, runList, runResult } from "./results.js";
 
 const NOT_ALLOWED = "Running needs a token with the execute scope.";
 
-/** By upload and name, so that an edit starts from the sizes given for its parent. @type {Map<string, Overrides>} */
-const remembered = new Map();
+/** A name such as `constructor` must not find a member of Object. @param {Overrides | null} [saved] @returns {Overrides} */
+function overridesFrom(saved) {
+  const [scalars, buffers] = [saved?.scalars, saved?.buffers].map((held) =>
+    Object.assign(Object.create(null), held),
+  );
+  return { ...saved, scalars, buffers };
+}
 
 export class RunPanel {
   #latest = latestOnly();
@@ -47,8 +53,9 @@ export class RunPanel {
   constructor(page, host) {
     this.page = page;
     this.route = /** @type {const} */ (`/kernels/${page.kernel.id}`);
-    this.key = `${page.kernel.upload_id}/${page.kernel.name}`;
-    this.overrides = remembered.get(this.key) ?? this.#freshOverrides();
+    /** By upload and name, so that an edit starts from the sizes given for its parent. @type {Draft<Overrides>} */
+    this.draft = new Draft(`run.${page.kernel.upload_id}/${page.kernel.name}`);
+    this.overrides = overridesFrom(this.draft.load());
     this.against = againstChoice(page.kernel);
     const onsubmit = (/** @type {Event} */ event) => {
       event.preventDefault();
@@ -89,7 +96,8 @@ export class RunPanel {
       await awaited;
     } while (awaited !== this.planning);
     const isMistyped = this.#plan.querySelector("[aria-invalid=true]");
-    if (isMistyped instanceof HTMLInputElement) return isMistyped.reportValidity();
+    isMistyped?.closest("details")?.setAttribute("open", "");
+    if (isMistyped instanceof HTMLInputElement) return isMistyped.focus();
     if (!this.#isRunnable || this.#isRunning) return;
     this.#setRunning(true);
     fill(this.#result);
@@ -101,15 +109,8 @@ export class RunPanel {
     if (job?.result?.fault) this.#showFault(job.result.fault);
   }
 
-  /** @returns {Overrides} */
-  #freshOverrides() {
-    const overrides = { scalars: Object.create(null), buffers: Object.create(null) };
-    remembered.set(this.key, overrides);
-    return overrides;
-  }
-
   #reset() {
-    this.overrides = this.#freshOverrides();
+    this.overrides = overridesFrom();
     this.#form = undefined;
     this.planning = this.#replan();
   }
@@ -125,6 +126,10 @@ export class RunPanel {
     try {
       const signal = AbortSignal.any([this.#latest(), this.page.signal]);
       this.#showPlan(await post(`${this.route}/launch-plan`, this.overrides, { signal }));
+      // Only what gave a plan is kept: with no plan, there would be no form to correct it in.
+      this.draft.save(
+        JSON.stringify(this.overrides) === JSON.stringify(overridesFrom()) ? null : this.overrides,
+      );
     } catch (error) {
       if (isAbort(error)) return;
       this.#isRunnable = false;

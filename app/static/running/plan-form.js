@@ -6,7 +6,7 @@
 import { send } from "../lib/api.js";
 import { fill, h, messageOf, toast } from "../lib/dom.js";
 import { formatBytes } from "../lib/format.js";
-import { originLine, parseGrid, parseNumber, valueField } from "./fields.js";
+import { originLine, parseBetween, parseGrid, parseNumber, valueField } from "./fields.js";
 
 /** @typedef {{element: HTMLElement, show: (plan: PlanReply) => void}} Row */
 /** @typedef {{kernelId: string, overrides: Overrides, changed: () => void}} Context */
@@ -78,7 +78,7 @@ function contentsControls(name, kernelId, set) {
   let shown;
   const cleared = { fill: undefined, low: undefined, high: undefined, step: undefined, input: undefined };
   const [low, high, step] = /** @type {const} */ (["low", "high", "step"]).map((field) =>
-    valueField(`${name} ${field}`, parseNumber, (value) => {
+    valueField(`${name} ${field}`, field === "step" ? parseBetween(1, Infinity) : parseNumber, (value) => {
       // Ascending values rise to the buffer's end, unless it is their greatest that is set.
       const kept = shown.step ? { low: shown.low, step: shown.step } : { low: shown.low, high: shown.high };
       set(value === undefined ? cleared : { ...cleared, ...kept, [field]: value });
@@ -143,7 +143,7 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
   }
   const origin = originLine();
   const kind = h("span");
-  const size = valueField(`${name} bytes`, parseNumber, (bytes) => set({ bytes }), "bytes");
+  const size = valueField(`${name} bytes`, parseBetween(0, 2 ** 40), (bytes) => set({ bytes }), "bytes");
   const readable = h("span", { class: "muted small" });
   const dtype = h("select", {
     "aria-label": `${name} type`,
@@ -188,29 +188,37 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
 function optionFields(plan, { overrides, changed }) {
   const last = plan.recorded_launches - 1;
   const options = /** @type {const} */ ([
-    ["seed", "Seed", "0"],
-    ["recorded_launch", `Recorded launch, 0 to ${last}`, String(plan.recorded_launch ?? "")],
-    ["time_limit_seconds", "Time limit in seconds", "the server's"],
-    ["shared_bytes", "Shared memory in bytes", "the kernel's"],
-    ["tolerance", "Tolerance when comparing", "by type"],
-    ["against_grid", "The other kernel's grid", "to match"],
+    ["seed", "Seed", "0", parseBetween(0, 2 ** 32 - 1)],
+    [
+      "recorded_launch",
+      `Recorded launch, 0 to ${last}`,
+      String(plan.recorded_launch ?? ""),
+      parseBetween(0, last),
+    ],
+    ["time_limit_seconds", "Time limit in seconds", "the server's", parseBetween(0.001, Infinity, "number")],
+    ["shared_bytes", "Shared memory in bytes", "the kernel's", parseBetween(0, 2 ** 20)],
+    ["tolerance", "Tolerance when comparing", "by type", parseBetween(0, Infinity, "number")],
+    ["against_grid", "The other kernel's grid", "to match", parseGrid],
   ]);
   const fields = options
     .filter(([key]) => key !== "recorded_launch" || last > 0)
-    .map(([key, label, placeholder]) => {
-      /** @type {(text: string) => number | number[]} */
-      const parse = key === "against_grid" ? parseGrid : parseNumber;
+    .map(([key, label, placeholder, parse]) => {
       const onChange = (/** @type {unknown} */ value) => {
         Object.assign(overrides, { [key]: value });
         changed();
       };
-      const field = valueField(label, parse, onChange, placeholder);
+      const field = valueField(
+        label,
+        /** @type {(text: string) => number | number[]} */ (parse),
+        onChange,
+        placeholder,
+      );
       field.show(overrides[key]);
       return h("label", { class: "field" }, h("span", null, label), field.input);
     });
   return h(
     "details",
-    null,
+    { open: options.some(([key]) => overrides[key] !== undefined) },
     h("summary", { class: "muted" }, "More options"),
     h("div", { class: "run-options" }, fields),
   );
