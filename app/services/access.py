@@ -14,12 +14,22 @@ class Caller:
     scopes: tuple[Scope, ...]
     signed_in: bool = False  # by cookie, so the page offers to sign out
 
+    def lacks(self, scope: str) -> str | None:
+        """Why this caller may not do what needs the scope."""
+        if scope in self.scopes:
+            return None
+        held = " and ".join(self.scopes)
+        return f"This needs a token with the {scope} scope. Yours, {self.name}, has only {held}."
+
+
+ANYONE = Caller("local", SCOPES)  # on a server that wants no token
+
 
 def identify(workspace: Workspace, bearer: str | None, cookie: str | None) -> Caller | None:
     """None if the server wants a token and neither of these stands for one."""
     settings, tokens = workspace.settings, workspace.store.tokens
     if not (settings.token or settings.reachable_by_others or tokens.ever_issued()):
-        return Caller("local", SCOPES)
+        return ANYONE
     if bearer:
         return _holder(workspace, hash_secret(bearer))
     digest = cookie and tokens.signed_in_with(cookie)

@@ -10,7 +10,6 @@ from app.services.workspace import Workspace
 from app.storage.tokens import Scope
 
 SCOPE_FIELD = "x-scope"
-ANY_TOKEN = {SCOPE_FIELD: "any"}
 
 
 def needs(scope: Scope) -> dict[str, Any]:
@@ -27,14 +26,12 @@ async def enforce_scope(request: Request) -> None:
     if request.state.public:
         return
     marked = getattr(request.scope["route"], "openapi_extra", None) or {}
-    scope = marked.get(SCOPE_FIELD) or default_scope(request.method)
-    if scope != ANY_TOKEN[SCOPE_FIELD]:
-        require_scope(request, scope)
+    require_scope(request, marked.get(SCOPE_FIELD) or default_scope(request.method))
 
 
 def require_scope(request: Request, scope: str) -> None:
-    if scope not in request.state.caller.scopes:
-        raise ForbiddenError(f"This needs a token with the {scope} scope, which yours does not have.")
+    if reason := request.state.caller.lacks(scope):
+        raise ForbiddenError(reason)
 
 
 async def _workspace(request: Request) -> Workspace:

@@ -2,6 +2,7 @@
 
 import errno
 import json
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -22,9 +23,19 @@ def wants_page(request: Request) -> bool:
     return not is_api and "text/html" in request.headers.get("accept", "")
 
 
+def way_back(request: Request) -> str:
+    """Where to go after signing in. A redirect can repeat only a GET."""
+    if request.method != "GET":
+        return url(request, "/")
+    query = request.scope["query_string"].decode(errors="replace")
+    return quote(request.scope["path"]) + (query and f"?{query}")
+
+
 def failure_response(request: Request, status: int, message: str, *, plain: bool = False) -> Response:
     if wants_page(request) and not plain:
-        return render(request, "error.html", status, status=status, message=message)
+        return render(
+            request, "error.html", status, status=status, message=message, way_back=way_back(request)
+        )
     return Response(json.dumps({"detail": message}), status, media_type="application/json")
 
 

@@ -10,16 +10,16 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.services.access import identify
+from app.services.access import ANYONE, identify
 from app.services.workspace import Workspace
 from app.web.assets import static_prefix
-from app.web.failures import failure_response, wants_page
+from app.web.failures import failure_response, wants_page, way_back
 from app.web.templating import render
 
 COOKIE = "tritonscope_sign_in"
 _MAX_JSON_BYTES = 64 << 20
 _MAX_PUBLIC_BYTES = 16 << 10
-_PUBLIC_PATHS = ("/health", "/api/v1/health", "/sign-in")
+_PUBLIC_PATHS = ("/health", "/api/v1/health", "/sign-in", "/sign-out")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
@@ -46,7 +46,10 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if getattr(request.state, "caller", ANYONE) is not ANYONE:
+                    headers["Cache-Control"] = "no-store"  # or Back shows it after signing out
             await send(message)
 
         # Some proxies strip the prefix and some leave it on.
@@ -131,9 +134,11 @@ def _is_cross_site(request: Request) -> bool:
 
 def _ask_for_token(request: Request) -> Response:
     response: Response
-    if wants_page(request):
-        query = request.scope["query_string"].decode(errors="replace")
-        response = render(request, "sign-in.html", 401, next=request.scope["path"] + (query and f"?{query}"))
+    # Also for a link into the API, such as a report's: a person cannot send a header.
+    is_followed_link = request.method == "GET" and request.headers.get("accept", "").startswith("text/html")
+    if wants_page(request) or is_followed_link:
+        ended = COOKIE in request.cookies
+        response = render(request, "sign-in.html", 401, next=way_back(request), ended=ended)
     else:
         response = failure_response(
             request, 401, "This needs a valid token: send `Authorization: Bearer TOKEN`."

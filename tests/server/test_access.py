@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from app.storage.tokens import SCOPES
 from app.web.application import PAGE_ROUTERS
-from tests.server.setups import on_both_databases
+from tests.server.setups import on_both_databases, on_postgres
 from tests.support import FIXTURES
 
 ADD = FIXTURES / "dumps/3.9-sm_80-add"
@@ -124,3 +124,51 @@ def test_a_browser_signs_in_once_and_stays_under_the_prefix(page, server, client
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
     assert page.url.startswith(f"{server}/layout")
     assert [address for address in asked if not address.startswith((f"{server}/", "blob:", "data:"))] == []
+
+
+def sign_in(page, token):
+    page.get_by_label("Token", exact=True).fill(token)
+    page.keyboard.press("Enter")
+
+
+@on_postgres
+def test_a_browser_is_told_what_its_token_allows_and_when_it_ends(page, workspace, upload):
+    posted, tokens = upload(ADD), workspace.store.tokens
+    uploader, reader = tokens.create("ci", ["upload"]), tokens.create("<b>ann", ["read"])
+    page.goto(posted["url"])
+    sign_in(page, uploader)
+    expect(page.get_by_role("alert")).to_contain_text("read scope. Yours, ci, has only upload.")
+    expect(page.get_by_role("link", name="Go to the uploads")).to_have_count(0)
+    page.get_by_role("link", name="Sign in with another token").click()
+    sign_in(page, reader)
+
+    expect(page.locator(".caller")).to_have_text("<b>ann (read)")
+    expect(page.get_by_text("These need the upload scope")).to_be_visible()
+    for name in ("Rename", "Pin", "Delete"):
+        expect(page.get_by_role("button", name=name, exact=True)).to_be_disabled()
+    page.goto(posted["kernels"][0]["url"])
+    expect(page.get_by_role("button", name="Edit", exact=True)).to_be_disabled()
+    page.keyboard.press("e")
+    expect(page.get_by_text("This needs a token with the execute scope.")).to_be_visible()
+    page.goto("/")
+    expect(page.get_by_text("Uploading is off. This needs a token with the upload scope")).to_be_visible()
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert page.go_back().status == 401
+    sign_in(page, reader)
+
+    expect(page.locator("#list a").first).to_be_visible()
+    tokens.revoke("<b>ann")
+    page.get_by_label("Search all kernels by name").fill("add")
+    expect(page.get_by_role("link", name="Sign in again")).to_be_visible()
+    expect(page.locator("body")).not_to_contain_text("Authorization")
+    page.get_by_role("button", name="Sign out").click()
+    sign_in(page, tokens.create("bo", SCOPES))
+    expect(page.get_by_role("button", name="Choose files")).to_be_visible()
+
+
+@pytest.mark.settings(token="t")
+def test_a_link_into_the_api_leads_a_person_to_the_sign_in_page(client):
+    reply = client.get("/api/v1/checks/a?format=markdown", headers={"Accept": "text/html,*/*"})
+    assert (reply.status_code, 'value="/api/v1/checks/a?format=markdown"' in reply.text) == (401, True)

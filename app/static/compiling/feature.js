@@ -15,22 +15,22 @@ const PANE = "edit";
 
 /** @param {KernelPage} page */
 export async function install(page) {
-  if (!isAllowed("execute")) return;
   await loadStyles(new URL("compiling.css", import.meta.url));
   /** @type {EditPane | null} */
   let pane = null;
-  page.addPaneKind({
-    id: PANE,
-    title: "Edit",
-    mount(body, tools) {
-      const mounted = new EditPane(page, body, tools);
-      pane = mounted;
-      return () => {
-        mounted.editor.dispose();
-        if (pane === mounted) pane = null;
-      };
-    },
-  });
+  if (isAllowed("execute"))
+    page.addPaneKind({
+      id: PANE,
+      title: "Edit",
+      mount(body, tools) {
+        const mounted = new EditPane(page, body, tools);
+        pane = mounted;
+        return () => {
+          mounted.editor.dispose();
+          if (pane === mounted) pane = null;
+        };
+      },
+    });
   page.onKernel(() => pane?.onKernel());
   page.onSelect((selection) => pane?.onSelect(selection));
   page.addAction({
@@ -38,6 +38,7 @@ export async function install(page) {
     label: "Edit",
     title: "Edit a stage, or change the target, and recompile",
     key: "e",
+    needs: "execute",
     order: 30,
     run() {
       if (pane) return pane.editor.area.input.focus();

@@ -3,8 +3,8 @@
 /** @import { Tone } from "../lib/dom.js" */
 /** @import { Explorer } from "./explorer.js" */
 
-import { isAllowed } from "../lib/api.js";
-import { attempt, byId, elided, fill, h } from "../lib/dom.js";
+import { whyNot } from "../lib/api.js";
+import { attempt, byId, elided, fill, h, toast } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { icon, iconButton } from "../lib/icons.js";
 import { insertInOrder } from "./ordered.js";
@@ -16,7 +16,7 @@ import { openSwitcher } from "./switcher.js";
  * @property {string} label
  * @property {string} [title]
  * @property {string} [key] its shortcut
- * @property {"upload" | "execute"} [needs] it is left out for a visitor without this scope
+ * @property {"upload" | "execute"} [needs] it is off, and says why, for a visitor without this scope
  * @property {number} [order]
  * @property {() => unknown} run
  */
@@ -88,13 +88,12 @@ export class Header {
 
   /** @param {Action} action @param {AbortSignal} signal takes it away */
   addAction({ id, label, title, key, order, needs, run }, signal) {
-    const hint = [title, key && `(${key})`].filter(Boolean).join(" ");
-    const button = h(
-      "button",
-      { type: "button", title: hint, "data-action": id, onclick: () => attempt(run) },
-      label,
-    );
-    if (!signal.aborted && (!needs || isAllowed(needs))) insertInOrder(this.#actions, button, order);
+    const obstacle = needs && whyNot(needs);
+    const hint = obstacle ?? [title, key && `(${key})`].filter(Boolean).join(" ");
+    const onclick = () => (obstacle ? toast(obstacle) : attempt(run));
+    const button = h("button", { type: "button", title: hint, "data-action": id, onclick }, label);
+    if (obstacle) button.ariaDisabled = "true";
+    if (!signal.aborted) insertInOrder(this.#actions, button, order);
     signal.addEventListener("abort", () => button.remove());
     return button;
   }

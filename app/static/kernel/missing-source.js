@@ -2,7 +2,7 @@
 
 /** @import { Explorer } from "./explorer.js" */
 
-import { isAllowed, send } from "../lib/api.js";
+import { isAllowed, send, whyNot } from "../lib/api.js";
 import { fill, h, messageOf, toast } from "../lib/dom.js";
 import { onDrop } from "../lib/drop.js";
 import { baseName } from "../lib/format.js";
@@ -41,14 +41,15 @@ export function missingSourceNotice(explorer, file, dropZone) {
       problem ?? "This file was not in the upload.",
       " The lines that the compiler names are listed by number.",
     ),
-    isAllowed("upload") &&
-      h(
-        "p",
-        null,
-        "Drop the file here, or ",
-        h("button", { type: "button", class: "link", onclick: () => picker.click() }, "choose it"),
-        ".",
-      ),
+    isAllowed("upload")
+      ? h(
+          "p",
+          null,
+          "Drop the file here, or ",
+          h("button", { type: "button", class: "link", onclick: () => picker.click() }, "choose it"),
+          ".",
+        )
+      : h("p", { class: "muted" }, `You cannot add it. ${whyNot("upload")}`),
     outcome,
     picker,
   );

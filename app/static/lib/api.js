@@ -13,6 +13,11 @@ export function isAllowed(scope) {
   return (document.documentElement.dataset.scopes ?? "").split(" ").includes(scope);
 }
 
+/** The sentence that says why this visitor's token does not allow it. @param {"upload" | "execute"} scope */
+export function whyNot(scope) {
+  return document.documentElement.getAttribute(`data-lacks-${scope}`);
+}
+
 /** A refusal or a failure. Its message is a sentence for the user; status 0 means no answer. */
 export class ApiError extends Error {
   /** @param {string} message @param {number} status */
@@ -45,6 +50,11 @@ export function apiUrl(path, query) {
 
 /** The error for a response that is not a success. @param {number} status @param {string} body */
 export function refusal(status, body) {
+  if (status === 401) {
+    // The server's own sentence is for programs, which can send a header.
+    document.getElementById("signed-out")?.removeAttribute("hidden");
+    return new ApiError("You are signed out. Sign in again to go on.", status);
+  }
   try {
     const { detail } = JSON.parse(body);
     if (typeof detail === "string") return new ApiError(detail, status);

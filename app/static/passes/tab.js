@@ -3,7 +3,7 @@
 /** @import { KernelPage } from "../kernel/feature-host.js" */
 /** @import { Passes } from "./model.js" */
 
-import { isAbort, isAllowed, latestOnly, post } from "../lib/api.js";
+import { isAbort, isAllowed, latestOnly, post, whyNot } from "../lib/api.js";
 import { debounced, emptyState, failedState, fill, h, loadingState, messageOf } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { showJob } from "../lib/jobs.js";
@@ -22,7 +22,12 @@ export function noPasses(page) {
   ];
   if (origin)
     return emptyState("This compile ran no MLIR passes", "Compile from Python, TTIR or TTGIR to see them.");
-  if (!hasMlir || !isAllowed("execute")) return emptyState("This dump does not hold its passes", howToLog);
+  if (!hasMlir) return emptyState("This dump does not hold its passes", howToLog);
+  if (!isAllowed("execute"))
+    return emptyState("This dump does not hold its passes", [
+      `A recompile would show them. ${whyNot("execute")} `,
+      ...howToLog,
+    ]);
   const status = h("div");
   const recompile = async () => {
     button.disabled = true;

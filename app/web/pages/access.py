@@ -3,12 +3,12 @@
 import re
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from app.services import access
 from app.storage.tokens import SIGN_IN_SECONDS
-from app.web.dependencies import ANY_TOKEN, WorkspaceDep
+from app.web.dependencies import WorkspaceDep
 from app.web.guard import COOKIE
 from app.web.templating import render, url
 
@@ -18,8 +18,8 @@ _OWN_PAGE = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 
 
 @router.get("/sign-in")
-def sign_in_page(request: Request) -> Response:
-    return render(request, "sign-in.html", next=url(request, "/"))
+def sign_in_page(request: Request, destination: Annotated[str, Query(alias="next")] = "") -> Response:
+    return render(request, "sign-in.html", next=destination)
 
 
 @router.post("/sign-in")
@@ -32,6 +32,7 @@ def sign_in(
     cookie = access.sign_in(workspace, token.strip())
     if cookie is None:
         return render(request, "sign-in.html", 401, next=destination, refused=True)
+    workspace.store.tokens.sign_out(request.cookies.get(COOKIE, ""))  # the sign-in that this one replaces
     response = RedirectResponse(destination if _OWN_PAGE.fullmatch(destination) else url(request, "/"), 303)
     # Behind a proxy that ends TLS, only the browser's own Origin says that the page came over HTTPS.
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
@@ -41,7 +42,7 @@ def sign_in(
     return response
 
 
-@router.post("/sign-out", openapi_extra=ANY_TOKEN)
+@router.post("/sign-out")
 def sign_out(request: Request, workspace: WorkspaceDep) -> Response:
     workspace.store.tokens.sign_out(request.cookies.get(COOKIE, ""))
     response = RedirectResponse(url(request, "/sign-in"), 303)
