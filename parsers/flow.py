@@ -116,9 +116,11 @@ class Flow:
         return spans, dict(latches)
 
     @cached_property
-    def _depths(self) -> Counter[int]:
+    def loops(self) -> Mapping[int, set[int]]:
+        """The blocks of each loop by its header, outer loops first."""
         (spans, latches), before = self._search, reversed_graph(self.successors)
         depths: Counter[int] = Counter()
+        loops = {}
         for header in sorted(latches, key=lambda block: spans[block].start):
             body, pending = {header}, list(latches[header] if depths[header] < _DEEPEST_NEST else ())
             while pending:
@@ -127,7 +129,12 @@ class Flow:
                     body.add(block)
                     pending += before[block]
             depths.update(body)
-        return depths
+            loops[header] = body
+        return loops
+
+    @cached_property
+    def _depths(self) -> Counter[int]:
+        return Counter(block for body in self.loops.values() for block in body)
 
     def loop_depth(self, line: int) -> int:
         """How many loops lie around a line. Cold blocks at the end jump backwards, and make none."""

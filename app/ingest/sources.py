@@ -224,10 +224,10 @@ def _replaced(manifest: Manifest, sources: Mapping[Source, Source]) -> Manifest:
     return manifest.model_copy(update=changes)
 
 
-def attach_source(kernel: Kernel, path: str, content: bytes) -> Kernel:
+def attach_source(kernel: Kernel, path: str, content: bytes, label: str = "") -> Kernel:
     """The kernel with this Python file as one of its sources. `path` may be its name, or a source's path."""
     manifest = kernel.manifest
-    label = path or "The file"
+    label = label or path or "The file"
     if (decoded := decode(content)) is None:
         raise BadInputError(f"{label} is not a text file.")
     expected = _expected_by(kernel)

@@ -22,7 +22,7 @@ _TELLING_OPTIONS = (
     "debug",
 )
 _FIRST_ROWS = 50
-_PANE_CHOICES = (("python",), ("ttgir", "glir", "ttir", "source"), ("ptx", "amdgcn", "llir", "sass"))
+_PANE_CHOICES = (("ttgir", "glir", "ttir", "source"), ("python",), ("ptx", "amdgcn", "llir", "sass"))
 
 
 class SourceEntry(Record):
@@ -55,6 +55,7 @@ class KernelSummary(Record):
     file_names: tuple[str, ...]
     stage_names: tuple[Stage, ...]
     default_panes: list[AnyStage]
+    panes_by_use: list[AnyStage]  # the same, most useful first: a narrow window shows only the first
     sources: list[SourceEntry]
     metadata: dict[str, Any]
     pass_count: int
@@ -105,12 +106,14 @@ def summary(workspace: Workspace, kernel_id: str) -> KernelSummary:
     stored = store.kernels.get(kernel_id)
     manifest = stored.manifest
     stages = workspace.open(manifest).stages
+    panes = _panes_by_use(manifest, stages)
     return KernelSummary(
         id=stored.id,
         upload_id=stored.upload_id,
         upload_label=store.uploads.get(stored.upload_id).label,
         stage_names=stages,
-        default_panes=_default_panes(manifest, stages),
+        default_panes=sorted(panes, key=["python", *stages].index),
+        panes_by_use=panes,
         sources=[
             SourceEntry(
                 id=index, path=source.path, available=source.digest is not None, problem=source.problem
@@ -124,14 +127,15 @@ def summary(workspace: Workspace, kernel_id: str) -> KernelSummary:
     )
 
 
-def _default_panes(manifest: Manifest, stages: tuple[Stage, ...]) -> list[AnyStage]:
-    """The source, the last IR that still has tensors, the assembly, and the stage that failed to compile."""
+def _panes_by_use(manifest: Manifest, stages: tuple[Stage, ...]) -> list[AnyStage]:
+    """The stage that failed to compile, the last IR that still has tensors, the source, and the assembly."""
     held: list[AnyStage] = ["python", *stages] if manifest.sources else [*stages]
-    chosen = {next((stage for stage in choices if stage in held), None) for choices in _PANE_CHOICES}
+    chosen = [next((stage for stage in choices if stage in held), None) for choices in _PANE_CHOICES]
     if "ttgir" in chosen and None in chosen:
-        chosen.add("ttir")
+        chosen.append("ttir")
     failing = next((each.stage for each in manifest.diagnostics if each.stage in held), None)
-    return [stage for stage in held if stage in chosen or stage == failing]
+    ranked = [failing, *chosen]
+    return sorted((stage for stage in held if stage in ranked), key=ranked.index)
 
 
 def detail(workspace: Workspace, kernel_id: str) -> KernelDetail:
@@ -149,13 +153,14 @@ def detail(workspace: Workspace, kernel_id: str) -> KernelDetail:
     return KernelDetail(**dict(known) | {"stages": stages, "warnings": warnings, "notices": notices})
 
 
-def attach(workspace: Workspace, kernel_id: str, source_id: int, content: bytes) -> None:
+def attach(workspace: Workspace, kernel_id: str, source_id: int, content: bytes, name: str = "") -> None:
     """Keep a Python file for one of the kernel's sources, if it is the file that was compiled."""
     kernel = workspace.kernel(kernel_id)
     sources = kernel.manifest.sources
     if source_id >= len(sources):
         raise NotFoundError(f"This kernel has no Python file {source_id}.")
-    workspace.store.kernels.attach(kernel_id, attach_source(kernel, sources[source_id].path, content))
+    attached = attach_source(kernel, sources[source_id].path, content, label=name or "The file")
+    workspace.store.kernels.attach(kernel_id, attached)
 
 
 def upload_table(workspace: Workspace, upload_id: str) -> UploadTable:

@@ -180,6 +180,10 @@ class Module(Document):
     def entry_line(self) -> int | None:
         return self._entry_statement.line if self._entry_statement else None
 
+    def extents(self) -> Iterator[tuple[str, int, int]]:
+        """Each op's name, first line and last line, in written order. It builds no ops."""
+        return ((each.name, each.line, each.end_line) for each in self._scan.ops)
+
     @cached_property
     def _built(self) -> tuple[list[Op], Builder]:
         type_aliases = {name: text for name, text in self.aliases.items() if name[0] == "!"}

@@ -10,6 +10,7 @@ import { hideTooltip, openMenu } from "../lib/floating.js";
 import { plural } from "../lib/format.js";
 import { iconButton } from "../lib/icons.js";
 import { CodeView } from "./code-view.js";
+import { display } from "./display.js";
 import { Finder } from "./finder.js";
 import { explainOnHover } from "./hover.js";
 import { LinkFollower } from "./link-follower.js";
@@ -93,8 +94,8 @@ export class CodePane {
   /** Selects the next or the previous token of the line. @param {number} direction */
   moveToken(direction) {
     const line = this.cursor;
-    const columns = this.text
-      .placedTokens(line)
+    const columns = this.view
+      .pieces(line)
       .filter(({ kind }) => !STEPPED_OVER.includes(kind))
       .map(({ column }) => column);
     const now = this.view.emphasis.token?.column ?? 0;
@@ -117,7 +118,8 @@ export class CodePane {
   /** Copies the range, or else the line, as it is shown. @param {[number, number]} [lines] */
   async copy([first, last] = this.view.emphasis.range ?? [this.cursor, this.cursor]) {
     try {
-      const text = await this.text.excerpt(first, last, this.explorer.showNoise);
+      const text = await this.text.excerpt(first, last, this.explorer.showNoise, this.view.shownNoise);
+      if (!text) return toast("These lines are noise, and hidden. Press l to show them.");
       await copyText(text);
       toast(`Copied ${plural(text.split("\n").length - 1, "line")}.`);
     } catch (error) {
@@ -168,6 +170,7 @@ export class CodePane {
       view.setNoise(explorer.showNoise);
       this.finder.search();
     }, signal);
+    display.changed.listen(() => this.finder.search(), signal);
 
     view.scroller.addEventListener("click", (event) => this.#onClick(event));
     view.scroller.addEventListener("mousedown", (event) => {
@@ -199,10 +202,8 @@ export class CodePane {
     this.links.follow(selection, true);
     this.view.emphasize({ symbol: null });
     if (!selection || textId(selection) !== this.text.id) return;
-    if (!this.view.list.rows.has(this.view.rows.rowOf(selection.line)) || !this.explorer.selectedByUser) {
+    if (!this.view.list.rows.has(this.view.rows.rowOf(selection.line)) || !this.explorer.selectedByUser)
       this.view.reveal(selection.line);
-      if (selection.column) this.view.revealColumn(selection.line, selection.column);
-    }
     const symbol = await this.explorer.symbol.catch(() => null);
     if (!symbol || selection !== this.explorer.selection) return;
     const lines = new Set([...symbol.definitions, ...symbol.uses].map(({ line }) => line));

@@ -2,17 +2,20 @@
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Outline } from "../lib/schema.js" */
-/** @import { Token } from "../lib/tokens.js" */
+/** @import { HighlightName } from "./highlights.js" */
 /** @import { Place, SelectedToken } from "./places.js" */
+/** @import { Piece } from "./shown-line.js" */
 /** @import { StageText } from "./stage-text.js" */
 
 import { h, messageOf, toast } from "../lib/dom.js";
 import { groupBy } from "../lib/group.js";
 import { renderTokens } from "../lib/tokens.js";
-import { VirtualList } from "../lib/virtual-list.js";
-import { Highlights } from "./highlights.js";
+import { OVERSCAN, VirtualList } from "../lib/virtual-list.js";
+import { display } from "./display.js";
+import { Highlights, pointAt } from "./highlights.js";
 import { Rows } from "./rows.js";
 import { Ruler } from "./ruler.js";
+import { columnOf, leadingSpaces, offsetOf, piecesOf } from "./shown-line.js";
 
 /**
  * @typedef {object} Gutter a column beside the line numbers. A cell is as high as its line, however that wraps.
@@ -39,22 +42,23 @@ import { Ruler } from "./ruler.js";
 const ROW_HEIGHT = 18; // --code-line
 // Less than any code font is wide, so that a count of columns made with it covers the pane.
 const NARROWEST_CHARACTER = 6.5;
-const SQUEEZED = ["noise", "padding", "repeat"];
+// Beside the line numbers and the gutter, and the room that breaking between words wastes.
+const MARGIN_COLUMNS = 3;
+const DEEPEST_HANG = 8; // of code.css
 const COMPLETE_AFTER = 60;
-const START_OF_EXPRESSION = 6;
 const LONG_GAP = 64;
 const BAND_COLOURS = 6;
 const SEVERITIES = ["error", "warning", "info", "note"];
 
-/** The tokens that start within so many columns. @param {Token[]} tokens @param {number} columns */
-function beginning(tokens, columns) {
+/** The pieces that start within so many columns. @param {Piece[]} pieces @param {number} columns */
+function beginning(pieces, columns) {
   let [count, width] = [0, 0];
-  for (; count < tokens.length && width < columns; count++) {
-    const [kind, text] = tokens[count];
-    if (!SQUEEZED.includes(kind)) width += text.length;
-  }
-  return tokens.slice(0, count);
+  for (; count < pieces.length && width < columns; count++) width += pieces[count].text.length;
+  return pieces.slice(0, count);
 }
+
+/** @param {Piece[]} pieces */
+const render = (pieces) => renderTokens(pieces.map(({ kind, text }) => [kind, text]));
 
 /** Most clicks clear what is clear already. @param {any} a @param {any} b */
 function isSameEmphasis(a, b) {
@@ -87,6 +91,10 @@ export class CodeView {
   #highlights = new Highlights();
   #sideways = { scrollLeft: 0, clientWidth: 0 };
   #showNoise;
+  /** By line, for the present settings. @type {Map<number, Piece[]>} */
+  #pieces = new Map();
+  #digits = 2;
+  #width = 0;
   /** During a jump, how much of each line to draw: what lies beyond the pane's edge can wait a frame. */
   #columns = Infinity;
 
@@ -103,13 +111,13 @@ export class CodeView {
     });
     this.list = new VirtualList(this.scroller, {
       rowHeight: ROW_HEIGHT,
-      renderRow: (row, isInView) => this.#renderRow(row, isInView),
+      renderRow: (row) => this.#renderRow(row),
       onRange: () => this.#onDrawn(),
     });
     text.arrived.listen(() => this.list.refresh((row) => this.#isPending(row)), this.#closing.signal);
-    this.ruler = new Ruler(ROW_HEIGHT, (row) => this.list.scrollTo(row));
+    display.changed.listen(() => this.#rebuild(), this.#closing.signal);
+    this.ruler = new Ruler(this.list);
     this.element = h("div", { class: "code" }, this.scroller, this.ruler.element);
-    this.element.style.setProperty("--digits", String(Math.max(2, String(outline.lines).length)));
   }
 
   /** Call once the element is in the page. Resolves when the lines in view are drawn. @param {number} top */
@@ -120,6 +128,24 @@ export class CodeView {
 
   get topLine() {
     return this.rows.lineAt(this.list.firstVisible);
+  }
+
+  /** The lines of noise that show although noise is hidden. */
+  get shownNoise() {
+    const lines = [...this.#revealed, ...this.#marks.keys()];
+    return lines.filter((line) => this.rows.isNoise(line) && this.rows.shows(line));
+  }
+
+  /** What is drawn of a line; nothing until it has been fetched. @param {number} line */
+  pieces(line) {
+    const tokens = this.text.tokens(line);
+    let pieces = this.#pieces.get(line);
+    if (tokens && !pieces) {
+      const quiet = !this.#showNoise && !this.rows.isNoise(line);
+      pieces = piecesOf(tokens, { quiet, compact: display.compact, indent: this.outline.indent });
+      this.#pieces.set(line, pieces);
+    }
+    return pieces ?? [];
   }
 
   /** @param {number} line */
@@ -136,7 +162,15 @@ export class CodeView {
     const scroll = () => this.list.scrollTo(this.rows.rowOf(line), where);
     // A step brings the overscan into view next, so its lines must be whole.
     if (where === "nearest") scroll();
-    else this.#jump(scroll);
+    else {
+      this.rewind();
+      this.#jump(scroll);
+    }
+  }
+
+  /** Brings the beginnings of the lines back into view. */
+  rewind() {
+    if (!display.wrap) this.scroller.scrollLeft = 0;
   }
 
   /** Fetches what `reveal` would show, so that it is there by the time of the click. @param {number} line */
@@ -149,19 +183,15 @@ export class CodeView {
     return this.#fetch(Array.from({ length: visibleCount + 1 }, (_, index) => Math.max(0, top) + index));
   }
 
-  /** Scrolls sideways until a column of a drawn line is in view. @param {number} line @param {number} column */
+  /** Scrolls until a column of a drawn line is in view. @param {number} line @param {number} column */
   revealColumn(line, column) {
-    this.#completeRow(this.rows.rowOf(line));
-    const index = this.text.placedTokens(line).findLastIndex((token) => token.column <= column);
-    const node = this.list.rows.get(this.rows.rowOf(line))?.lastElementChild?.childNodes[index];
-    const token = node instanceof Element ? node : node?.previousSibling;
-    if (token instanceof Element) token.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.#revealOffset(line, offsetOf(this.pieces(line), column));
   }
 
-  /** Scrolls sideways as little as will show how an expression begins. @param {number} line @param {[number, number]} span */
-  revealSpan(line, [first, last]) {
-    this.scroller.scrollLeft = 0;
-    this.revealColumn(line, Math.min(last, first + START_OF_EXPRESSION));
+  /** The same for the first match. @param {number} line @param {RegExp} pattern */
+  revealMatch(line, pattern) {
+    const [match] = this.#matches(line, pattern);
+    if (match) this.#revealOffset(line, match[0]);
   }
 
   /** @param {boolean} showNoise */
@@ -182,6 +212,7 @@ export class CodeView {
     );
     this.#marks = groupBy(worstFirst, ({ line }) => line);
     this.element.style.setProperty("--gutter", String(gutter?.width ?? 0));
+    this.element.classList.toggle("signed", marks.length > 0);
     this.#rebuild();
   }
 
@@ -206,7 +237,8 @@ export class CodeView {
     if (!(row instanceof HTMLElement && target instanceof HTMLElement)) return null;
     const line = Number(row.dataset.line);
     const index = [...(row.lastElementChild?.childNodes ?? [])].indexOf(target);
-    const token = /** @type {SelectedToken | null} */ (this.text.placedTokens(line)[index] ?? null);
+    const column = this.pieces(line)[index]?.column ?? 0;
+    const token = this.text.placedTokens(line).findLast((each) => each.column <= column) ?? null;
     return { line, token, target };
   }
 
@@ -221,22 +253,37 @@ export class CodeView {
   #rebuild() {
     const { selected, current } = this.emphasis;
     const anchor = [selected, current].find((line) => line && this.isInView(line)) ?? this.topLine;
-    const above = this.rows.rowOf(anchor) - this.list.firstVisible;
+    const y = this.list.yOf(this.rows.rowOf(anchor));
     const noted = [...this.#marks].filter(([, [worst]]) => worst.severity === "error").map(([line]) => line);
     this.rows = new Rows(this.outline, this.#showNoise, this.#revealed, new Set(noted));
-    this.#layOut(anchor, above);
+    this.#layOut(anchor, y);
   }
 
-  /** @param {number} line @param {number} [rowsAbove] */
-  #layOut(line, rowsAbove = 0) {
-    this.element.classList.toggle("quietened", !this.#showNoise);
-    this.list.setCount(this.rows.count, this.rows.rowOf(line) - rowsAbove);
+  /** @param {number} line @param {number} [y] its place in the view */
+  #layOut(line, y = 0) {
+    this.#pieces.clear();
+    this.#digits = Math.max(2, String(this.rows.lineAt(this.rows.count)).length);
+    this.element.style.setProperty("--digits", String(this.#digits));
+    this.element.classList.toggle("wrapped", display.wrap);
+    this.list.estimate = display.wrap ? (row) => this.#estimate(row) : null;
+    if (display.wrap) this.#sideways.scrollLeft = 0;
+    this.list.setCount(this.rows.count, this.rows.rowOf(line), y);
     this.#drawRuler();
   }
 
-  /** @param {() => void} draw */
+  /** @param {number} row */
+  #estimate(row) {
+    const pieces = this.rows.isNote(row) ? [] : this.pieces(this.rows.lineAt(row));
+    const margin = this.#digits + (this.#gutter?.width ?? 0) + MARGIN_COLUMNS;
+    const columns = Math.max(1, this.#width / NARROWEST_CHARACTER - margin);
+    return Math.ceil(offsetOf(pieces, Infinity) / columns) * ROW_HEIGHT;
+  }
+
+  /** Draws only what fits the pane. The rest follows. @param {() => void} draw */
   #jump(draw) {
-    this.#columns = (this.scroller.scrollLeft + this.scroller.clientWidth) / NARROWEST_CHARACTER;
+    this.#width = this.scroller.clientWidth;
+    this.#columns = display.wrap ? Infinity : this.#width / NARROWEST_CHARACTER;
+    this.list.overscan = 0;
     draw();
     this.#columns = Infinity;
     setTimeout(() => this.#complete(), COMPLETE_AFTER);
@@ -244,19 +291,51 @@ export class CodeView {
 
   #complete() {
     if (this.#closing.signal.aborted) return;
-    if ([...this.list.rows.keys()].filter((row) => this.#completeRow(row)).length) this.#paint();
+    for (const row of this.list.rows.keys()) this.#completeRow(row);
+    this.list.overscan = OVERSCAN;
+    this.list.draw();
   }
 
-  /** Adds the tokens that a jump left out. True if there were any. @param {number} row */
+  /** Adds the pieces that a jump left out. @param {number} row */
   #completeRow(row) {
     const code = this.list.rows.get(row)?.querySelector(".line > .line-code");
-    const rest = (code && this.text.tokens(this.rows.lineAt(row))?.slice(code.childNodes.length)) ?? [];
-    code?.append(...renderTokens(rest));
-    return rest.length > 0;
+    code?.append(...render(this.pieces(this.rows.lineAt(row)).slice(code.childNodes.length)));
+    return code;
   }
 
-  /** @param {number} row @param {boolean} isInView */
-  #renderRow(row, isInView) {
+  /** @param {number} line @param {number} offset among the shown characters */
+  #revealOffset(line, offset) {
+    const code = this.#completeRow(this.rows.rowOf(line));
+    const node = code && pointAt(code, offset)[0];
+    const token = node?.parentElement === code ? node?.previousSibling : node?.parentElement;
+    if (token instanceof Element && code?.contains(token))
+      token.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  /**
+   * Among the shown characters, from first to end. A compact type matches by its full text too.
+   * @param {number} line @param {RegExp} pattern
+   */
+  #matches(line, pattern) {
+    const pieces = this.pieces(line);
+    /** @param {Piece[]} searched */
+    const within = (searched) =>
+      Array.from(
+        searched
+          .map(({ text }) => text)
+          .join("")
+          .matchAll(pattern),
+        ({ 0: match, index }) => [index, index + match.length],
+      );
+    const shown = within(pieces);
+    if (shown.length) return shown;
+    const quiet = !this.#showNoise;
+    const full = piecesOf(this.text.tokens(line) ?? [], { quiet, compact: false, indent: 0 });
+    return within(full).map((ends) => ends.map((end) => offsetOf(pieces, columnOf(full, end))));
+  }
+
+  /** @param {number} row */
+  #renderRow(row) {
     const line = this.rows.lineAt(row);
     const marks = this.#marks.get(line);
     const messages = marks?.map(({ message }) => message).join("\n");
@@ -271,14 +350,16 @@ export class CodeView {
       h("span", { class: "line-number" }, line),
       this.#gutter && h("span", { class: "line-gutter" }, this.#gutter.cell(line, this.text.file)),
     );
-    const columns = isInView || this.#columns === Infinity ? this.#columns : 0;
-    const code = h("span", { class: "line-code" });
-    code.append(...renderTokens(beginning(tokens ?? [], columns)));
+    const pieces = this.pieces(line);
+    const hang = Math.min(DEEPEST_HANG, Math.ceil(leadingSpaces(pieces[0]?.text ?? "") / 2));
+    const code = h("span", { class: `line-code hang-${hang}` });
+    code.append(...render(beginning(pieces, this.#columns)));
     return h("div", { class: tokens ? "line" : "line-pending", "data-line": line }, margin, code);
   }
 
   #onDrawn() {
     const { scrollLeft, clientWidth } = this.#sideways;
+    this.ruler.redraw();
     this.scroller.classList.toggle("scrolled-sideways", scrollLeft > 0);
     // The long line that the reader scrolled along may leave the DOM; the view must not jump back then.
     this.list.setWidth(`${scrollLeft && scrollLeft + clientWidth}px`);
@@ -328,17 +409,22 @@ export class CodeView {
   /** @param {number} line @param {Element} code */
   #highlight(line, code) {
     const { selected, token, expressions, symbol, found } = this.emphasis;
+    /** @param {HighlightName} name @param {number} column @param {number} length in the file */
+    const mark = (name, column, length) => {
+      const pieces = this.pieces(line);
+      this.#highlights.add(name, code, offsetOf(pieces, column), offsetOf(pieces, column + length));
+    };
     for (const { line: at, span } of expressions) {
-      if (at === line) this.#highlights.add("expression", code, span[0], span[1] - span[0] + 1);
+      if (at === line) mark("expression", span[0], span[1] - span[0] + 1);
     }
     if (symbol?.lines.has(line)) {
       for (const { text, column } of this.text.placedTokens(line)) {
-        if (text === symbol.name) this.#highlights.add("symbol", code, column, text.length);
+        if (text === symbol.name || text.startsWith(`${symbol.name}#`)) mark("symbol", column, text.length);
       }
     }
-    if (token && line === selected) this.#highlights.add("token", code, token.column, token.text.length);
-    for (const match of found ? (code.textContent ?? "").matchAll(found.pattern) : []) {
-      this.#highlights.add("match", code, match.index + 1, match[0].length);
+    if (token && line === selected) mark("token", token.column, token.text.length);
+    for (const [first, end] of found ? this.#matches(line, found.pattern) : []) {
+      this.#highlights.add("match", code, first, end);
     }
   }
 
@@ -362,6 +448,6 @@ export class CodeView {
       colour,
       narrow,
     }));
-    this.ruler.show(this.rows.count, ticks);
+    this.ruler.show(ticks);
   }
 }

@@ -9,6 +9,7 @@
 import { get, url } from "../lib/api.js";
 import { afterPaint, attempt, byId, debounced, h, messageOf, toast } from "../lib/dom.js";
 import { address, UrlState } from "../lib/url-state.js";
+import { display, TURNED_OFF_BY } from "./display.js";
 import { Emitter } from "./emitter.js";
 import { Inspector } from "./inspector.js";
 import { Links } from "./links.js";
@@ -17,6 +18,7 @@ import { formatPlace, parsePlace, parseTextId, placeTitle, textId, textIds } fro
 import { StageText } from "./stage-text.js";
 
 const NAMED_TOKENS = ["value", "alias", "label"];
+const KEPT_PARAMETERS = ["panes", "tab", "noise", "wrap", "types"];
 const HOVER_DELAY = 30;
 
 /** Opens in a new tab like any link, but a plain click stays on the page. @param {string} href @param {Child} label @param {() => unknown} follow */
@@ -78,11 +80,13 @@ export class Explorer {
     this.showNoise = this.state.get("noise") === "1";
     this.panes = new Panes(this, byId("panes"));
     this.inspector = new Inspector(this.state, byId("inspector"));
+    this.inspector.asked.listen(() => this.panes.narrow());
   }
 
   /** Shows what the URL says. */
   sync() {
     this.setNoise(this.state.get("noise") === "1");
+    this.#syncDisplay();
     this.panes.sync();
     this.inspector.sync();
     const place = parsePlace(this.state.get("at"));
@@ -117,6 +121,7 @@ export class Explorer {
       this.#pin(selection, byUser);
       this.inspector.sync();
       if (show) this.panes.show(id);
+      this.panes.follow(id);
       this.linksDrawn().then(afterPaint).then(written);
     } catch (error) {
       toast(messageOf(error), "error");
@@ -174,6 +179,13 @@ export class Explorer {
     this.noiseChanged.emit();
   }
 
+  /** @param {keyof typeof TURNED_OFF_BY} setting */
+  toggle(setting) {
+    const [name, off] = TURNED_OFF_BY[setting];
+    this.state.set({ [name]: display[setting] ? off : null });
+    this.#syncDisplay();
+  }
+
   /** @param {string} owner @param {Mark[]} marks */
   setMarks(owner, marks) {
     if (!marks.length && !this.marks.get(owner)?.length) return;
@@ -188,7 +200,7 @@ export class Explorer {
 
   /** @param {string} kernelId @param {Record<string, string | null>} [changes] */
   kernelUrl(kernelId, changes = {}) {
-    const kept = Object.fromEntries(["panes", "tab", "noise"].map((name) => [name, this.state.get(name)]));
+    const kept = Object.fromEntries(KEPT_PARAMETERS.map((name) => [name, this.state.get(name)]));
     return address(url(`/kernels/${kernelId}`), new URLSearchParams(), { ...kept, ...changes });
   }
 
@@ -200,6 +212,13 @@ export class Explorer {
   /** Reads the kernel again, after a Python file has been attached. */
   reload() {
     return this.#load(this.kernel.id);
+  }
+
+  #syncDisplay() {
+    const [wrap, compact] = Object.values(TURNED_OFF_BY).map(([name, off]) => this.state.get(name) !== off);
+    if (wrap === display.wrap && compact === display.compact) return;
+    Object.assign(display, { wrap, compact });
+    display.changed.emit();
   }
 
   #newLinks() {

@@ -37,7 +37,7 @@ import { FEATURES } from "./features.js";
 /**
  * @typedef {object} KernelPage
  * @property {KernelSummary} kernel
- * @property {UrlState} state the page itself uses panes, at, tab, expand and noise
+ * @property {UrlState} state the page itself uses panes, wide, at, tab, expand, noise, wrap and types
  * @property {() => Selection | null} selection
  * @property {(listener: (selection: Selection | null, byUser: boolean) => void) => void} onSelect
  *   called at once if something is selected; `byUser` is true for a click or key in a code pane
@@ -130,7 +130,8 @@ function pageFor({ explorer, header, keys, overview, selectionTab }, signal) {
     setMarks: (owner, marks) => lend(explorer.marks, owner, marks, () => explorer.annotated.emit()),
     addPaneKind: (kind) => lend(explorer.paneKinds, kind.id, kind, () => panes.refreshChoices()),
     showPane(id, options) {
-      panes.show(id, { ...options, push: !state.isMidStep });
+      const pane = panes.show(id, { ...options, push: !state.isMidStep });
+      if (state.get("wide")) panes.activate(pane);
       explorer.inspector.shrink();
     },
     shownPanes: () => panes.ids,

@@ -10,9 +10,10 @@ import { iconButton } from "../lib/icons.js";
 const TYPING_PAUSE = 60;
 const LINE_NUMBER = /^:\s*(\d*)$/;
 
-/** Case matters only once the text has a capital, as on the server. @param {string} text */
+/** As on the server, case matters only once the text has a capital, and spaces match any padding. @param {string} text */
 function patternFor(text) {
-  return new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), text === text.toLowerCase() ? "gi" : "g");
+  const source = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
+  return new RegExp(source, text === text.toLowerCase() ? "gi" : "g");
 }
 
 export class Finder {
@@ -110,8 +111,8 @@ export class Finder {
     this.view.emphasize({ found: { pattern, lines, current } });
     if (!current) return;
     this.view.reveal(current);
-    const selection = await this.view.text.selectionAt({ stage: this.view.text.stage, line: current });
-    this.view.revealColumn(current, (selection?.text.search(pattern) ?? 0) + 1);
+    await this.view.text.load(current).catch(() => {}); // the view reports it
+    if (current === this.view.emphasis.found?.current) this.view.revealMatch(current, pattern);
   }
 
   /** @param {number} direction */

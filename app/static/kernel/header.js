@@ -7,6 +7,7 @@ import { whyNot } from "../lib/api.js";
 import { attempt, byId, elided, fill, h, toast } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { icon, iconButton } from "../lib/icons.js";
+import { display } from "./display.js";
 import { insertInOrder } from "./ordered.js";
 import { openSwitcher } from "./switcher.js";
 
@@ -41,21 +42,37 @@ export class Header {
   /** @param {Explorer} explorer @param {() => void} showKeys */
   constructor(explorer, showKeys) {
     this.explorer = explorer;
-    const noise = h(
-      "button",
-      {
-        type: "button",
-        class: "quiet",
-        title: "Show locations, debug sections and assembler markers (l)",
-        "aria-pressed": explorer.showNoise,
-        onclick: () => explorer.setNoise(!explorer.showNoise),
-      },
-      "Noise",
-    );
-    explorer.noiseChanged.listen(() => noise.setAttribute("aria-pressed", String(explorer.showNoise)));
+    /** @param {string} label @param {string} title @param {() => boolean} isOn @param {() => void} onclick */
+    const toggle = (label, title, isOn, onclick) => {
+      const button = h(
+        "button",
+        { type: "button", class: "quiet", title, "aria-pressed": isOn(), onclick },
+        label,
+      );
+      for (const change of [explorer.noiseChanged, display.changed])
+        change.listen(() => button.setAttribute("aria-pressed", String(isOn())));
+      return button;
+    };
     fill(
       byId("view-controls"),
-      noise,
+      toggle(
+        "Wrap",
+        "Wrap long lines (w)",
+        () => display.wrap,
+        () => explorer.toggle("wrap"),
+      ),
+      toggle(
+        "Types",
+        "Show MLIR's types in full (y)",
+        () => !display.compact,
+        () => explorer.toggle("compact"),
+      ),
+      toggle(
+        "Noise",
+        "Show locations, debug sections and assembler markers (l)",
+        () => explorer.showNoise,
+        () => explorer.setNoise(!explorer.showNoise),
+      ),
       iconButton("add", "Add a pane", () => explorer.panes.add(), "+"),
       iconButton("sidebar", "Show or hide the inspector", () => explorer.inspector.toggle(), "i"),
       h(

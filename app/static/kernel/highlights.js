@@ -10,7 +10,7 @@ function highlightNamed(name) {
 }
 
 /** @param {Element} code a line's tokens @param {number} offset @returns {[Node, number]} */
-function pointAt(code, offset) {
+export function pointAt(code, offset) {
   let left = offset;
   for (const token of code.childNodes) {
     const length = token.textContent?.length ?? 0;
@@ -32,11 +32,11 @@ export class Highlights {
     }
   }
 
-  /** @param {HighlightName} name @param {Element} code @param {number} column from 1 @param {number} length */
-  add(name, code, column, length) {
+  /** @param {HighlightName} name @param {Element} code @param {number} first @param {number} end from 0 */
+  add(name, code, first, end) {
     if (!CSS.highlights) return;
-    const [startContainer, startOffset] = pointAt(code, column - 1);
-    const [endContainer, endOffset] = pointAt(code, column - 1 + length);
+    const [startContainer, startOffset] = pointAt(code, first);
+    const [endContainer, endOffset] = pointAt(code, end);
     const range = new StaticRange({ startContainer, startOffset, endContainer, endOffset });
     const highlight = highlightNamed(name);
     highlight.add(range);

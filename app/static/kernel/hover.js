@@ -1,4 +1,4 @@
-/** Tooltips in a code pane: what an alias stands for, a value's type, and what an op does. */
+/** Tooltips in a code pane: a compact type in full, what an alias stands for, a value's type, and what an op does. */
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { CodeView } from "./code-view.js" */
@@ -8,9 +8,12 @@
 import { get } from "../lib/api.js";
 import { h, prose } from "../lib/dom.js";
 import { hideTooltip, showTooltip } from "../lib/floating.js";
+import { display } from "./display.js";
+import { typeAt } from "./shown-line.js";
 
 /** How long the pointer must rest, by kind of token. @type {Record<string, number>} */
 const DELAYS = { alias: 150, keyword: 500, value: 500 };
+const TYPE_DELAY = 250;
 
 /** @param {StageText} text @param {number} line @param {SelectedToken} token @returns {Promise<Child>} */
 async function explain(text, line, token) {
@@ -37,11 +40,16 @@ export function explainOnHover(view) {
   view.scroller.addEventListener("mouseover", (event) => {
     cancel();
     const { line, token, target } = view.hit(event) ?? {};
-    if (!line || !target || !token || !(token.kind in DELAYS)) return;
+    if (!line || !target || !token) return;
+    const type = display.compact && typeAt(view.text.tokens(line) ?? [], token.column);
+    // The server explains names in a kernel's stages, and not in the IR after a pass.
+    const isNamed = token.kind in DELAYS && view.text.viewRoute === view.text.route;
+    if (!type && !isNamed) return;
     const mine = setTimeout(async () => {
-      const content = await explain(view.text, line, token).catch(() => null);
-      if (content && timer === mine && target.isConnected) showTooltip(target, content);
-    }, DELAYS[token.kind]);
+      const meaning = isNamed && (await explain(view.text, line, token).catch(() => null));
+      if ((type || meaning) && timer === mine && target.isConnected)
+        showTooltip(target, type && h("code", null, type), meaning);
+    }, DELAYS[token.kind] ?? TYPE_DELAY);
     timer = mine;
   });
   for (const type of ["mouseleave", "mousedown", "scroll", "keydown"])

@@ -5,6 +5,7 @@
 
 import { badge, failedState, fill, h } from "../lib/dom.js";
 import { icon, iconButton } from "../lib/icons.js";
+import { Emitter } from "./emitter.js";
 import { insertInOrder } from "./ordered.js";
 import { splitter } from "./splitter.js";
 
@@ -33,6 +34,8 @@ const CLOSED = "none";
 const MIN_WIDTH = 260;
 
 export class Inspector {
+  /** The reader has asked for a tab, or to hide it. @type {Emitter<[]>} */
+  asked = new Emitter();
   /** @type {Map<string, Entry>} */
   #tabs = new Map();
   /** @type {Entry | null} */
@@ -163,8 +166,10 @@ export class Inspector {
   /** @param {Record<string, string | null>} changes */
   #set(changes) {
     // A tab that opens because of a click on code belongs to the same step of the history.
-    this.state.set(changes, { push: !this.state.isMidStep });
+    const push = !this.state.isMidStep;
+    this.state.set(changes, { push });
     this.sync();
+    if (push) this.asked.emit();
   }
 
   /** @param {Entry} entry */

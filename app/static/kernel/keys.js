@@ -110,7 +110,7 @@ export class Keys {
       [
         ["PageUp", "PageDown"],
         "Move by a screen",
-        this.#inPane((code, index) => code.move(direction(index) * code.view.list.visibleCount)),
+        this.#inPane((code, index) => code.move(direction(index) * code.view.list.shownCount)),
       ],
       [
         ["Home", "End"],
@@ -140,7 +140,8 @@ export class Keys {
       [
         ["Escape"],
         "Clear the selection",
-        () => this.explorer.inspector.shrink() || this.explorer.clearSelection(),
+        () =>
+          this.explorer.inspector.shrink() || this.explorer.panes.narrow() || this.explorer.clearSelection(),
       ],
     ];
   }
@@ -154,6 +155,9 @@ export class Keys {
       [["p"], "Choose what the pane shows", () => panes.active?.chooser.showPicker()],
       [["+"], "Add a pane", () => panes.add()],
       [["x"], "Close the pane", () => panes.active && panes.close(panes.active.id)],
+      [["z"], "Give the pane the whole width", () => panes.toggleWide(panes.active)],
+      [["w"], "Wrap long lines, or not", () => explorer.toggle("wrap")],
+      [["y"], "Show types compact or in full", () => explorer.toggle("compact")],
       [["l"], "Show or hide noise", () => explorer.setNoise(!explorer.showNoise)],
       [["i"], "Show or hide the inspector", () => inspector.toggle()],
       [["T", "t"], "Previous or next tab", (index) => inspector.step(direction(index))],

@@ -148,13 +148,8 @@ export class LinkFollower {
     this.#count.textContent = `${formatNumber(index + 1)} of ${formatNumber(this.#lines.length)}`;
     this.view.emphasize({ current });
     if (!scroll) return;
-    if (!this.view.isInView(current)) {
-      // Jumping first would flash a screen of empty lines. If this fails, the view reports it after the jump.
-      await this.view.prefetch(current).catch(() => {});
-      if (current !== this.view.emphasis.current) return;
-      this.view.reveal(current);
-    }
-    const expression = this.view.emphasis.expressions.find(({ line }) => line === current);
-    if (expression) this.view.revealSpan(current, expression.span);
+    // Jumping first would flash a screen of empty lines. If this fails, the view reports it after the jump.
+    if (!this.view.isInView(current)) await this.view.prefetch(current).catch(() => {});
+    if (current === this.view.emphasis.current) this.view.reveal(current);
   }
 }

@@ -5,12 +5,12 @@
 
 import { emptyState, failedState, fill, h, loadingState } from "../lib/dom.js";
 import { iconButton } from "../lib/icons.js";
+import { OVERSCAN } from "../lib/virtual-list.js";
 import { CodePane } from "./code-pane.js";
 import { parseTextId, textIds, textTitle } from "./places.js";
 import { splitter } from "./splitter.js";
 
-// Fetched along with the outline. They fill a tall window, unless much of them is noise.
-const FIRST_LINES = 127;
+const FIRST_LINES = 96;
 
 /** The page comes with its first panes, and the code in them. Others are made here. @param {HTMLElement} row @param {string} id */
 function frameFor(row, id) {
@@ -41,9 +41,16 @@ export class Pane {
       onchange: () => panes.replace(this.id, this.chooser.value),
     });
     this.closeButton = iconButton("close", "Close this pane", () => panes.close(id), "x");
+    this.wideButton = iconButton(
+      "expand",
+      "Give this pane the whole width",
+      () => panes.toggleWide(this),
+      "z",
+    );
     this.element = frameFor(panes.element, id);
+    delete this.element.dataset.rank;
     const [header, body] = /** @type {HTMLCollectionOf<HTMLElement>} */ (this.element.children);
-    header.append(this.chooser, this.#tools, this.closeButton);
+    header.append(this.chooser, this.#tools, this.wideButton, this.closeButton);
     this.element.prepend(splitter("Resize the panes", (pixels) => panes.shiftEdge(this, pixels)));
     this.#body = body;
     /** Settles once the content is on screen, or has failed. */
@@ -84,6 +91,7 @@ export class Pane {
   }
 
   async focus() {
+    this.explorer.panes.activate(this);
     await this.ready;
     (this.code?.view.scroller ?? this.#body.querySelector("textarea") ?? this.chooser).focus();
   }
@@ -109,10 +117,13 @@ export class Pane {
       fill(this.#body, loadingState(this.id === "sass" ? "Disassembling the cubin…" : `Reading ${title}…`));
     try {
       const top = this.explorer.topLines.get(this.id);
-      const [outline] = await Promise.all([
-        this.text.outline(),
-        this.text.load(top ?? 1, (top ?? 1) + FIRST_LINES),
-      ]);
+      const outline = await this.text.outline();
+      // Before the lines that came with the page give way. They fill a tall window, unless much of them is noise.
+      const start = top ?? outline.start;
+      await this.text.load(
+        Math.max(1, Math.min(start - OVERSCAN, outline.lines - FIRST_LINES)),
+        start + FIRST_LINES,
+      );
       if (this.#disposed) return;
       this.code = new CodePane(this.explorer, this.text, outline, this.#body, this.#tools);
       await this.code.open(top);

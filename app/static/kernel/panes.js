@@ -2,7 +2,8 @@
 
 /** @import { Explorer } from "./explorer.js" */
 
-import { emptyState, h, toast } from "../lib/dom.js";
+import { emptyState, fill, h, toast } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
 import { Pane } from "./pane.js";
 import { parseTextId, textIds } from "./places.js";
 
@@ -15,6 +16,8 @@ export class Panes {
   all = [];
   /** @type {Pane | null} */
   #active = null;
+  /** How many panes the window has room for. */
+  #held;
   #nothing = h(
     "div",
     { class: "grow" },
@@ -25,10 +28,10 @@ export class Panes {
   constructor(explorer, element) {
     this.explorer = explorer;
     this.element = element;
+    // Asked once: panes must not come and go as the window is dragged.
+    this.#held = Number(getComputedStyle(element).getPropertyValue("--held"));
     element.addEventListener("focusin", ({ target }) => {
-      this.#active =
-        this.all.find((pane) => target instanceof Node && pane.element.contains(target)) ?? this.#active;
-      this.#markActive();
+      this.activate(this.all.find((pane) => target instanceof Node && pane.element.contains(target)));
     });
   }
 
@@ -38,11 +41,39 @@ export class Panes {
 
   /** The pane that keys go to. @returns {Pane | undefined} */
   get active() {
-    return (
-      this.all.find((pane) => pane === this.#active) ??
-      this.all.find(({ id }) => id === "ttgir") ??
-      this.all[0]
-    );
+    return this.all.find((pane) => pane === this.#active) ?? this.find("ttgir") ?? this.all[0];
+  }
+
+  /** Sends the keys to a pane. If one pane has the whole width, this one takes it over. @param {Pane | undefined} pane */
+  activate(pane) {
+    if (!pane) return;
+    this.#active = pane;
+    if (this.explorer.state.get("wide")) this.explorer.state.set({ wide: pane.id });
+    this.#markActive();
+  }
+
+  /** The keys go where the selection has gone, and so does a focus that is on code. @param {string} id */
+  follow(id) {
+    const pane = this.find(id);
+    if (pane === this.#active) return;
+    if (document.activeElement?.matches(".code-scroll")) pane?.focus();
+    else this.activate(pane);
+  }
+
+  /** @param {Pane | undefined} pane */
+  toggleWide(pane) {
+    if (!pane || this.narrow()) return;
+    this.explorer.state.set({ wide: pane.id }, { push: true });
+    pane.focus();
+  }
+
+  /** Brings the other panes back. True if one had the whole width. */
+  narrow() {
+    const { state } = this.explorer;
+    const wasWide = this.find(state.get("wide") ?? "") !== undefined;
+    state.set({ wide: null }, { push: wasWide && !state.isMidStep });
+    this.#markActive();
+    return wasWide;
   }
 
   /** @param {string} id */
@@ -60,6 +91,7 @@ export class Panes {
     this.all = ids.map((id) => kept.find((pane) => pane.id === id) ?? new Pane(this.explorer, this, id));
     const added = this.all.filter((pane) => !kept.includes(pane));
     this.#nothing.remove();
+    for (const unused of this.element.querySelectorAll("[data-rank]")) unused.remove();
     for (const [index, pane] of this.all.entries()) {
       if (ids.length === before.length) pane.element.style.flexGrow = widths[index];
       if (!pane.element.isConnected)
@@ -83,10 +115,12 @@ export class Panes {
 
   /** If another pane shows `id` already, the two change places. @param {string} old @param {string} id */
   replace(old, id) {
+    const wasWide = this.explorer.state.get("wide") === old;
     this.#set(
       this.ids.map((each) => (each === old ? id : each === id ? old : each)),
       true,
     );
+    if (wasWide) this.explorer.state.set({ wide: id });
     this.find(id)?.focus();
   }
 
@@ -169,16 +203,28 @@ export class Panes {
     const possible = named.filter(
       (id) => held.includes(id) || (!parseTextId(id) && /^[a-z-]{1,30}$/.test(id)),
     );
-    return (possible.length ? [...new Set(possible)] : kernel.default_panes).slice(0, MAX_PANES);
+    const fitting = kernel.default_panes.filter((id) => kernel.panes_by_use.indexOf(id) < this.#held);
+    return (possible.length ? [...new Set(possible)] : fitting).slice(0, MAX_PANES);
   }
 
   /** @param {string[]} ids @param {boolean} push */
   #set(ids, push) {
-    this.explorer.state.set({ panes: ids.join(",") }, { push });
+    const { state } = this.explorer;
+    const wide = ids.find((id) => id === state.get("wide")) ?? null;
+    state.set({ panes: ids.join(","), wide }, { push });
     this.sync();
   }
 
   #markActive() {
-    for (const pane of this.all) pane.element.classList.toggle("active", pane === this.active);
+    const wide = this.find(this.explorer.state.get("wide") ?? "");
+    if (wide) this.#active = wide;
+    this.element.parentElement?.classList.toggle("has-wide", wide !== undefined);
+    for (const pane of this.all) {
+      pane.element.classList.toggle("active", pane === this.active);
+      if (pane.element.classList.contains("wide") === (pane === wide)) continue;
+      pane.element.classList.toggle("wide");
+      pane.wideButton.ariaPressed = String(pane === wide);
+      fill(pane.wideButton, icon(pane === wide ? "shrink" : "expand"));
+    }
   }
 }

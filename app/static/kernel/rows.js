@@ -5,6 +5,7 @@
 export class Rows {
   /** A line's number, or its negative for the note that follows it. @type {number[]} */
   #entries = [];
+  #noise;
 
   /**
    * @param {Outline} outline
@@ -16,9 +17,9 @@ export class Rows {
     const hidden = new Uint8Array(outline.lines + 1);
     if (!showNoise || !outline.available)
       for (const [first, last] of outline.noise) hidden.fill(1, first, last + 1);
-    for (const line of [...revealed, ...noted]) hidden[line] = 0;
+    this.#noise = hidden;
     for (let line = 1; line <= outline.lines; line++) {
-      if (!hidden[line]) this.#entries.push(line);
+      if (!hidden[line] || revealed.has(line) || noted.has(line)) this.#entries.push(line);
       if (noted.has(line)) this.#entries.push(-line);
     }
   }
@@ -30,6 +31,11 @@ export class Rows {
   /** The line of the nearest row that exists. @param {number} row */
   lineAt(row) {
     return Math.abs(this.#entries[Math.max(0, Math.min(this.count - 1, row))] ?? 1);
+  }
+
+  /** Whether the line is hidden unless something reveals it. @param {number} line */
+  isNoise(line) {
+    return this.#noise[line] === 1;
   }
 
   /** @param {number} row */

@@ -1,5 +1,7 @@
 /** The strip beside the scroll bar that shows where in the whole text the marked lines are. */
 
+/** @import { VirtualList } from "../lib/virtual-list.js" */
+
 import { h } from "../lib/dom.js";
 
 /** @typedef {{rows: number[], colour: string, narrow?: boolean}} RulerLayer `colour` names a CSS variable */
@@ -11,30 +13,35 @@ export class Ruler {
   element = h("canvas", { class: "ruler", width: COLUMNS, "aria-hidden": true });
   /** @type {RulerLayer[]} */
   #layers = [];
-  #rowCount = 0;
+  #listHeight = 0;
   #frame = 0;
   #resizes = new ResizeObserver(([{ contentRect }]) => {
     this.element.height = contentRect.height;
     this.#draw();
   });
 
-  /** @param {number} rowHeight @param {(row: number) => void} onPick */
-  constructor(rowHeight, onPick) {
-    this.rowHeight = rowHeight;
+  /** @param {VirtualList} list */
+  constructor(list) {
+    this.list = list;
     this.#resizes.observe(this.element);
-    this.element.addEventListener("click", (event) => {
-      const row = Math.floor(event.offsetY / this.#pitch);
+    this.element.addEventListener("click", ({ offsetY }) => {
       const marked = this.#layers.flatMap(({ rows }) => rows);
-      onPick(marked.find((each) => Math.abs(each - row) * this.#pitch <= 2 * TICK_HEIGHT) ?? row);
+      const near = marked.find((row) => Math.abs(list.topOf(row) * this.#scale - offsetY) <= 2 * TICK_HEIGHT);
+      list.scrollTo(near ?? list.indexAt(offsetY / this.#scale));
     });
   }
 
-  /** @param {number} rowCount @param {RulerLayer[]} layers later ones cover earlier ones */
-  show(rowCount, layers) {
-    this.#rowCount = rowCount;
+  /** @param {RulerLayer[]} layers later ones cover earlier ones */
+  show(layers) {
     this.#layers = layers;
+    this.#listHeight = this.list.topOf(this.list.count);
     cancelAnimationFrame(this.#frame);
     this.#frame = requestAnimationFrame(() => this.#draw());
+  }
+
+  /** Call when rows may have changed their height. */
+  redraw() {
+    if (this.#listHeight !== this.list.topOf(this.list.count)) this.show(this.#layers);
   }
 
   dispose() {
@@ -42,8 +49,8 @@ export class Ruler {
   }
 
   /** A text that fits the pane has its ticks level with its lines. */
-  get #pitch() {
-    return Math.min(this.rowHeight, this.element.height / Math.max(1, this.#rowCount));
+  get #scale() {
+    return Math.min(1, this.element.height / Math.max(1, this.#listHeight));
   }
 
   #draw() {
@@ -51,14 +58,24 @@ export class Ruler {
     const context = canvas.getContext("2d", { willReadFrequently: true }); // keeps so small a canvas off the GPU
     if (!context) return;
     context.clearRect(0, 0, COLUMNS, canvas.height);
-    const pitch = this.#pitch;
+    const { list } = this;
+    const scale = this.#scale;
     const style = getComputedStyle(canvas);
     for (const { rows, colour, narrow } of this.#layers) {
       if (!rows.length) continue;
       context.fillStyle = style.getPropertyValue(colour);
-      const tops = new Set(rows.map((row) => Math.min(canvas.height - TICK_HEIGHT, Math.floor(row * pitch))));
-      for (const top of tops)
-        context.fillRect(narrow ? COLUMNS - 1 : 0, top, COLUMNS, Math.max(TICK_HEIGHT, Math.ceil(pitch)));
+      const ticks = new Map(
+        rows.map((row) => [Math.floor(list.topOf(row) * scale), list.topOf(row + 1) * scale]),
+      );
+      for (const [top, bottom] of ticks) {
+        const height = Math.max(TICK_HEIGHT, Math.ceil(bottom - top));
+        context.fillRect(
+          narrow ? COLUMNS - 1 : 0,
+          Math.min(canvas.height - TICK_HEIGHT, top),
+          COLUMNS,
+          height,
+        );
+      }
     }
   }
 }

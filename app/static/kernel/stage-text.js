@@ -6,8 +6,10 @@
 
 import { apiUrl, get, getText } from "../lib/api.js";
 import { textOf } from "../lib/tokens.js";
+import { display } from "./display.js";
 import { Emitter } from "./emitter.js";
 import { textId } from "./places.js";
+import { baseKind } from "./shown-line.js";
 
 const BLOCK = 32;
 const BLOCKS_PER_REQUEST = 16;
@@ -97,7 +99,7 @@ export class StageText {
     return (this.tokens(line) ?? []).map(([kind, text]) => {
       const column = next;
       next += text.length;
-      return { kind, text, column };
+      return { kind: baseKind(kind), text, column };
     });
   }
 
@@ -120,7 +122,7 @@ export class StageText {
 
   /** @param {string} text @param {boolean} noise @param {AbortSignal} signal */
   find(text, noise, signal) {
-    return get(`${this.viewRoute}/find`, { ...this.query, text, noise }, signal);
+    return get(`${this.viewRoute}/find`, { ...this.query, text, noise, compact: display.compact }, signal);
   }
 
   /** @param {number} line @param {string} name */
@@ -128,9 +130,10 @@ export class StageText {
     return get(`${this.route}/lines/${line}/symbol`, { name });
   }
 
-  /** @param {number} first @param {number} last @param {boolean} noise */
-  excerpt(first, last, noise) {
-    return getText(`${this.route}/excerpt`, { ...this.query, first, last, noise });
+  /** @param {number} first @param {number} last @param {boolean} noise @param {number[]} shownNoise */
+  excerpt(first, last, noise, shownNoise) {
+    const revealed = shownNoise.map(String);
+    return getText(`${this.route}/excerpt`, { ...this.query, first, last, noise, revealed });
   }
 
   get downloadUrl() {

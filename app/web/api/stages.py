@@ -36,6 +36,8 @@ Screens = Annotated[
 Rows = Annotated[int, Query(ge=1, le=512, description="How many lines a `screen` holds")]
 Count = Annotated[int, Query(ge=1, le=512)]
 Noise = Annotated[bool, Query(description="Whether locations and debug lines count")]
+Compact = Annotated[bool, Query(description="Whether MLIR's types also match as `64x64 f16 #mma`")]
+Revealed = Annotated[list[int] | None, Query(max_length=1000, description="Lines of noise to keep")]
 Name = Annotated[str, Query(min_length=1, max_length=500)]
 
 
@@ -109,9 +111,11 @@ def view_routes(named: Callable[..., object]) -> APIRouter:
         return _unchecked({"lines": reading.window(asked.open(), start, count)})
 
     @routes.get("/find")
-    def find_lines(asked: Annotated[Openable, Depends(named)], text: Name, noise: Noise = True) -> list[int]:
-        """The lines that hold a text. Case matters only if it has a capital."""
-        return reading.find(asked.open(), text, noise=noise)
+    def find_lines(
+        asked: Annotated[Openable, Depends(named)], text: Name, noise: Noise = True, compact: Compact = False
+    ) -> list[int]:
+        """The lines that hold a text. Case matters only if it has a capital, and spaces match any padding."""
+        return reading.find(asked.open(), text, noise=noise, compact=compact)
 
     return routes
 
@@ -120,8 +124,10 @@ router.include_router(view_routes(_asked))
 
 
 @router.get("/excerpt", response_class=PlainTextResponse)
-def get_excerpt(asked: AskedDep, first: From, last: From, noise: Noise = True) -> PlainTextResponse:
-    return PlainTextResponse(reading.excerpt(asked.open(), first, last, noise=noise))
+def get_excerpt(
+    asked: AskedDep, first: From, last: From, noise: Noise = True, revealed: Revealed = None
+) -> PlainTextResponse:
+    return PlainTextResponse(reading.excerpt(asked.open(), first, last, noise=noise, revealed=revealed or ()))
 
 
 @router.get("/warnings")

@@ -70,7 +70,7 @@ def kernel_page(
 
     def draw() -> str:
         panes = first_screen(workspace, opened, kernel.default_panes)
-        return templates.get_template("first-screen.html").render(panes=panes)
+        return templates.get_template("first-screen.html").render(panes=panes, by_use=kernel.panes_by_use)
 
     tasks.add_task(opened.memo, "panes prepared", lambda: prepare_panes(opened, kernel.default_panes))
     # An address with a query may ask for other panes or other lines.

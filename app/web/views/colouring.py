@@ -31,7 +31,7 @@ _KINDS: dict[Any, str] = {
     String: "string",
 }
 # Assembly is padded into columns far wider than a pane, so its padding can be squeezed.
-_PADDED_STAGES = ("ptx", "sass", "amdgcn")
+PADDED_STAGES = ("ptx", "sass", "amdgcn")
 _SHOWN_CHARACTERS = 10_000
 # Past this, a line of assembly is a list of registers. MLIR's long lines are signatures, and worth it.
 _COLOURED_CHARACTERS = 1_200
@@ -89,7 +89,7 @@ def _named(stage: str, lexed: Iterable[tuple[Any, str]]) -> list[Token]:
         kind = _kind_of(token_type)
         if not kind and stage == "python" and text.strip():
             kind = "code"  # a token of its own, so that a click on it has a column
-        elif stage in _PADDED_STAGES and text != " " and text.isspace():
+        elif stage in PADDED_STAGES and text != " " and text.isspace():
             kind = "padding"
         if tokens and kind == tokens[-1][0] and kind in ("", "string"):
             tokens[-1] = (kind, tokens[-1][1] + text)

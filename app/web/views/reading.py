@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PureWindowsPath
 from typing import TypeAlias
 
@@ -14,29 +14,36 @@ from app.core.errors import NotFoundError
 from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, Record, Source, Stage
 from app.linking import AnyStage
-from app.web.views.colouring import Token, colour_line, colour_python
+from app.web.views.colouring import PADDED_STAGES, Token, colour_line, colour_python
+from app.web.views.compacting import compact_line, with_folds
+from app.web.views.opening import first_statement, python_opening, stage_opening
 from parsers.documents import Document, ParseWarning
 from parsers.lexers import lexer_for
+from parsers.mlir.syntax import STRING_PATTERN
 
 _LOCATED_STAGES: tuple[Stage, ...] = ("ttgir", "glir", "ttir", "source", "ptx", "amdgcn", "llir")
 # A location is only a claim: it must not make the page lay out a billion lines.
 _LAST_PLAUSIBLE_LINE = 1_000_000
 _OPS_NAMED_PER_LINE = 4
 _TELLING_OP = re.compile(r"global|load|store|atom|dot|mma|reduce|scan|shfl|call")
-_LINES_ABOVE_KERNEL = 2
+# Of the four spaces before a function's body, two are enough to show where the function ends.
+_PYTHON_INDENT = 2
+_PADDING = {
+    stage: re.compile(rf"({STRING_PATTERN}|//.*|/\*.*?\*/{'|;.*' * (stage == 'amdgcn')})|\s++")
+    for stage in PADDED_STAGES
+}
 _PLAIN_MLIR_LOCATION = re.compile(r" loc\(#\w++\)$")
 
 
 class Outline(Record):
     lines: int
     noise: list[tuple[int, int]]  # runs of lines, first and last
-    start: int  # where the kernel's own code begins
+    start: int  # the line to open on: the hot loop, or else the body's first statement
+    indent: int = 0  # the spaces that all of the kernel's body begins with, which a pane takes off
     available: bool = True  # a missing Python file has only the lines that locations name
 
 
 class StageText:
-    start = 1
-
     def __init__(self, kernel: Kernel, stage: Stage) -> None:
         self.kernel = kernel
         self.stage = stage
@@ -71,14 +78,28 @@ class StageText:
         return self.document.warnings
 
     def outline(self) -> Outline:
-        return Outline(lines=len(self.lines), noise=_runs(self.noise), start=self.start)
+        return Outline(lines=len(self.lines), noise=_runs(self.noise), start=self.start, indent=self.indent)
 
     def tokens(self, line: int) -> list[Token]:
-        return colour_line(self.stage, self.lines[line - 1])
+        return (_mlir_tokens if self.stage in MLIR_STAGES else colour_line)(self.stage, self.lines[line - 1])
+
+    @cached_property
+    def start(self) -> int:
+        return stage_opening(self.kernel, self.stage)
+
+    @cached_property
+    def indent(self) -> int:
+        """Assembly has none: all its padding is squeezed."""
+        if self.stage in PADDED_STAGES or not self.lines:
+            return 0
+        read = self.kernel.mlir if self.stage in MLIR_STAGES else self.kernel.listing
+        line = self.lines[first_statement(read(self.stage)) - 1]
+        return len(line) - len(line.lstrip(" "))
 
 
 class PythonText:
     language = "python"
+    indent = _PYTHON_INDENT
     warnings: Sequence[ParseWarning] = ()
 
     def __init__(self, kernel: Kernel, file: int) -> None:
@@ -115,8 +136,13 @@ class PythonText:
         return _without(self.noise, len(self.lines))
 
     def outline(self) -> Outline:
-        available = self._text is not None
-        return Outline(lines=len(self.lines), noise=_runs(self.noise), start=self.start, available=available)
+        return Outline(
+            lines=len(self.lines),
+            noise=_runs(self.noise),
+            start=self.start,
+            indent=self.indent,
+            available=self._text is not None,
+        )
 
     def tokens(self, line: int) -> list[Token]:
         text = self.lines[line - 1]
@@ -130,10 +156,7 @@ class PythonText:
 
     @cached_property
     def start(self) -> int:
-        """Just above the kernel's `def`: an Inductor file has a page of hints before it."""
-        definition = re.compile(rf"\s*+def {re.escape(self.kernel.manifest.name)}\(")
-        line = next((number for number, text in enumerate(self.lines, 1) if definition.match(text)), 1)
-        return max(1, line - _LINES_ABOVE_KERNEL)
+        return max(1, min(python_opening(self.kernel, self.source.path, self._text), len(self.lines)))
 
     @cached_property
     def _ops_by_line(self) -> dict[int, Counter[str]]:
@@ -178,21 +201,38 @@ def screen_at(text: Text, line: int, rows: int) -> dict[int, list[Token]]:
     return {number: text.tokens(number) for number in (line, *shown[top : top + rows])}
 
 
-def find(text: Text, wanted: str, *, noise: bool) -> list[int]:
-    """The lines that hold `wanted`. Case matters only if it has a capital."""
-    lines: Iterable[str] = map(str.lower, text.lines) if wanted == wanted.lower() else text.lines
-    found = [number for number, line in enumerate(lines, 1) if wanted in line]
-    if noise:
-        return found
-    pattern = re.compile(re.escape(wanted), re.IGNORECASE if wanted == wanted.lower() else 0)
-    return [line for line in found if line not in text.noise and pattern.search(quiet_line(text, line))]
+def find(text: Text, wanted: str, *, noise: bool, compact: bool = False) -> list[int]:
+    """The lines that hold `wanted`, as written or as shown.
+
+    Case matters only if it has a capital, and any run of spaces and tabs matches any other.
+    """
+    is_lower = wanted == wanted.lower()
+    pattern = re.compile(r"\s+".join(map(re.escape, re.split(r"\s+", wanted))), re.IGNORECASE * is_lower)
+    # No view joins two words, so a line that shows the text has each of its words as written.
+    word = max(re.findall(r"\w+", wanted), key=len, default="")
+    lines: Iterable[str] = map(str.lower, text.lines) if is_lower else text.lines
+    compact = compact and text.language in MLIR_STAGES
+
+    def holds(line: int) -> bool:
+        shown = text.lines[line - 1] if noise else quiet_line(text, line)
+        return bool(pattern.search(shown) or (compact and pattern.search(compact_line(shown))))
+
+    likely = (number for number, line in enumerate(lines, 1) if word in line)
+    return [line for line in likely if (noise or line not in text.noise) and holds(line)]
 
 
-def excerpt(text: Text, first: int, last: int, *, noise: bool) -> str:
+def excerpt(text: Text, first: int, last: int, *, noise: bool, revealed: Collection[int] = ()) -> str:
+    """Without noise, padding is squeezed too. `revealed` lines of noise are on show, and stay whole."""
+    padding = _PADDING.get(text.language)
+
+    def shown(line: int) -> str:
+        if noise or line in text.noise:
+            return text.lines[line - 1]
+        quiet = quiet_line(text, line)
+        return padding.sub(lambda found: found[1] or " ", quiet).rstrip() if padding else quiet
+
     numbers = range(first, min(last, len(text.lines)) + 1)
-    if noise:
-        return "".join(f"{text.lines[line - 1]}\n" for line in numbers)
-    return "".join(f"{quiet_line(text, line)}\n" for line in numbers if line not in text.noise)
+    return "".join(f"{shown(at)}\n" for at in numbers if noise or at not in text.noise or at in revealed)
 
 
 def quiet_line(text: Text, line: int) -> str:
@@ -207,6 +247,11 @@ def quiet_line(text: Text, line: int) -> str:
         return plain  # nearly every line, and fifty times quicker than the lexer
     tokens = lexer_for(text.language).get_tokens_unprocessed(written)
     return "".join(piece for _, kind, piece in tokens if kind is not Comment.Special)
+
+
+@lru_cache(maxsize=2048)
+def _mlir_tokens(stage: str, line: str) -> list[Token]:
+    return with_folds(colour_line(stage, line), line)
 
 
 def _without(noise: Collection[int], line_count: int) -> list[int]:
