@@ -22,7 +22,6 @@ const CLASSES = [
   ["other", "Moves and control", "var(--border-strong)"],
 ];
 const GUTTER_STAGES = ["python", "ttgir"];
-const COLUMN_WIDTH = 4;
 
 /** A gradient, since elements for its parts make a screen of lines much slower to lay out. @param {Mix} mix */
 function bar(mix) {
@@ -114,12 +113,13 @@ export class CostView {
 
   drawGutters() {
     for (const pane of GUTTER_STAGES) {
-      const hasCosts = [...this.loaded.values()].some(
-        ({ costs }) => costs[pane === "python" ? pane : "ttgir"].length,
-      );
+      const counts = [...this.loaded.values()]
+        .flatMap(({ costs }) => costs[pane === "python" ? pane : "ttgir"])
+        .map(({ mix }) => short(total(mix)));
       const cell = (/** @type {number} */ line, /** @type {number} */ file) => this.cell(pane, file, line);
-      const width = COLUMN_WIDTH * this.stages.length;
-      this.page.setGutter(pane, this.isShown && hasCosts ? { width, cell } : null);
+      const width =
+        (counts.reduce((most, { length }) => Math.max(most, length), 0) + 0.5) * this.stages.length;
+      this.page.setGutter(pane, this.isShown && counts.length ? { width, cell } : null);
     }
   }
 

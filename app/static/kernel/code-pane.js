@@ -165,7 +165,7 @@ export class CodePane {
     explorer.selected.listen((selection) => this.#onSelect(selection), signal);
     explorer.previewed.listen((place) => this.links.preview(place), signal);
     explorer.annotated.listen(() => this.#annotate(), signal);
-    explorer.linksChanged.listen(() => this.links.follow(explorer.selection, false), signal);
+    explorer.linksChanged.listen(() => this.links.refresh(), signal);
     explorer.noiseChanged.listen(() => {
       view.setNoise(explorer.showNoise);
       this.finder.search();
@@ -199,7 +199,7 @@ export class CodePane {
 
   /** @param {Selection | null} selection */
   async #onSelect(selection) {
-    this.links.follow(selection, true);
+    this.links.follow(selection);
     this.view.emphasize({ symbol: null });
     if (!selection || textId(selection) !== this.text.id) return;
     if (!this.view.list.rows.has(this.view.rows.rowOf(selection.line)) || !this.explorer.selectedByUser)

@@ -252,8 +252,9 @@ export class CodeView {
   /** Lays the rows out again, and keeps still the line that the reader is most likely looking at. */
   #rebuild() {
     const { selected, current } = this.emphasis;
-    const anchor = [selected, current].find((line) => line && this.isInView(line)) ?? this.topLine;
-    const y = this.list.yOf(this.rows.rowOf(anchor));
+    const watched = [selected, current].find((line) => line && this.isInView(line));
+    const anchor = watched ?? this.rows.lineAt(this.list.anchor.index);
+    const y = watched ? this.list.yOf(this.rows.rowOf(watched)) : this.list.anchor.y;
     const noted = [...this.#marks].filter(([, [worst]]) => worst.severity === "error").map(([line]) => line);
     this.rows = new Rows(this.outline, this.#showNoise, this.#revealed, new Set(noted));
     this.#layOut(anchor, y);

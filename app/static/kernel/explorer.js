@@ -107,9 +107,10 @@ export class Explorer {
   /**
    * Pins a place.
    * @param {Place} place
-   * @param {{byUser?: boolean, push?: boolean, show?: boolean}} [options] `show` opens a pane on it if need be
+   * @param {{byUser?: boolean, push?: boolean, show?: boolean, symbol?: CodeSymbol | null}} [options]
+   *   `show` opens a pane on it if need be; `symbol` is what the place mentions, if that is known
    */
-  async select(place, { byUser = false, push = true, show = true } = {}) {
+  async select(place, { byUser = false, push = true, show = true, symbol = null } = {}) {
     const turn = ++this.#selectTurn;
     const id = textId(place);
     try {
@@ -118,7 +119,7 @@ export class Explorer {
       if (!selection) return toast(`This kernel has no ${placeTitle(this.kernel, place)}.`, "warning");
       const tab = push || byUser ? this.inspector.tabAfterSelecting(byUser) : this.state.get("tab");
       const written = this.state.defer({ at: formatPlace(selection), tab }, push);
-      this.#pin(selection, byUser);
+      this.#pin(selection, byUser, symbol);
       this.inspector.sync();
       if (show) this.panes.show(id);
       this.panes.follow(id);
@@ -137,15 +138,21 @@ export class Explorer {
 
   preview = debounced((/** @type {Place | null} */ place) => this.previewed.emit(place), HOVER_DELAY);
 
-  /** Pins a value or a register where it stands on a line. @param {Place} place @param {string} name */
+  /**
+   * Pins a line that mentions the selected value or register, and keeps to that one: the line may spell only
+   * a part of it (`%acc#1`), or a register that covers it, and either has other uses.
+   * @param {Place} place @param {string} name
+   */
   async selectName(place, name) {
     const text = this.text(textId(place));
-    await text.load(place.line);
+    const [known] = await Promise.all([this.symbol.catch(() => null), text.load(place.line)]);
     const tokens = text.placedTokens(place.line);
     const base = name.replace(/#\d+$/, "");
     const token =
       tokens.find((each) => each.text === name) ?? tokens.find((each) => each.text.split("#")[0] === base);
-    await this.select({ ...place, column: token?.column });
+    // A list that was cut short is asked for again, around the new line.
+    const isWhole = known?.name === name && known.uses.length === known.use_count;
+    await this.select({ ...place, column: token?.column }, { symbol: isWhole ? known : null });
   }
 
   /** A link that selects a place, or a name there. @param {Place} place @param {Child} [label] @param {string} [name] */
@@ -255,16 +262,17 @@ export class Explorer {
     this.travelled.emit();
   }
 
-  /** @param {Selection | null} selection @param {boolean} byUser */
-  #pin(selection, byUser) {
+  /** @param {Selection | null} selection @param {boolean} byUser @param {CodeSymbol | null} [symbol] */
+  #pin(selection, byUser, symbol = null) {
     if (!selection && !this.selection) return;
     const isNamed =
       selection?.token && selection.stage !== "python" && NAMED_TOKENS.includes(selection.token.kind);
     this.selection = selection;
     this.selectedByUser = byUser;
-    this.symbol = isNamed
-      ? this.text(selection.stage).symbol(selection.line, selection.token?.text ?? "")
-      : Promise.resolve(null);
+    this.symbol =
+      isNamed && !symbol
+        ? this.text(selection.stage).symbol(selection.line, selection.token?.text ?? "")
+        : Promise.resolve(symbol);
     this.symbol.catch(() => {}); // whoever shows it reports the failure
     this.selected.emit(selection, byUser);
   }

@@ -42,37 +42,23 @@ export class Header {
   /** @param {Explorer} explorer @param {() => void} showKeys */
   constructor(explorer, showKeys) {
     this.explorer = explorer;
-    /** @param {string} label @param {string} title @param {() => boolean} isOn @param {() => void} onclick */
-    const toggle = (label, title, isOn, onclick) => {
-      const button = h(
-        "button",
-        { type: "button", class: "quiet", title, "aria-pressed": isOn(), onclick },
-        label,
-      );
-      for (const change of [explorer.noiseChanged, display.changed])
-        change.listen(() => button.setAttribute("aria-pressed", String(isOn())));
-      return button;
+    const noiseTitle = "Show locations, debug sections and assembler markers (l)";
+    const onclick = () => explorer.setNoise(!explorer.showNoise);
+    const noise = h("button", { type: "button", class: "quiet", title: noiseTitle, onclick }, "Noise");
+    const wrap = iconButton("wrap", "Wrap long lines", () => explorer.toggle("wrap"), "w");
+    const types = iconButton("types", "Show types in full", () => explorer.toggle("compact"), "y");
+    const markPressed = () => {
+      noise.ariaPressed = String(explorer.showNoise);
+      wrap.ariaPressed = String(display.wrap);
+      types.ariaPressed = String(!display.compact);
     };
+    for (const change of [explorer.noiseChanged, display.changed]) change.listen(markPressed);
+    markPressed();
     fill(
       byId("view-controls"),
-      toggle(
-        "Wrap",
-        "Wrap long lines (w)",
-        () => display.wrap,
-        () => explorer.toggle("wrap"),
-      ),
-      toggle(
-        "Types",
-        "Show MLIR's types in full (y)",
-        () => !display.compact,
-        () => explorer.toggle("compact"),
-      ),
-      toggle(
-        "Noise",
-        "Show locations, debug sections and assembler markers (l)",
-        () => explorer.showNoise,
-        () => explorer.setNoise(!explorer.showNoise),
-      ),
+      wrap,
+      types,
+      noise,
       iconButton("add", "Add a pane", () => explorer.panes.add(), "+"),
       iconButton("sidebar", "Show or hide the inspector", () => explorer.inspector.toggle(), "i"),
       h(

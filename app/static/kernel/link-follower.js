@@ -23,6 +23,8 @@ export class LinkFollower {
   /** @type {Place | null} */
   #hovered = null;
   #previewing = false;
+  /** The linked line that this pane was last scrolled to. @type {number | null} */
+  #arrivedAt = null;
   /** Resolves once the latest selection's lines are drawn. */
   settled = Promise.resolve();
 
@@ -36,9 +38,17 @@ export class LinkFollower {
     return this.#lines.length > 0;
   }
 
-  /** @param {Selection | null} selection @param {boolean} scroll */
-  follow(selection, scroll) {
-    this.settled = this.#follow(selection, scroll);
+  /** @param {Selection | null} selection */
+  follow(selection) {
+    this.#arrivedAt = null;
+    this.view.emphasize({ range: null });
+    this.settled = this.#follow(selection, true);
+  }
+
+  /** The links have become better. They are scrolled to, unless the reader has gone elsewhere in this pane. */
+  refresh() {
+    const hasLeft = this.#arrivedAt !== null && !this.view.isInView(this.#arrivedAt);
+    this.settled = this.#follow(this.explorer.selection, !hasLeft);
   }
 
   /** @param {Selection | null} selection @param {boolean} scroll */
@@ -48,7 +58,6 @@ export class LinkFollower {
     this.view.emphasize({
       selected: isOwn ? selection.line : null,
       token: isOwn ? selection.token : null,
-      range: null,
     });
     if (!selection) return this.#clear();
     // Old links stay for a moment, which spares a flicker; they must not pass for the new ones for long.
@@ -129,7 +138,11 @@ export class LinkFollower {
     this.#showCounter(basisBadge(linked.basis, linked.reason));
     // In Python the innermost frame comes first. Elsewhere, a line that is in view already spares a jump.
     const innermost = linked.positions.find(({ file }) => file === this.view.text.file)?.line;
-    const first = innermost ?? lines.find((line) => this.view.isInView(line)) ?? lines[0];
+    const first =
+      innermost ??
+      lines.find((line) => line === this.#arrivedAt) ??
+      lines.find((line) => this.view.isInView(line)) ??
+      lines[0];
     await this.#moveTo(lines.indexOf(first), scroll);
   }
 
@@ -150,6 +163,8 @@ export class LinkFollower {
     if (!scroll) return;
     // Jumping first would flash a screen of empty lines. If this fails, the view reports it after the jump.
     if (!this.view.isInView(current)) await this.view.prefetch(current).catch(() => {});
-    if (current === this.view.emphasis.current) this.view.reveal(current);
+    if (current !== this.view.emphasis.current) return;
+    this.view.reveal(current);
+    this.#arrivedAt = current;
   }
 }

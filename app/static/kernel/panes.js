@@ -10,6 +10,14 @@ import { parseTextId, textIds } from "./places.js";
 export const MAX_PANES = 4;
 const MIN_WIDTH = 160;
 const MEAN_GROWTH = 100; // of .pane
+/** What stands in for a stage in a kernel that lacks it, such as a build for another vendor. @type {Record<string, string[] | undefined>} */
+const COUNTERPARTS = Object.assign(Object.create(null), {
+  ptx: ["amdgcn"],
+  sass: ["amdgcn"],
+  amdgcn: ["ptx", "sass"],
+  ttir: ["glir"],
+  glir: ["ttir"],
+});
 
 export class Panes {
   /** @type {Pane[]} */
@@ -199,7 +207,9 @@ export class Panes {
   #wanted() {
     const { kernel, state } = this.explorer;
     const held = textIds(kernel);
-    const named = (state.get("panes") ?? "").split(",");
+    const named = (state.get("panes") ?? "")
+      .split(",")
+      .map((id) => [id, ...(COUNTERPARTS[id] ?? [])].find((each) => held.includes(each)) ?? id);
     const possible = named.filter(
       (id) => held.includes(id) || (!parseTextId(id) && /^[a-z-]{1,30}$/.test(id)),
     );

@@ -31,7 +31,10 @@ export function openSwitcher(explorer, anchor) {
     ]);
     link.className = "menu-item";
     link.ariaCurrent = row.id === explorer.kernel.id ? "page" : null;
-    link.addEventListener("click", () => popover.hidePopover());
+    link.addEventListener("click", () => {
+      popover.hidePopover();
+      anchor.blur(); // the arrows and Enter belong to the code again
+    });
     return link;
   }
 
@@ -62,6 +65,7 @@ export function openSwitcher(explorer, anchor) {
   // A quick typist presses Enter before the list has come.
   filter.addEventListener("keydown", async (event) => {
     if (event.key !== "Enter") return;
+    event.preventDefault(); // or it would go on to press the button that gets the focus back
     await listed;
     if (popover.isConnected) list.querySelector("a")?.click();
   });

@@ -11,6 +11,8 @@ const PATHS = {
   more: "M3 8h.5M7.75 8h.5M12.5 8h.5",
   expand: "M9.5 2.5h4v4M6.5 13.5h-4v-4M13.5 2.5L9 7M2.5 13.5L7 9",
   shrink: "M13 7H9V3M3 9h4v4M9 7l5-5M7 9l-5 5",
+  wrap: "M2 4h12M2 8h9.5a2 2 0 0 1 0 4H8M9.5 10.5L8 12l1.5 1.5M2 12h3",
+  types: "M5.5 4L2 8l3.5 4M10.5 4L14 8l-3.5 4",
   sidebar: "M2 3h12v10H2zM10 3v10",
 };
 

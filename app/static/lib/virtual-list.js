@@ -81,6 +81,12 @@ export class VirtualList {
     return this.yOf(index) < -1 && this.yOf(index + 1) < this.#height ? index + 1 : index;
   }
 
+  /** The row that stays where it is while others change height. */
+  get anchor() {
+    const anchor = this.#currentAnchor();
+    return anchor.index < this.count ? anchor : { index: this.count - 1, y: this.yOf(this.count - 1) };
+  }
+
   /** How many rows of the least height the view holds. */
   get visibleCount() {
     return Math.max(1, Math.floor(this.#height / this.rowHeight));

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, Path, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from app.core.errors import OverLimitError
@@ -32,7 +32,11 @@ def get_kernel_summary(kernel_id: str, workspace: WorkspaceDep) -> KernelSummary
     "/kernels/{kernel_id}/sources/{source_id}", openapi_extra=needs("upload") | {"requestBody": _FILE_BODY}
 )
 async def attach_python_file(
-    kernel_id: str, source_id: Annotated[int, Path(ge=0)], request: Request, workspace: WorkspaceDep
+    kernel_id: str,
+    source_id: Annotated[int, Path(ge=0)],
+    request: Request,
+    workspace: WorkspaceDep,
+    name: Annotated[str, Query(max_length=4096, description="What a refusal is to call the file")] = "",
 ) -> KernelSummary:
     """The body is the Python file. One that does not fit the kernel's locations is refused."""
     content = bytearray()
@@ -40,7 +44,7 @@ async def attach_python_file(
         content += chunk
         if len(content) > _MAX_SOURCE_BYTES:
             raise OverLimitError(f"A Python file may have at most {_MAX_SOURCE_BYTES >> 20} MB.")
-    await run_in_threadpool(kernels.attach, workspace, kernel_id, source_id, bytes(content))
+    await run_in_threadpool(kernels.attach, workspace, kernel_id, source_id, bytes(content), name)
     return await run_in_threadpool(kernels.summary, workspace, kernel_id)
 
 
