@@ -45,8 +45,11 @@ class Server:
 
 
 @contextmanager
-def serving(*arguments: str, **settings: str) -> Iterator[Server]:
-    """`tritonscope serve` on loopback, with an empty store unless `data` names one."""
+def serving(*arguments: str, python: str = sys.executable, **settings: str) -> Iterator[Server]:
+    """`tritonscope serve` on loopback, with an empty store unless `data` names one.
+
+    `python` may be that of another release's environment.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -55,7 +58,7 @@ def serving(*arguments: str, **settings: str) -> Iterator[Server]:
         httpx.Client(base_url=f"{url}/api/v1", timeout=600, trust_env=False) as api,
     ):
         chosen = {f"TRITONSCOPE_{name.upper()}": value for name, value in {"data": data, **settings}.items()}
-        command = [*COMMAND, "serve", "--port", str(port), "--no-browser", *arguments]
+        command = [python, *COMMAND[1:], "serve", "--port", str(port), "--no-browser", *arguments]
         process = subprocess.Popen(command, env=os.environ | chosen, stdout=subprocess.DEVNULL)
         try:
             _wait_until_up(api, process)

@@ -97,7 +97,7 @@ def test_a_written_kernel_opens_and_shows_its_passes(page):
     page.locator("input[name=x_ptr]").fill("*fp16:16")
     page.keyboard.press("Control+Enter")
 
-    expect(page.locator(".pane[data-pane=ttgir]")).to_contain_text("tensor<1024xf16", **COMPILED)
+    expect(page.locator(".pane[data-pane=ttgir]")).to_contain_text("1024 f16", **COMPILED)
     expect(page.locator("input[name=x_ptr]")).to_have_value("*fp16:16")
     alias = page.locator(".pane[data-pane=ttgir] .line", has_text="#blocked =")
     with held_back(page, "**/passes"):
@@ -148,10 +148,10 @@ def test_the_pane_of_passes_hides_locations_and_finds_like_any_other(page, kerne
     page.goto(f"/kernels/{child['id']}?panes=passes")
     location = page.locator(".pane[data-pane=passes] .t-noise").first
 
-    expect(location).to_contain_text("loc(", **COMPILED)
-    expect(location).to_be_hidden()
+    expect(page.locator(".pane[data-pane=passes] .line").first).to_be_visible(**COMPILED)
+    expect(location).to_have_count(0)
     page.get_by_role("button", name="Noise").click()
-    expect(location).to_be_visible()
+    expect(location).to_contain_text("loc(")
 
     page.get_by_role("button", name="Find in this pass").click()
     page.keyboard.type("tt.load\n")

@@ -51,6 +51,12 @@ def vector_add(store_kernel):
 
 
 @pytest.fixture
+def matmul(store_kernel):
+    """The example with its Python file: a pipelined loop from line 14."""
+    return store_kernel(EXAMPLES / "matmul", EXAMPLES / "kernels/matmul.py")
+
+
+@pytest.fixture
 def old_add(store_kernel):
     """Triton 2.2: the PTX has locations, the IR has none, and the Python file is missing."""
     return store_kernel(FIXTURES / "dumps/2.2-sm_90-add")

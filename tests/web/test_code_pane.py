@@ -2,8 +2,10 @@
 
 from playwright.sync_api import expect
 
-from tests.web.views import EXAMPLES
+from tests.support import FIXTURES
+from tests.web.views import EXAMPLES, line_of
 
+BARRIER = line_of(EXAMPLES / "matmul/matmul.ptx", "bar.sync")
 TTGIR = (EXAMPLES / "vector_add/vector_add.ttgir").read_text()
 
 
@@ -114,4 +116,54 @@ def test_a_held_arrow_key_scrolls_no_empty_lines_into_view(view, store_kernel):
       }
       return document.querySelector(".line.selected .line-code").textContent;
     }"""
-    assert page.evaluate(hold) == "    %c67 = arith.constant 67 : i32"
+    assert page.evaluate(hold) == "%c67 = arith.constant 67 : i32"
+
+
+def test_find_and_copy_go_by_the_text_as_it_is_shown(view, matmul):
+    page = view.open(matmul, f"at=ptx:{BARRIER}").page
+    status = page.locator(".finder:visible [role=status]")
+    matches = """() => [...CSS.highlights.get("match")].map((found) => {
+      const range = new Range();
+      range.setStart(found.startContainer, found.startOffset);
+      range.setEnd(found.endContainer, found.endOffset);
+      return String(range);
+    })"""
+
+    def copied():
+        page.evaluate("document.querySelector('.toast')?.remove()")
+        view.press("c")
+        expect(page.locator(".toast")).to_have_text("Copied 1 line.")
+        return view.clipboard()
+
+    expect(view.numbers("ptx", "selected")).to_have_text([str(BARRIER)])
+    assert copied() == " bar.sync 0;\n"
+    view.press("/")
+    page.keyboard.type("bar.sync 0")
+    expect(status).to_have_text("1 of 4")
+    assert set(page.evaluate(matches)) == {"bar.sync 0"}
+
+    view.press("Escape", "2", "/")
+    for text in ("-> 64x64 f32 #mma", "-> tensor<64x64xf32, #mma>"):
+        page.locator(".finder:visible input").fill("nothing like it")
+        expect(status).to_have_text("No match")
+        page.locator(".finder:visible input").fill(text)
+        expect(status).to_have_text("1 of 1")
+        assert page.evaluate(matches) == ["-> 64x64 f32 #mma"]
+
+    view.press("Escape", "g", "3", "Enter")
+    noise = (EXAMPLES / "matmul/matmul.ttgir").read_text().split("\n")[2]
+    assert noise.startswith("#loc = loc(")
+    expect(view.pane("ttgir").locator(".selected .line-code")).to_have_text(noise)
+    assert copied() == f"{noise}\n"
+
+
+def test_next_use_visits_the_uses_of_all_of_a_values_results(view, store_kernel):
+    text = (FIXTURES / "sass/3.6-sm_90-attention/attention_forward.ttgir").read_text()
+    view.open(store_kernel(text), "panes=ttgir")
+    view.token("ttgir", 96, "%acc_55").click()
+    expect(view.inspector.locator(".symbol-heading")).to_contain_text("%acc_55")
+
+    # Line 167 uses `%acc_55#2`, and line 171 `%acc_55#1`.
+    for key, line in zip("uuuUo", (167, 171, 167, 171, 96), strict=True):
+        view.press(key)
+        expect(view.numbers("ttgir", "selected")).to_have_text([str(line)])

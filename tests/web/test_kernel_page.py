@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import FIXTURES
 from tests.web.views import EXAMPLES, HOSTILE, PATIENCE, KernelView, held_back, line_of
 
 PTX = EXAMPLES / "vector_add/vector_add.ptx"
@@ -112,7 +113,7 @@ def test_an_address_that_does_not_fit_the_kernel_still_opens(view, vector_add):
     expect(view.page.locator(".toast")).to_have_text("This kernel has no TTIR 9999.")
     expect(view.pane("nothing")).to_contain_text("no such view")
     expect(view.inspector).to_contain_text("Click any line")
-    assert view.panes() == ["ttir", "nothing"]
+    assert view.panes() == ["ptx", "ttir", "nothing"]
 
 
 def test_panes_are_added_swapped_resized_and_closed(view, vector_add):
@@ -205,7 +206,7 @@ def test_code_shows_before_the_scripts_and_stays_where_it_is(view, store_kernel,
     source = tmp_path / "vector_add.py"
     source.write_text((EXAMPLES / "kernels/vector_add.py").read_text() + f"# {HOSTILE}\n" * (lines_after + 1))
     page = view.page
-    texts = {"python": "onerror=alert(1)", "ttgir": "tt.make_range", "ptx": ".entry"}
+    texts = {"python": "onerror=alert(1)", "ttgir": "tt.make_range", "ptx": "ld.param"}
 
     def corners():
         lines = (view.pane(pane).locator(".line-code", has_text=text).first for pane, text in texts.items())
@@ -213,9 +214,47 @@ def test_code_shows_before_the_scripts_and_stays_where_it_is(view, store_kernel,
 
     with held_back(page, "**/kernel/main.js"):
         page.goto(f"/kernels/{store_kernel(EXAMPLES / 'vector_add', source)}", wait_until="commit")
-        expect(view.pane("ptx").get_by_text(".entry")).to_be_in_viewport()
+        expect(view.pane("ptx").get_by_text("ld.param").first).to_be_in_viewport()
         expect(page.locator("img[src=x], .line")).to_have_count(0)
         before = corners()
 
     view.wait_until_ready()
     assert corners() == before
+
+
+def test_the_switcher_closes_on_enter_and_keeps_the_assembly_of_another_vendor(view, upload, folder):
+    builds = folder(FIXTURES / "dumps/3.9-sm_80-add", FIXTURES / "dumps/3.9-gfx942-add")
+    nvidia = next(kernel for kernel in upload(builds)["kernels"] if "sm_80" in kernel["path"])
+    page = view.open(nvidia["id"], "panes=ttgir,ptx").page
+
+    for target, assembly in (("gfx942", "amdgcn"), ("sm_80", "ptx")):
+        page.locator("#kernel-name").click()
+        expect(page.locator(".switcher a")).to_have_count(2)
+        page.keyboard.type(f"{target}\n")
+        expect(view.pane(assembly).locator(".line").first).to_be_visible()
+        expect(page.locator(".switcher")).to_have_count(0)
+        assert view.panes() == ["ttgir", assembly]
+
+
+@pytest.mark.triton
+def test_exact_links_that_arrive_later_are_scrolled_to(page, matmul):
+    view, ptx = KernelView(page), page.locator(".pane[data-pane=ptx]")
+    page.set_viewport_size({"width": 1600, "height": 500})
+    # It shares its location with the copies before the loop, which come first.
+    copies = (EXAMPLES / "matmul/matmul.ttgir").read_text().split("\n")
+    copy = max(number for number, line in enumerate(copies, 1) if "async_copy_global" in line)
+    held = []
+    page.route("**/exact-links", lambda route: held.append(route), times=1)
+    view.open(matmul, f"at=ttgir:{copy}")
+    expect(ptx.locator(".link-counter")).to_contain_text("by location")
+    expect(ptx.locator(".line.current")).to_be_in_viewport()
+    ptx.get_by_role("button", name="Previous linked line").click()
+    ptx.get_by_role("button", name="Next linked line").click()
+    expect(ptx.locator(".link-count")).to_contain_text(re.compile("^1 of"))
+    before = ptx.locator(".line.current").get_attribute("data-line")
+
+    held[0].continue_()
+
+    expect(ptx.locator(".link-counter")).to_contain_text("exact", timeout=120_000)
+    expect(ptx.locator(".line.current")).to_be_in_viewport()
+    expect(view.line("ptx", before)).not_to_be_in_viewport()

@@ -1,5 +1,7 @@
 """What the kernel page says when something is missing, wrong or derived, in Chromium."""
 
+import re
+
 from playwright.sync_api import expect
 
 from app.core.kernel import Kernel
@@ -72,7 +74,7 @@ def test_a_pane_that_fails_says_why_and_can_try_again(view, vector_add):
     expect(view.pane("ptx").get_by_role("alert")).to_contain_text("The disk is asleep.")
     expect(view.line("ttgir", 19)).to_be_visible()
     view.pane("ptx").get_by_role("button", name="Try again").click()
-    expect(view.pane("ptx")).to_contain_text(".entry vector_add")
+    expect(view.pane("ptx")).to_contain_text("ld.param")
 
 
 def test_hostile_names_stay_text_on_every_page(page, upload):
@@ -102,3 +104,24 @@ def test_a_lone_pane_takes_all_the_room(view, vector_add):
 
     pane, inspector = view.pane("ptx").bounding_box(), view.inspector.bounding_box()
     assert abs(pane["x"] + pane["width"] - inspector["x"]) <= 1
+
+
+def test_the_missing_file_is_found_among_several_and_in_a_folder(view, store_kernel, tmp_path):
+    page = view.open(store_kernel(TTGIR)).page
+    alert = view.pane("python").get_by_role("alert")
+    wrong = [EXAMPLES / "kernels/matmul.py", EXAMPLES / "kernels/transpose.py"]
+    (renamed := tmp_path / "renamed.py").write_text((EXAMPLES / "kernels/vector_add.py").read_text())
+
+    drop(page, wrong[:1], x=200, y=500)
+    expect(alert).to_contain_text(re.compile("^matmul.py is not the file that was compiled"))
+    drop(page, [EXAMPLES / "matmul"], x=200, y=500)
+    expect(alert).to_have_text("Found 7 files there, and none is a .py file.")
+    drop(page, wrong, x=200, y=500)
+    expect(alert).to_contain_text("None of the 2 Python files fits")
+    drop(page, [wrong[0], renamed, wrong[1]], x=200, y=500)
+    expect(page.locator(".toast")).to_have_text("Attached renamed.py.")
+
+    view.open(store_kernel(TTGIR + "// another kernel"))
+    drop(page, [EXAMPLES / "kernels"], x=200, y=500)
+    expect(page.locator(".toast")).to_have_text("Attached kernels/vector_add.py.")
+    expect(view.line("python", 10)).to_contain_text("y = tl.load(y_ptr + idx, mask=live)")

@@ -6,6 +6,7 @@ from pathlib import Path
 import app
 
 EXAMPLES = Path(app.__file__).parent / "examples"
+LAPTOP = {"width": 1366, "height": 768}
 PATIENCE = {"timeout": 30_000}
 HOSTILE = "<img src=x onerror=alert(1)>'&amp;{{7*7}}"
 
