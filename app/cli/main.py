@@ -1,5 +1,6 @@
 """The `tritonscope` command. Commands import what is slow to load only when they run."""
 
+import re
 import sys
 from typing import Annotated
 
@@ -19,8 +20,19 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _give_whole_summaries(commands: typer.Typer) -> None:
+    """A list of commands would cut each first sentence to one line."""
+    for command in commands.registered_commands:
+        command.short_help = re.split(r"(?<=\.)\s", command.callback.__doc__ or "")[0]
+    for group in commands.registered_groups:
+        _give_whole_summaries(group.typer_instance or typer.Typer())
+
+
 def build() -> typer.Typer:
-    root = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # Plain help, since the boxed kind shows every flag as taking a <bool>.
+    root = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
 
     @root.callback()
     def tritonscope(
@@ -45,6 +57,7 @@ def build() -> typer.Typer:
         store,
     ):
         root.add_typer(module.commands)
+    _give_whole_summaries(root)
     return root
 
 
