@@ -105,3 +105,20 @@ def test_a_refusal_sets_its_command_as_code(page):
     page.get_by_role("button", name="Open the text").click()
 
     expect(page.get_by_role("alert").locator("code")).to_contain_text("tritonscope capture --")
+
+
+def test_each_unreadable_file_has_its_reason_and_a_stray_paste_replaces_nothing(home, tmp_path):
+    (tmp_path / "notes.txt").write_text("Remember the milk.")
+    (tmp_path / "empty.ptx").touch()
+    (tmp_path / "photo.ttgir").write_bytes(bytes(range(256)))
+    drop(home, [tmp_path / name for name in ("notes.txt", "empty.ptx", "photo.ttgir")])
+    expect(home.get_by_role("alert")).to_contain_text("any of the 3 files")
+    for reason in ("empty.ptx: It is empty", "notes.txt: It holds no MLIR", "photo.ttgir: It is a binary"):
+        expect(home.get_by_role("alert")).to_contain_text(reason)
+
+    box = home.get_by_label("Paste IR")
+    box.fill("first half")
+    box.blur()
+    home.evaluate("navigator.clipboard.writeText('second half')")
+    home.keyboard.press("Control+V")
+    expect(box).to_have_value("first half\nsecond half")

@@ -89,8 +89,8 @@ def test_a_build_is_labelled_with_its_folder_and_its_dots_tile(bare_page, upload
 
     expect(page.locator("#count")).to_have_text("4 kernels")
     assert column(page, "build").all_inner_texts() == [
-        "only-the-ttgir-of-an-older-card · sm_80 · tile 64x64",
-        "sm_90a · tile 64x64x32",
+        "only-the-ttgir-of-an-older-card · tile 64x64",
+        "tile 64x64x32",
         "aligned",
         "odd-length",
     ]

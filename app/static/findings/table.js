@@ -71,7 +71,7 @@ const FINDINGS = {
   id: "findings",
   title: "Findings",
   help: "Errors and warnings. Sorting brings the worst kernels to the top",
-  width: 150,
+  width: 124,
   order: 39,
   numeric: true,
   value: ({ errors, warnings }) => errors + warnings,

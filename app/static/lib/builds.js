@@ -91,14 +91,15 @@ export function familyOf(row) {
   return `${row.name}\n${row.source_path}`;
 }
 
-/** Each kernel's label, by id. The only build of a name needs none. @param {KernelRow[]} rows */
-export function buildLabels(rows) {
+/** Each kernel's label, by id. The only build of a name needs none. @param {KernelRow[]} rows @param {boolean} [besideTarget] */
+export function buildLabels(rows, besideTarget = false) {
   /** @type {Map<string, string>} */
   const labels = new Map();
   const uploaded = rows.filter((row) => !row.parent_id);
   for (const builds of groupBy(uploaded, (row) => row.name).values()) {
     const parts = labelParts(builds);
-    for (const [index, row] of builds.entries()) labels.set(row.id, parts[index].join(" · "));
+    for (const [index, row] of builds.entries())
+      labels.set(row.id, parts[index].filter((part) => !(besideTarget && part === row.target)).join(" · "));
   }
   for (const row of rows) if (row.parent_id) labels.set(row.id, row.changes.join(" · "));
   return labels;

@@ -73,7 +73,7 @@ export function ownColumns(labelOf, drawName) {
     {
       id: "stages",
       title: "Stages held",
-      width: 140,
+      width: 112,
       order: 40,
       value: (row) => row.stages.join(" "),
       // Dumps differ in where they begin and end, so the middle gives way.

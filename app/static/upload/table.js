@@ -66,11 +66,11 @@ export class KernelTable {
 
   /** @param {KernelRow[]} rows */
   setRows(rows) {
-    this.#labels = buildLabels(rows);
+    this.#labels = buildLabels(rows, true);
     this.#drawName = nameDrawer(rows);
-    const [name, build] = ["name", "build"].flatMap((id) => columnNamed(id, this.#columns) ?? []);
+    const keys = ["build", "target", "name"].flatMap((id) => columnNamed(id, this.#columns) ?? []);
     // Sorting is stable, so this is the order wherever the chosen column ties.
-    this.rows = sorted(sorted(rows, build, false), name, false);
+    this.rows = keys.reduce((all, key) => sorted(all, key, false), rows);
     this.refresh();
   }
 
