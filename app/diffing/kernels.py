@@ -6,6 +6,7 @@ from app.core.cache import Derived
 from app.core.errors import BadInputError, NotFoundError
 from app.core.kernel import Kernel
 from app.core.manifest import PassSnapshot, Stage
+from app.diffing.functions import own_python
 from app.diffing.normalizing import normalize
 from app.diffing.options import DEFAULT_OPTIONS, DiffOptions, DiffStage
 from app.diffing.stage_diff import StageDiff, diff_documents
@@ -42,7 +43,7 @@ def document_at(kernel: Kernel, stage: DiffStage, side: str) -> Document:
     if stage not in stages_of(kernel):
         held = ", ".join(stages_of(kernel)) or "none"
         raise NotFoundError(f"The {side} kernel has no {stage} stage. It has: {held}.")
-    return Document(kernel.source_text(0) or "") if stage == "python" else kernel.document(stage)
+    return Document(own_python(kernel)) if stage == "python" else kernel.document(stage)
 
 
 def diff_kernels(

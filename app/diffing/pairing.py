@@ -62,11 +62,12 @@ def is_generated(name: str) -> bool:
 def configuration(manifest: Manifest) -> str:
     """As in "sm_90, 4 warps, 3 stages, tile 128x64"."""
     warps, stages = manifest.num_warps, manifest.num_stages
+    tile = manifest.dot_shape or " ".join(manifest.tile_shapes[:2])
     parts = [
         manifest.target,
         warps and f"{warps} {plural(warps, 'warp')}",
         stages and f"{stages} {plural(stages, 'stage')}",
-        manifest.tile_shapes and f"tile {' '.join(manifest.tile_shapes[:2])}",
+        tile and f"tile {tile}",
     ]
     return ", ".join(str(part) for part in parts if part)
 

@@ -15,6 +15,7 @@ from app.gate.builds import WORST_FIRST, Breach, Build, UnevaluatedError
 from app.gate.policy import ADVISORY, Limits, Policy, RuleName
 from app.gate.wholeness import Reading, ingest_problems, source_problems
 from app.linking.places import SourceLine
+from parsers.quick.facts import dot_shape
 
 Status: TypeAlias = Literal["same", "changed", "added", "removed"]
 _Check: TypeAlias = tuple[RuleName, Iterable[Breach]]
@@ -208,6 +209,9 @@ def _can_launch(name: str, kernels: Sequence[Kernel]) -> bool:
 
 def _version(build: Build, kernel_id: str | None) -> Version:
     manifest = build.kernel.manifest
+    tiled = next((stage for stage in manifest.stages if stage in ("ttir", "ttgir")), None)
+    if tiled and "dot_shape" not in manifest.model_fields_set:  # stored by an earlier release
+        manifest = manifest.model_copy(update={"dot_shape": dot_shape(build.kernel.text(tiled))})
     return Version(
         id=kernel_id,
         name=manifest.name,

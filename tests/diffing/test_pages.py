@@ -118,3 +118,72 @@ def test_a_gained_finding_can_be_read_to_its_end(page, uploads):
 def test_rows_of_ptx_are_as_dense_as_rows_of_ir(page, uploads):
     page.goto(diff_url(uploads, "scale") + "&stage=ptx")
     assert page.locator(".diff-row.same").first.bounding_box()["height"] == 18
+
+
+def test_the_picker_tells_typed_builds_apart(page, upload):
+    page.goto(upload(GATE / "dots")["kernels"][0]["url"])
+    page.get_by_role("button", name="Diff", exact=True).click()
+    with page.expect_response("**/counterparts?query=tile_p"):
+        page.get_by_role("dialog").get_by_role("searchbox").fill("tile_p")
+    about = page.get_by_role("dialog").locator(".menu-item > .muted")
+    expect(about).to_have_text([re.compile("^unpipelined · 1 stage"), re.compile("^pipelined · 3 stages")])
+
+
+def test_the_place_outlasts_a_reload_a_swap_and_a_toggle(page, uploads):
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.goto(diff_url(uploads, "copy_tile") + "&stage=ptx")
+    far = page.locator(".diff-row:not(.same) .right[data-line]").nth(40)
+    expect(far).not_to_be_in_viewport()
+    far.evaluate("cell => cell.scrollIntoView()")
+    line, height = far.get_attribute("data-line"), far.bounding_box()["y"]
+    cell = page.locator(f".right[data-line='{line}']")
+    expect(page).to_have_url(re.compile("top="))
+
+    page.reload()
+    expect(cell).to_be_in_viewport()
+    assert cell.bounding_box()["y"] == pytest.approx(height, abs=2)
+    with page.expect_response("**/row-of-line?*"):
+        page.get_by_label("Locations").uncheck()
+    expect(cell).to_be_in_viewport()
+    page.get_by_role("button", name="Swap").click()
+    expect(page).to_have_url(re.compile(re.escape(diff_url(uploads[::-1], "copy_tile"))))
+    expect(page.locator(f".left[data-line='{line}']")).to_be_in_viewport()
+
+
+def test_the_python_tab_has_only_the_kernels_own_changes(page, uploads):
+    page.goto(diff_url(uploads, "row_sum") + "&stage=python")
+    expect(page.get_by_text("No differences in this stage")).to_be_visible()
+    page.goto(diff_url(uploads, "scale") + "&stage=python")
+    changed = page.locator(".diff-row:not(.same) .right")
+    expect(changed).to_have_text([re.compile(r"tl\.load.*n - 1"), re.compile(r"tl\.store.*n - 1")])
+
+
+# Texts that print over each other, or past the window's edge.
+COLLISIONS = """
+() => {
+  const boxes = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    const range = new Range(), node = walker.currentNode;
+    range.selectNode(node);
+    if (node.data.trim() && !node.parentElement.closest("[aria-label=Uploads]"))
+      for (const box of range.getClientRects()) boxes.push([node.data.trim(), box]);
+  }
+  const overlap = (a, b) =>
+    Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2 &&
+    Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+  const collides = (box) => box.right > innerWidth || boxes.some(([, b]) => b !== box && overlap(box, b));
+  return boxes.filter(([, box]) => collides(box)).map(([text]) => text);
+}
+"""
+
+
+def test_a_comparison_can_be_read_on_a_phone_and_its_places_are_links(page, uploads):
+    for path in ("/projects/ops", f"/compare?base={uploads[0]['id']}&head={uploads[1]['id']}"):
+        page.goto(path)
+        for width in (1100, 760, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(COLLISIONS) == [], (path, width)
+
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.get_by_role("link", name="ops.py:50").first.click()
+    expect(page.locator(".pane[data-pane=python] .line.linked")).to_contain_text("tl.store(dst_ptr")

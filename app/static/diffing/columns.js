@@ -19,6 +19,7 @@ const SMALLEST_FOLD = 3;
  * @property {(start: number, limit: number) => Promise<ColouredRow[]>} fetchRows
  * @property {(side: SideName, line: number) => string | null} lineUrl
  * @property {(row: ColouredRow, alias: string | null) => void} onClick `alias` is a marked layout that was clicked
+ * @property {() => void} onDrawn
  */
 
 /** @typedef {{start: number, end: number, element: HTMLElement, drawn?: Promise<void>}} Stretch */
@@ -58,22 +59,47 @@ export class Columns {
     this.#observer.disconnect();
   }
 
-  /** Marks a row as the current one, unfolding and fetching it if need be. @param {number} index @param {boolean} scroll */
+  /** Marks a row as the current one. @param {number} index @param {boolean} scroll */
   async select(index, scroll) {
+    const element = await this.#reveal(index);
+    this.#host.querySelector(".current")?.classList.remove("current");
+    element?.classList.add("current");
+    if (scroll) await this.scrollTo(index, this.#host.clientHeight / 4);
+    return (await this.#page(Math.floor(index / PAGE)))[index % PAGE];
+  }
+
+  /** @param {number} index @param {number} offset pixels from the top of the window */
+  async scrollTo(index, offset) {
+    const element = await this.#reveal(index);
+    if (element) this.#host.scrollTop += this.#offsetOf(element) - offset;
+  }
+
+  /** The first row in view, and how far it is from the top. None while at the very top. */
+  get top() {
+    if (!this.#host.scrollTop) return null;
+    /** @param {Element} element */
+    const isReached = (element) => this.#offsetOf(element) + element.clientHeight > 0;
+    const stretch = [...this.#host.children].find(
+      (each) => each.querySelector(".diff-row") && isReached(each),
+    );
+    const row = [...(stretch?.children ?? [])].find(isReached);
+    return row ? { row, offset: Math.round(this.#offsetOf(row)) } : null;
+  }
+
+  /** @param {Element} element */
+  #offsetOf(element) {
+    return element.getBoundingClientRect().top - this.#host.getBoundingClientRect().top;
+  }
+
+  /** A row's element, unfolded and fetched if need be. @param {number} index */
+  async #reveal(index) {
     let stretch = this.#holding(index);
     if (stretch?.element.matches(".fold")) {
       this.#unfold(stretch);
       stretch = this.#holding(index);
     }
     if (stretch) await this.#draw(stretch.element);
-    const element = this.#host.querySelector(`[data-row="${index}"]`);
-    this.#host.querySelector(".current")?.classList.remove("current");
-    element?.classList.add("current");
-    if (scroll && element instanceof HTMLElement) {
-      const offset = element.getBoundingClientRect().top - this.#host.getBoundingClientRect().top;
-      this.#host.scrollTop += offset - this.#host.clientHeight / 4;
-    }
-    return (await this.#page(Math.floor(index / PAGE)))[index % PAGE];
+    return stretch?.element.querySelector(`[data-row="${index}"]`);
   }
 
   /** @param {number} index */
@@ -131,6 +157,7 @@ export class Columns {
           element,
           own.map((row) => this.#row(row)),
         );
+        this.#options.onDrawn();
       },
       (error) => {
         stretch.drawn = undefined;

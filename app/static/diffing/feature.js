@@ -3,8 +3,10 @@
 /** @import { KernelPage } from "../kernel/feature-host.js" */
 
 import { get, url } from "../lib/api.js";
+import { buildLabels, nameDrawer } from "../lib/builds.js";
 import { badge } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { formatAge } from "../lib/format.js";
+import { groupBy } from "../lib/group.js";
 import { openPicker } from "./picker.js";
 
 /** @param {KernelPage} page */
@@ -13,30 +15,31 @@ export function install(page) {
 
   /** @param {string} typed @param {AbortSignal} signal */
   async function find(typed, signal) {
-    const likely = typed ? [] : await get(`/kernels/${id}/counterparts`, {}, signal);
-    if (likely.length) {
-      return likely.map((other) => ({
-        href: url(
-          "/diff",
-          other.relation === "child" ? { left: id, right: other.id } : { left: other.id, right: id },
-        ),
-        name: other.name,
-        label: other.relation && badge(other.relation),
-        about: [other.upload.label, other.upload.ref, other.upload.commit?.slice(0, 8), other.configuration]
-          .filter(Boolean)
-          .join(" · "),
-      }));
-    }
-    const { items } = await get("/kernels", { query: typed, limit: 50 }, signal);
-    return items
-      .filter((other) => other.id !== id)
-      .map((other) => ({
-        href: url("/diff", { left: other.id, right: id }),
-        name: other.name,
-        about: [other.target, other.num_warps && plural(other.num_warps, "warp"), other.path]
-          .filter(Boolean)
-          .join(" · "),
-      }));
+    const route = /** @type {const} */ (`/kernels/${id}/counterparts`);
+    const likely = typed ? [] : await get(route, {}, signal);
+    const found = likely.length ? likely : await get(route, { query: typed }, signal);
+    const labels = new Map(
+      [...groupBy(found, (other) => other.upload.id).values()].flatMap((rows) => [...buildLabels(rows)]),
+    );
+    const drawName = nameDrawer(found);
+    return found.map((other) => ({
+      href: url(
+        "/diff",
+        other.relation === "child" ? { left: id, right: other.id } : { left: other.id, right: id },
+      ),
+      name: other.name,
+      drawn: drawName(other.name),
+      label: [other.autotune_winner && badge("winner", "good"), other.relation && badge(other.relation)],
+      about: [
+        labels.get(other.id) || other.configuration,
+        other.upload.label,
+        other.upload.ref,
+        other.upload.commit?.slice(0, 8),
+        formatAge(other.upload.created_at),
+      ]
+        .filter(Boolean)
+        .join(" · "),
+    }));
   }
 
   const advice = "Upload the other version first, or recompile this one with other options.";

@@ -1,4 +1,4 @@
-/** The diff page. The stage, the toggles and the current row live in the URL. */
+/** The diff page. The stage, the toggles, the current row and the scroll position live in the URL. */
 
 /** @import { ColouredRow, Diff } from "../lib/schema.js" */
 /** @import { SideName } from "./columns.js" */
@@ -33,6 +33,7 @@ const nextSignal = latestOnly();
 /** @type {{diff: Diff, columns: Columns} | null} */
 let shown = null;
 let currentRow = -1;
+let isRestored = false;
 
 /** @param {string | null} stage */
 function query(stage) {
@@ -45,6 +46,7 @@ async function show() {
   shown?.columns.dispose();
   shown = null;
   currentRow = -1;
+  isRestored = false;
   drawControls(state.get("stage"));
   fill(byId("details"));
   fill(host, loadingState("Comparing…"));
@@ -55,12 +57,14 @@ async function show() {
       fetchRows: (start, limit) => get("/diffs/rows", { ...asked, start, limit }, signal),
       lineUrl: (side, line) => (subject.pass === null ? lineUrl(subject[side], diff.stage, line) : null),
       onClick: (row, alias) => attempt(() => clicked(row, alias)),
+      onDrawn: noteTop,
     });
     shown = { diff, columns };
     if (diff.identical) host.prepend(sameState());
     drawControls(diff.stage);
     countStages(signal);
-    await restoreRow(asked, signal);
+    await restorePlace(columns, asked, signal);
+    if (!signal.aborted) isRestored = true;
   } catch (error) {
     if (!isAbort(error)) fill(host, failedState("This diff cannot be shown", error, show));
   }
@@ -79,12 +83,45 @@ function sameState() {
   );
 }
 
-/** A report's link names a line of the right side; the page's own links name a row. @param {Record<string, any>} asked @param {AbortSignal} signal */
-async function restoreRow(asked, signal) {
-  const line = state.get("line");
-  const found = line && (await get("/diffs/row-of-line", { ...asked, line }, signal).catch(() => null));
-  const row = found ? found.index : Number(state.get("row") ?? -1);
-  if (shown && Number.isInteger(row) && row >= 0 && row < shown.diff.row_count) await select(row, true);
+/**
+ * Rows are numbered anew with each toggle, so a place that must outlast one is a line: "12" on the right, or "left:12".
+ * @param {Element | null | undefined} row @param {boolean} swapped
+ */
+function lineOf(row, swapped) {
+  const cell = row?.querySelector(".right[data-line]") ?? row?.querySelector(".left[data-line]");
+  return cell ? `${cell.matches(".left") === swapped ? "" : "left:"}${cell.getAttribute("data-line")}` : null;
+}
+
+/** The reader's place, for an address. @param {boolean} [swapped] */
+function place(swapped = false) {
+  const top = shown?.columns.top;
+  return {
+    row: null,
+    line: lineOf(host.querySelector(".current"), swapped),
+    top: top ? `${lineOf(top.row, swapped)},${top.offset}` : null,
+  };
+}
+
+function noteTop() {
+  if (isRestored) state.set({ top: place().top });
+}
+
+/** @param {Columns} columns @param {Record<string, any>} asked @param {AbortSignal} signal */
+async function restorePlace(columns, asked, signal) {
+  /** @param {string | null} named @param {boolean} nearest */
+  async function rowOf(named, nearest) {
+    if (!named) return undefined;
+    const [line, side] = named.split(":").reverse();
+    return (await get("/diffs/row-of-line", { ...asked, line, side, nearest }, signal).catch(() => null))
+      ?.index;
+  }
+  const [topLine, offset] = (state.get("top") ?? "").split(",");
+  const [found, top] = await Promise.all([rowOf(state.get("line"), false), rowOf(topLine, true)]);
+  const row = found ?? Number(state.get("row") ?? -1);
+  signal.throwIfAborted();
+  if (shown && Number.isInteger(row) && row >= 0 && row < shown.diff.row_count)
+    await select(row, top === undefined);
+  if (top !== undefined) await columns.scrollTo(top, Number(offset) || 0);
 }
 
 /** @param {string | null} stage */
@@ -183,7 +220,7 @@ function step(direction) {
 
 /** @param {Record<string, string | null>} changes */
 function go(changes) {
-  state.set({ ...changes, row: null, line: null }, { push: true });
+  state.set({ row: null, line: null, top: null, ...changes }, { push: true });
   show();
 }
 
@@ -193,7 +230,12 @@ function toggled() {
     .map(({ value }) => value);
   const ignoresLayouts = toggles.some(({ value, checked }) => value === "layouts" && checked);
   const stage = subject.pass === null ? (shown?.diff.stage ?? state.get("stage")) : null;
-  go({ stage, strict: strict.join(",") || null, ignore_layouts: ignoresLayouts ? "true" : null });
+  go({
+    ...(isRestored ? place() : { line: state.get("line"), top: state.get("top") }),
+    stage,
+    strict: strict.join(",") || null,
+    ignore_layouts: ignoresLayouts ? "true" : null,
+  });
 }
 
 async function summarize() {
@@ -212,6 +254,7 @@ for (const tab of tabs()) {
   fill(tab, stageTitle(tab.dataset.stage ?? ""));
   tab.addEventListener("click", () => go({ stage: tab.dataset.stage ?? null }));
 }
+host.addEventListener("scroll", noteTop, { passive: true });
 byId("toggles").addEventListener("change", toggled);
 byId("next").addEventListener("click", () => step(1));
 byId("previous").addEventListener("click", () => step(-1));
@@ -222,7 +265,12 @@ addEventListener("keydown", (event) => {
 });
 if (subject.pass === null) {
   byId("swap").addEventListener("click", () => {
-    location.href = url("/diff", { ...query(shown?.diff.stage ?? null), left: pair.right, right: pair.left });
+    const sides = { left: pair.right, right: pair.left };
+    location.href = url("/diff", {
+      ...query(shown?.diff.stage ?? state.get("stage")),
+      ...sides,
+      ...place(true),
+    });
   });
   summarize();
 }

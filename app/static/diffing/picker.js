@@ -15,7 +15,7 @@ import {
   openDialog,
 } from "../lib/dom.js";
 
-/** @typedef {{href: string, name: string, about: string, label?: Child}} Choice */
+/** @typedef {{href: string, name: string, drawn?: Child, about: string, label?: Child}} Choice */
 
 /**
  * @param {string} title
@@ -39,18 +39,23 @@ export async function openPicker(title, hint, find, advice) {
   }
 
   search.addEventListener("input", debounced(draw, 150));
-  search.addEventListener("keydown", (event) => event.key === "Enter" && list.querySelector("a")?.click());
+  search.addEventListener("keydown", async (event) => {
+    if (event.key !== "Enter") return;
+    // A quick typist presses Enter while the list still answers what was there before.
+    const [first] = await find(search.value.trim(), new AbortController().signal).catch(() => []);
+    if (first) location.assign(first.href);
+  });
   openDialog(title, search, list).classList.add("picker");
   await draw();
 }
 
 /** @param {Choice} choice */
-function entry({ href, name, about, label }) {
+function entry({ href, name, drawn, about, label }) {
   return h(
     "a",
     { class: "menu-item", href },
-    h("span", { class: "grow", title: name }, elided(name)),
+    h("span", { class: "grow", title: name }, drawn ?? elided(name)),
     label,
-    h("span", { class: "muted small truncate", title: about }, about),
+    h("span", { class: "muted small" }, about),
   );
 }

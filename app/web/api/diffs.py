@@ -1,6 +1,6 @@
 """Diffs of two kernels at a stage, or of the IR before and after a pass."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from app.diffing.options import ASPECTS, DiffStage, read_options
 from app.diffing.pairing import configuration
 from app.diffing.summary import Summary, summarize
 from app.diffing.view import Cell, ChangedLayout, DiffRow
+from app.services.kernels import KernelRow, table_row
 from app.storage.uploads import Upload
 from app.web.dependencies import Limit, WorkspaceDep
 from app.web.views.diffs import DiffRequest, MarkedToken, counterparts, marked_tokens, open_diff
@@ -66,9 +67,7 @@ class RowPlace(BaseModel):
     index: int
 
 
-class Counterpart(BaseModel):
-    id: str
-    name: str
+class Counterpart(KernelRow):
     configuration: str
     upload: Upload
     relation: str | None  # "parent" or "child" of a recompile
@@ -109,13 +108,23 @@ def get_diff_rows(
 
 
 @router.get("/diffs/row-of-line")
-def get_row_of_line(request: RequestDep, workspace: WorkspaceDep, line: RowIndex) -> RowPlace:
-    """The row that has this line of the right side."""
+def get_row_of_line(
+    request: RequestDep,
+    workspace: WorkspaceDep,
+    line: RowIndex,
+    side: Literal["left", "right"] = "right",
+    nearest: Annotated[
+        bool, Query(description="If this line is not compared, take the nearest that is")
+    ] = False,
+) -> RowPlace:
+    """The row that has this line of one side."""
     diff = open_diff(workspace, request)[1].diff
-    for index, row in enumerate(diff.rows):
-        if row.right is not None and diff.right.code.numbers[row.right] == line:
-            return RowPlace(index=index)
-    raise NotFoundError(f"Line {line} of the right side is not among the lines that are compared.")
+    numbers = getattr(diff, side).code.numbers
+    places = ((index, getattr(row, side)) for index, row in enumerate(diff.rows))
+    closest = min(((abs(numbers[at] - line), index) for index, at in places if at is not None), default=None)
+    if closest is None or (closest[0] and not nearest):
+        raise NotFoundError(f"Line {line} of the {side} side is not among the lines that are compared.")
+    return RowPlace(index=closest[1])
 
 
 @router.get("/diffs/summary")
@@ -125,17 +134,30 @@ def get_diff_summary(left: KernelId, right: KernelId, workspace: WorkspaceDep) -
 
 
 @router.get("/kernels/{kernel_id}/counterparts")
-def get_counterparts(kernel_id: str, workspace: WorkspaceDep) -> list[Counterpart]:
-    """Kernels that this one is likely to be diffed against, likeliest first."""
+def get_counterparts(
+    kernel_id: str,
+    workspace: WorkspaceDep,
+    query: Annotated[str | None, Query(max_length=300, description="A part of the name")] = None,
+) -> list[Counterpart]:
+    """Kernels that this one is likely to be diffed against, likeliest first. Or those that a query finds."""
     store = workspace.store
-    parent_id = store.kernels.get(kernel_id).parent_id
+    own = store.kernels.get(kernel_id)
+    if query is None:
+        found = counterparts(workspace, kernel_id, 20)
+    else:
+        found = [each for each in store.kernels.search(query, None, 50, None).items if each.id != kernel_id]
+        found.sort(key=lambda each: each.manifest.name != own.manifest.name)
+    uploads = {each: store.uploads.get(each) for each in {each.upload_id for each in found}}
     return [
         Counterpart(
-            id=each.id,
-            name=each.manifest.name,
+            **dict(table_row(workspace, each)),
             configuration=configuration(each.manifest),
-            upload=store.uploads.get(each.upload_id),
-            relation="parent" if each.id == parent_id else "child" if each.parent_id == kernel_id else None,
+            upload=uploads[each.upload_id],
+            relation="parent"
+            if each.id == own.parent_id
+            else "child"
+            if each.parent_id == kernel_id
+            else None,
         )
-        for each in counterparts(workspace, kernel_id, 20)
+        for each in found
     ]
