@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from app.analysis.accesses import Access, accesses_by_op
 from app.analysis.dots import strided_operands
-from app.analysis.ir import own_ops
+from app.analysis.ir import ops_of, own_ops
 from app.analysis.overlap import load_flights
 from app.core.kernel import Kernel
 from app.core.manifest import Record
@@ -25,6 +25,7 @@ StallCause: TypeAlias = Literal[
     "indirect",
     "two layouts",
     "written",
+    "remainder",
 ]
 
 SMALL_SHARE = 1 / 8  # of the bytes that a pass loads: scales and indices, and not a tile
@@ -89,11 +90,14 @@ def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCau
         return "hardware", f"{target.name} has no asynchronous copy.", None
     if kernel.has("source") and not kernel.has("ttir"):
         return "written", "In Gluon the program sets the order of loads and waits.", None
+    if _is_remainder(kernel, loop):
+        return "remainder", "This loop only runs the passes that unrolling left over.", None
     if stages is not None and stages < 2:
         return "stages", f"num_stages is {stages}.", more_stages
     if load.has("asynchronous"):
-        if _is_indirect(load, set(body)) and (stages or 0) < _INDIRECT_STAGES:
-            reason = "The address comes from another load, which takes stages and leaves one buffer."
+        copies = (op for op in body if op in flown and op.has("asynchronous"))
+        if (stages or 0) < _INDIRECT_STAGES and any(_is_indirect(op, set(body)) for op in copies):
+            reason = "An address comes from another load, which takes stages and leaves one buffer."
             advice = (
                 f"Raise num_stages to {_INDIRECT_STAGES}. Or load the first indices before the loop, "
                 "and the next pass's at the end of each pass."
@@ -120,12 +124,25 @@ def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCau
     if not is_pipelined and (blocker := _blocker(loop, body, flown[load].dot)):
         return "blocked", *blocker
     if target.capability and _has_two_layouts(load):
-        reason = "Two dots need it in different layouts, and an asynchronous copy writes only one."
-        return "two layouts", reason, "Load it once for each dot, each time in the shape that the dot takes."
+        reason = "Dots need it in two layouts, and an asynchronous copy writes only one."
+        return (
+            "two layouts",
+            reason,
+            "Load it once for each use, in the shape that the dot takes, with no tl.trans.",
+        )
     return (
         "unknown",
         "The IR does not show why." + " The dump does not state num_stages." * (not stages),
         None,
+    )
+
+
+def _is_remainder(kernel: Kernel, loop: Op) -> bool:
+    return any(
+        other.stack == loop.stack
+        and other.operand("upper") is loop.operand("lower")
+        and other.operand("step") is not loop.operand("step")
+        for other in ops_of(kernel, "scf.for")
     )
 
 

@@ -31,7 +31,7 @@ def test_a_small_asynchronous_copy_does_not_make_a_loop_pipelined(analysis):
     assert timing == {"big": (False, 0), "small": (True, 2)}
     finding = only(report, "pipelining")
     assert (finding["severity"], finding["subject"], finding["source"]["line"]) == ("warning", "big", 29)
-    assert "once for each dot" in finding["advice"]
+    assert "once for each use" in finding["advice"]
     assert "once for each dot" in only(report, "layout-conversions")["advice"]
 
 
@@ -46,6 +46,17 @@ def test_a_copy_into_one_buffer_overlaps_nothing_and_the_advice_mends_it(analysi
     mended = analysis("paged-five-stages")
     assert mended["loops"]["items"][0]["pipelined"]
     assert "pipelining" not in [each["rule"] for each in mended["findings"]]
+
+
+def test_a_loaded_address_is_blamed_for_every_copy_that_it_leaves_one_buffer(analysis):
+    finding = only(analysis("sparse"), "pipelining")
+    assert (finding["subject"], "comes from another load" in finding["message"]) == ("a and b", True)
+
+
+def test_the_passes_that_unrolling_leaves_over_raise_nothing(analysis):
+    report = analysis("unrolled")
+    assert [loop["overlap"] for loop in report["loops"]["items"]] == ["full", "none"]
+    assert "pipelining" not in [each["rule"] for each in report["findings"]]
 
 
 def test_one_buffer_is_noted_where_the_dump_does_not_state_its_stages(analysis):
