@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class TerminalProgress:
     def log(self, text: str) -> None:
         if self.verbose and text:
             print(text.rstrip("\n"), file=sys.stderr, flush=True)
+
+    def so_far(self, result: dict[str, Any]) -> None:
+        pass
 
     def cancelled(self) -> bool:
         return False  # Ctrl+C raises KeyboardInterrupt by itself

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from app.compiling import texts
 from app.compiling.diagnostics import CompileError, failure_of, placed, readable_log
+from app.compiling.preview import preview_of
 from app.compiling.process import Transcript, run_worker
 from app.compiling.recipe import Prepared, Recipe
 from app.compiling.toolchains import Toolchain
@@ -57,10 +58,19 @@ class BuildError(CompileError):
 _BUILT = Derived("compiled", Built, revision=2)
 
 
-def run_job(toolchain: Toolchain, job: dict[str, Any], settings: Settings, progress: Progress) -> Transcript:
+def run_job(
+    toolchain: Toolchain,
+    job: dict[str, Any],
+    settings: Settings,
+    progress: Progress,
+    preview_from: int | None = None,
+) -> Transcript:
     def report(event: dict[str, Any]) -> None:
         if event.get("event") == "step" and (step := _STEPS.get(str(event.get("stage")))):
             progress.step(f"{step} with Triton {toolchain.version}")
+        elif preview_from and event.get("event") == "stage" and event.get("stage") in ("ptx", "amdgcn"):
+            preview = preview_of(event["stage"], str(event.get("text")), preview_from)
+            progress.so_far({"preview": preview.model_dump(mode="json")})
 
     return run_worker(toolchain, job, settings, progress, report)
 
@@ -104,7 +114,7 @@ def build(
     if built := _BUILT.load(cache, key):
         progress.log("The same text was compiled before with these options, so that result was taken.")
         return prepared, built
-    transcript = run_job(toolchain, job, settings, progress)
+    transcript = run_job(toolchain, job, settings, progress, recipe.preview_from)
     try:
         built = built_of(transcript, recipe)
     except CompileError as error:

@@ -57,6 +57,7 @@ class Recipe:
     environment: dict[str, str] = field(default_factory=dict)
     made_for: Target = field(default_factory=Target)  # the GPU of the text, where that is known
     source: str | None = None  # the source IR that the text came from
+    preview_from: int | None = None
 
     @property
     def file_name(self) -> str:
@@ -190,6 +191,7 @@ def recipe_for(kernel: Kernel, request: CompileRequest, stage: StartStage, text:
         environment=vetted_environment(kernel.manifest.metadata),
         made_for=stated or kernel.target.plain,
         source=kernel.text("source") if kernel.has("source") else None,
+        preview_from=request.preview_from,
     )
 
 

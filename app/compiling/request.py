@@ -120,6 +120,9 @@ class CompileRequest(BaseModel):
         None, examples=["3.6.0"]
     )
     options: Options | None = None
+    preview_from: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = Field(
+        None, description="A line. While the job assembles, its result has a screen of assembly from there on"
+    )
     file: Annotated[int, Field(ge=0, le=1 << 16)] | None = Field(
         None, description="Python only: the id of the source that `text` replaces"
     )

@@ -1,6 +1,6 @@
 """How slow work reports to whoever started it: a job, or a command in a terminal."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 
 class CancelledError(Exception):
@@ -14,6 +14,9 @@ class Progress(Protocol):
     def log(self, text: str) -> None:
         """Add to the log."""
 
+    def so_far(self, result: dict[str, Any]) -> None:
+        """Offer an early result, which goes out with the next step. The end of the work replaces it."""
+
     def cancelled(self) -> bool:
         """Cheap enough to ask several times a second while waiting for a child process."""
 
@@ -23,6 +26,9 @@ class Silent:
         pass
 
     def log(self, text: str) -> None:
+        pass
+
+    def so_far(self, result: dict[str, Any]) -> None:
         pass
 
     def cancelled(self) -> bool:

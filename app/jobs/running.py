@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -22,17 +23,21 @@ class JobProgress:
         self._claim = claim
         self._stopping = stopping
         self._step: str | None = None
+        self._result: dict[str, Any] | None = None
         self._text = "The first worker died, so the job started again.\n" if claim.attempts > 1 else ""
         self._checked_at = time.monotonic()
 
     def step(self, description: str) -> None:
         self._step = description
-        self._jobs.report(self._claim, self._step, self._text)
+        self._jobs.report(self._claim, self._step, self._text, self._result)
 
     def log(self, text: str) -> None:
         if text:
             self._text = (self._text + text.removesuffix("\n") + "\n")[-_LOG_CHARACTERS:]
-            self._jobs.report(self._claim, self._step, self._text)
+            self._jobs.report(self._claim, self._step, self._text, self._result)
+
+    def so_far(self, result: dict[str, Any]) -> None:
+        self._result = result
 
     def cancelled(self) -> bool:
         if time.monotonic() - self._checked_at > _CANCEL_POLL_SECONDS:

@@ -106,8 +106,8 @@ class Jobs:
     def holds(self, claim: Claim) -> bool:
         return self._database.row(sa.select(jobs.c.id).where(_held_by(claim))) is not None
 
-    def report(self, claim: Claim, step: str | None, log: str) -> None:
-        self._database.change(jobs.update().where(_held_by(claim)).values(step=step, log=log))
+    def report(self, claim: Claim, step: str | None, log: str, result: dict[str, Any] | None) -> None:
+        self._database.change(jobs.update().where(_held_by(claim)).values(step=step, log=log, result=result))
 
     def finish(self, claim: Claim, state: State, result: dict[str, Any] | None, error: str | None) -> None:
         self._end(_held_by(claim), state=state, result=result, error=error)
@@ -129,7 +129,7 @@ class Jobs:
         self._database.change(jobs.delete().where(~_IS_ACTIVE, jobs.c.updated_at < ended_before))
 
     def _end(self, which: sa.ColumnElement[bool], **outcome: object) -> None:
-        released = {"once": None, "payload": None, "step": None, "updated_at": time.time()}
+        released = {"once": None, "payload": None, "step": None, "result": None, "updated_at": time.time()}
         self._database.change(jobs.update().where(which).values(released | outcome))
 
 

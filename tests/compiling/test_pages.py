@@ -1,10 +1,13 @@
 """The editor and the passes, in a browser."""
 
 import re
+import threading
 
 import pytest
 from playwright.sync_api import expect
 
+from app.core.errors import DiskFullError
+from app.storage.kernels import Kernels
 from tests.compiling.support import line_of, needs_triton_3_9
 from tests.web.views import held_back
 
@@ -179,3 +182,26 @@ def test_another_target_shows_its_notices_and_a_failure_leads_to_its_stages(page
     link.click()
 
     expect(page.locator("#notices")).to_contain_text("It failed while making")
+
+
+def test_the_new_ptx_shows_before_the_job_ends_and_goes_if_it_fails(page, kernel_of, monkeypatch):
+    seen = threading.Event()
+
+    def refuse_to_store(*_):
+        seen.wait(120)
+        raise DiskFullError
+
+    monkeypatch.setattr(Kernels, "add", refuse_to_store)
+    open_editor(page, kernel_of(ADD))
+    ptx = page.locator(".pane[data-pane=ptx]")
+    expect(ptx).to_contain_text("ld.global.v4.b32")
+    retype(page, "sizePerThread = [4]", "sizePerThread = [2]")
+    page.keyboard.press("Control+Enter")
+    try:
+        expect(ptx).to_contain_text("ld.global.v2.b32", **COMPILED)
+        expect(ptx.locator(".compile-preview")).not_to_contain_text(".loc")
+    finally:
+        seen.set()
+
+    expect(page.get_by_role("alert")).to_contain_text("disk")
+    expect(ptx).not_to_contain_text("ld.global.v2.b32")

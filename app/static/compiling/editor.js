@@ -45,8 +45,12 @@ export class Editor {
   #compilesAgain = false;
   #leaving = new AbortController();
 
-  /** @param {(kernelId: string, text: string) => unknown} onCompiled gets the new kernel, and the text that made it */
-  constructor(onCompiled) {
+  /**
+   * @param {(kernelId: string, text: string) => unknown} onCompiled gets the new kernel, and the text that made it
+   * @param {import("./preview.js").Preview} [preview]
+   */
+  constructor(onCompiled, preview) {
+    this.preview = preview;
     this.onCompiled = onCompiled;
     const title = "Drop the draft, and start again";
     this.revertButton = h(
@@ -76,6 +80,7 @@ export class Editor {
   /** Shows the subject's draft if there is one. @param {Subject} subject */
   open(subject) {
     this.#save();
+    this.preview?.remove();
     this.#subject = subject;
     const untouched = { text: subject.text, choices: {}, parameters: {} };
     this.#draft = new Draft(subject.draftKey);
@@ -110,20 +115,28 @@ export class Editor {
     this.#compilesAgain = this.#isCompiling;
     if (!subject || this.#isCompiling) return;
     this.#isCompiling = this.compileButton.disabled = true;
+    this.preview?.remove();
     fill(this.#advice);
     fill(this.#problems);
     this.area.mark([]);
     const { text } = this.area;
     await this.#parameters.read(text, subject.kernelId);
     const state = JSON.stringify({ ...this.#state, text });
-    const job = await showJob(this.#job, this.#start(subject, text), "Compiling");
+    const isLeft = () => this.#leaving.signal.aborted || subject.draftKey !== this.#subject?.draftKey;
+    const job = await showJob(
+      this.#job,
+      this.#start(subject, text),
+      "Compiling",
+      ({ preview }) => isLeft() || this.preview?.show(preview),
+    );
     this.#isCompiling = this.compileButton.disabled = false;
-    if (this.#leaving.signal.aborted || subject.draftKey !== this.#subject?.draftKey) return;
+    if (isLeft()) return;
     if (job?.state === "done") {
       if (subject.kernelId) this.#settled = state;
       this.#save();
       await attempt(() => this.onCompiled(job.result.kernel_id, text));
     }
+    this.preview?.remove();
     if (text === this.area.text) this.#showProblems(job?.result?.diagnostics ?? [], job?.error ?? "");
     const notices = /** @type {string[]} */ (job?.result?.notices ?? []);
     fill(
@@ -137,6 +150,7 @@ export class Editor {
   dispose() {
     this.#save();
     this.#leaving.abort();
+    this.preview?.remove();
     this.area.dispose();
   }
 
@@ -147,7 +161,10 @@ export class Editor {
     // With no edit, another GPU may need an earlier start, which the server chooses.
     const isRetarget = choices.target && text === untouched && stage === defaults.stage;
     const request = isRetarget ? choices : { stage, text, ...choices, ...python };
-    return post(kernelId ? `/kernels/${kernelId}/compile` : "/compile", request);
+    return post(kernelId ? `/kernels/${kernelId}/compile` : "/compile", {
+      ...request,
+      preview_from: this.preview?.top,
+    });
   }
 
   /** @param {Diagnostic[]} diagnostics @param {string} headline what the job's own message says already */

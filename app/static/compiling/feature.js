@@ -8,6 +8,7 @@ import { get, getText, isAllowed, latestOnly } from "../lib/api.js";
 import { emptyState, failedState, fill, h, loadingState, loadStyles } from "../lib/dom.js";
 import { baseName, stageTitle } from "../lib/format.js";
 import { Editor } from "./editor.js";
+import { Preview } from "./preview.js";
 
 export const persistent = true;
 
@@ -73,7 +74,6 @@ function editableTexts({ kernel }) {
 }
 
 class EditPane {
-  editor = new Editor((kernelId, text) => this.#showResult(kernelId, text));
   #chooser = h("select", { "aria-label": "What to edit", onchange: () => this.#open(this.#chooser.value) });
   /** The kernel that this pane is switching the page to. @type {string | null} */
   #expected = null;
@@ -86,6 +86,7 @@ class EditPane {
   constructor(page, body, tools) {
     this.page = page;
     this.body = body;
+    this.editor = new Editor((kernelId, text) => this.#showResult(kernelId, text), new Preview(page));
     this.editor.revertButton.hidden = true;
     this.editor.area.input.addEventListener("click", () => this.#selectCaretLine());
     fill(
@@ -97,8 +98,11 @@ class EditPane {
   }
 
   onKernel() {
-    if (this.page.kernel.id !== this.#expected)
+    if (this.page.kernel.id === this.#expected) this.editor.preview?.place();
+    else {
+      this.editor.preview?.remove();
       this.#open(this.page.state.get("edit") ?? this.#chooser.value);
+    }
     this.#expected = null;
   }
 

@@ -36,9 +36,10 @@ export async function waitForJob(job, { onUpdate, signal } = {}) {
  * @param {HTMLElement} host
  * @param {Job | Promise<Job>} starting the job, or the call that starts it
  * @param {string} title as in "Compiling"
+ * @param {(result: any) => void} [onEarlyResult] gets what the job offers while it runs
  * @returns {Promise<Job | null>} null if it could not be started or followed
  */
-export async function showJob(host, starting, title) {
+export async function showJob(host, starting, title, onEarlyResult) {
   const status = h("span", { class: "grow truncate", role: "status" }, `${title}…`);
   const cancel = h("button", { type: "button", disabled: true }, "Cancel");
   const logText = h("pre", { class: "job-log" });
@@ -50,6 +51,7 @@ export async function showJob(host, starting, title) {
   function onUpdate(job) {
     status.textContent =
       job.step || (job.state === "queued" ? `${title}: waiting for a worker…` : `${title}…`);
+    if (job.result && !isFinished(job)) onEarlyResult?.(job.result);
     log.hidden = !job.log;
     if (logText.textContent !== (job.log ?? "")) logText.textContent = job.log ?? "";
   }
