@@ -16,7 +16,8 @@ _WARNING = re.compile(
     r"Potential Performance Loss: '?(wgmma|setmaxnreg)(.*?)(?: in line (\d{1,9}))?\.?$", re.MULTILINE
 )
 _LOG = Derived("ptxas log", str)
-_WAIT_OPCODE = bytes.fromhex("c579000000800000")  # the first half of sm_90's WARPGROUP.DEPBAR
+# sm_90's WARPGROUP.DEPBAR, up to the byte that says how many groups may still run: none.
+_WAIT_FOR_ALL = re.compile(rb"\xc5\x79\0\0\0\x80\0\0.\0", re.DOTALL)
 
 
 class PtxasWarning(NamedTuple):
@@ -48,7 +49,7 @@ def _is_serialized(kernel: Kernel) -> bool:
         return "wgmma" in _said(kernel)
     # Most cubins have too few waits, which shows without a run of the disassembler.
     cubin, multiplies = kernel.binary(), kernel.ptx().lines_where(lambda name: name.startswith("wgmma.mma"))
-    if cubin and cubin.count(_WAIT_OPCODE) < len(multiplies):
+    if cubin and len(_WAIT_FOR_ALL.findall(cubin)) < len(multiplies):
         return False
     return kernel.problem("sass") is None and _waits_for_each(kernel.sass())
 
