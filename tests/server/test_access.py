@@ -15,6 +15,7 @@ WRITES = {
     "POST /uploads": "upload",
     "PATCH /uploads/{}": "upload",
     "DELETE /uploads/{}": "upload",
+    "POST /uploads/{}/files": "upload",
     "POST /examples": "upload",
     "PUT /kernels/{}/sources/{}": "upload",
     "DELETE /jobs/{}": "execute",
@@ -142,8 +143,8 @@ def test_a_browser_is_told_what_its_token_allows_and_when_it_ends(page, workspac
     page.get_by_role("link", name="Sign in with another token").click()
     sign_in(page, reader)
 
-    expect(page.locator(".caller")).to_have_text("<b>ann (read)")
-    expect(page.get_by_text("These need the upload scope")).to_be_visible()
+    expect(page.locator(".caller")).to_have_text("<b>ann read")
+    expect(page.get_by_text("Pin and Delete are off")).to_be_visible()
     for name in ("Rename", "Pin", "Delete"):
         expect(page.get_by_role("button", name=name, exact=True)).to_be_disabled()
     page.goto(posted["kernels"][0]["url"])
