@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from app.analysis.rules.finding import FindingRule
+from app.analysis.rules.finding import FindingRule, PlanRule
 from app.core.errors import BadInputError
 from app.diffing.pairing import family
 
@@ -61,6 +61,8 @@ class Budgets(_Table):
 
 
 def _enforceable(name: str) -> str:
+    if name in get_args(PlanRule):
+        raise ValueError(f"cannot take {name!r}: that finding is about one launch, and a check has none.")
     if name not in _ENFORCEABLE:
         raise ValueError(f"cannot take {name[:100]!r}. {_suggest(name, list(_ENFORCEABLE))}")
     return name

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from app.cli import ci
 from app.gate.policy import read_policy
+from benchmarks.runaways import nested_loops
 from tests.support import FIXTURES
 
 GATE, FINDINGS = FIXTURES / "gate", FIXTURES / "findings"
@@ -280,6 +281,12 @@ def test_a_finding_fails_only_where_the_rules_name_it_and_it_is_new(check):
     assert broken(check(strided, strided, rules)) == {}
 
 
+def test_an_analysis_past_its_budget_leaves_its_rule_unevaluated(check):
+    report = check(nested_loops(2), nested_loops(12), 'enforce = ["uncoalesced"]')
+    (reason,) = (each["reason"] for each in report["unevaluated"] if each["rule"] == "findings")
+    assert "more than an analysis may use" in reason
+
+
 def test_every_documented_finding_can_be_enforced():
     manual = "".join(page.read_text() for page in (FIXTURES.parent.parent / "docs").glob("*.md"))
     names = re.findall(r"^### `([a-z0-9-]+)`$", manual, re.M)
@@ -300,6 +307,7 @@ def test_a_budget_holds_for_an_unchanged_kernel(check):
         ('[[exceptions]]\nkernel = "a"\nwave = []', "Did you mean 'waive'?"),
         ('waive = ["spill"]', "unknown rule, 'spill'. Did you mean 'spills'?"),
         ('enforce = ["uncoalesed"]', "Did you mean 'uncoalesced'?"),
+        ('enforce = ["out-of-bounds"]', "about one launch"),
         ("budgets.max_registers = -1", "budgets.max_registers is wrong"),
         ("budgets.max_registers = nan", "budgets.max_registers is wrong"),
         ("waive = [", "not valid TOML"),

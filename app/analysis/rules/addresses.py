@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.analysis.rules.finding import Finding, finding
+from app.analysis.rules.finding import Finding, PlanRule, finding
 from app.core.kernel import Kernel
 from app.evaluation.addresses import Access, Launch
 from app.evaluation.addresses.spans import align
@@ -20,7 +20,7 @@ _PROGRAMS, _ITERATIONS = 1024, 16
 
 
 class _Fault(NamedTuple):
-    rule: str
+    rule: PlanRule
     message: str
     advice: str
 

@@ -51,7 +51,7 @@ def with_blame(kernel: Kernel, spilling: Finding) -> Finding:
         message += f" At the peak a thread holds {found.registers}, counting the stack: {shares}."
     advice = spill_advice(kernel, blamed[0] if blamed else None, is_partition=bool(found.limit))
     places = [each.place for each in blamed] or [found.place]
-    return finding(spilling.rule, spilling.severity, places, message, advice)
+    return finding("spills", spilling.severity, places, message, advice)
 
 
 def _stated_spills(kernel: Kernel) -> Iterator[Finding]:

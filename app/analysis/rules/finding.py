@@ -9,6 +9,7 @@ from app.linking.places import Place, SourceLine
 Severity: TypeAlias = Literal["error", "warning", "info"]
 # A rules file may name any of these, and mypy refuses a finding whose rule is not here.
 FindingRule: TypeAlias = Literal[
+    "atomic-ordering",
     "bank-conflicts",
     "emulated-dot",
     "launch",
@@ -23,6 +24,7 @@ FindingRule: TypeAlias = Literal[
     "uncoalesced",
     "vector-width",
 ]
+PlanRule: TypeAlias = Literal["address-overflow", "out-of-bounds"]  # of one launch, and not of the kernel
 
 
 class Finding(Record):
@@ -44,7 +46,7 @@ class Finding(Record):
 
 
 def finding(
-    rule: FindingRule,
+    rule: FindingRule | PlanRule,
     severity: Severity,
     places: Sequence[Place],
     message: str,

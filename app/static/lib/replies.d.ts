@@ -16,7 +16,7 @@ type RouteOf<Path extends string> = {
 }[keyof paths];
 type Json<Success> = Success extends { content: { "application/json": infer Body } } ? Body : null;
 type Answer<Operation> = Operation extends { responses: infer By }
-  ? Json<By[keyof By & (200 | 201 | 202 | 204)]>
+  ? Json<By[201 extends keyof By ? 201 : keyof By & (200 | 202 | 204)]>
   : never;
 type Known<Body> = [Body] extends [never] ? "no such route" : Body;
 
