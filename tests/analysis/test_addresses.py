@@ -1,6 +1,11 @@
 """`shifted_copy` loads `src[offset + i * stride]` on line 8 and stores `dst[i]` on line 9, for i < n."""
 
+import json
+import shutil
+
 import pytest
+
+from tests.support import FIXTURES
 
 
 @pytest.fixture
@@ -51,3 +56,23 @@ def test_a_guessed_size_raises_no_alarm(faults, name, given):
 def test_guessed_contents_raise_no_alarm(faults):
     launch = {"grid": [4], "buffers": {"table": {"bytes": 0}, "dst": {"bytes": 4}}}
     assert [message.split("`")[1] for _, _, message in faults("look-up", **launch)] == ["dst"]
+
+
+@pytest.mark.parametrize(("shape", "strides", "expected"), [([1000], [1], ["src"]), ([2, 488], [512, 1], [])])
+def test_a_recorded_tensor_has_a_known_end_only_without_gaps(
+    client, upload, tmp_path, shape, strides, expected
+):
+    folder = shutil.copytree(FIXTURES / "findings" / "aligned", tmp_path / "captured")
+    arguments = [
+        {"name": "src", "dtype": "float32", "shape": shape, "strides": strides},
+        {"name": "dst", "dtype": "float32", "shape": [1024], "strides": [1]},
+        {"name": "n", "value": 1024},
+        {"name": "offset", "value": 0},
+    ]
+    build = json.loads((folder / "shifted_copy.json").read_text())["hash"]
+    launch = {"tritonscope_capture": 1, "build": build, "grid": [2, 1, 1], "arguments": arguments}
+    (folder / "launches.jsonl").write_text(json.dumps(launch) + "\n")
+    (kernel,) = upload(folder)["kernels"]
+    plan = client.post(f"/api/v1/kernels/{kernel['id']}/launch-plan").json()
+    assert plan["recorded_launch"] == 0
+    assert [each["subject"] for each in plan["findings"]] == expected

@@ -74,8 +74,11 @@ def plan_findings(kernel: Kernel, plan: LaunchPlan) -> tuple[Finding, ...]:
 
 def _real_sizes(kernel: Kernel, plan: LaunchPlan) -> Mapping[int, int]:
     """The plan enlarges a recorded buffer that is too small, so those sizes come from the record."""
-    is_recorded = plan.recorded and plan.grid_origin.basis == "recorded"
-    recorded = real_launch(kernel, plan.arguments, plan.recorded_launch).sizes if is_recorded else {}
+    recorded = {}
+    if plan.recorded and plan.grid_origin.basis == "recorded":
+        real = real_launch(kernel, plan.arguments, plan.recorded_launch)
+        # A view with gaps does not tell where its storage ends, and Inductor fills such padding on purpose.
+        recorded = {at: size for at, size in real.sizes.items() if at in real.shapes}
     return recorded | {
         at: buffer.bytes
         for at, argument in enumerate(plan.arguments)

@@ -22,8 +22,12 @@ _ADVICE = {
     ),
     ("dot", "write"): "If the results of the passes can be summed or joined, store them once after the loop.",
     ("dot", "read"): (
-        "A loaded tile meets a dot's result. If it is the same on each pass, load it before the loop; "
-        "if it is a mask or a bias, compute it from tl.arange."
+        "A loaded tile meets a dot's result. Load it before the loop if it does not change, "
+        "compute it from tl.arange if it is a mask, or keep it in a variable if it is a running sum."
+    ),
+    ("operand", "read"): (
+        "A loaded tile is rearranged to become a dot's operand. Try passing it to tl.dot just as it is "
+        "loaded, with no cast, arithmetic or tl.trans between."
     ),
     ("read", "read"): (
         "The two loads take different numbers of elements for each thread. "
@@ -62,7 +66,10 @@ def _advice(kernel: Kernel, conversion: Conversion) -> str:
             f"The access on TTGIR line {line} has a layout of its own because it is narrow. "
             "Widen it, and the two layouts may become one."
         )
-    first, second = sorted(map(_work, (conversion.producer, conversion.consumer)))
+    works = list(map(_work, (conversion.producer, conversion.consumer)))
+    if works == ["read", "dot"] and conversion.to_layout in ("dot_op", "linear"):
+        works[1] = "operand"
+    first, second = sorted(works)
     is_operand = _work(conversion.consumer) == "dot" and conversion.to_layout in ("dot_op", "linear")
     if (first, second) == ("dot", "read") and is_operand:
         return "Load the operand in the shape that the dot takes, and once for each dot that uses it."

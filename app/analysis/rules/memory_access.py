@@ -72,8 +72,8 @@ def ordering_findings(kernel: Kernel) -> Iterator[Finding]:
     ]
     if ordered and not kernel.mlir("ttgir").warnings:
         message = (
-            f"{_subject(ordered)}: the result is unused, yet the ordering is the default `acq_rel`, "
-            "which puts a memory fence around the update."
+            f"{_subject(ordered)}: no result is used, yet the ordering is the default `acq_rel`, "
+            "which puts a memory fence around each update."
         )
         advice = 'Pass sem="relaxed", unless the update tells other programs that earlier stores are done.'
         places = [each.place for each in ordered]

@@ -24,13 +24,13 @@ function findingCard(page, finding) {
       "div",
       { class: "fact-head" },
       h("strong", { class: "grow" }, finding.rule),
-      saved > 0 &&
-        h(
-          "span",
-          { class: "finding-cost small", title: "Estimated: what mending it would save this launch" },
-          `costs ≈ ${formatNumber(saved)} µs`,
-        ),
-      badge(finding.severity, finding.severity),
+      saved > 0
+        ? h(
+            "span",
+            { class: "finding-cost small", title: "Estimated: what mending it would save this launch" },
+            `costs ≈ ${formatNumber(saved)} µs`,
+          )
+        : badge(finding.severity, finding.severity),
     ),
     h("p", null, prose(finding.message)),
     finding.advice &&
