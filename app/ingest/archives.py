@@ -132,6 +132,7 @@ class Unpacker:
         self._files = self._bytes = 0
         self.skipped: list[Skipped] = []
         self.warnings: list[str] = []
+        self.damaged: list[tuple[str, Digest]] = []  # archives, which their members cannot stand in for
 
     def members(self, files: Sequence[IncomingFile]) -> Iterator[Member]:
         self._check_totals(len(files), 0)
@@ -206,6 +207,8 @@ class Unpacker:
                 raise BadInputError(f"{path or 'The upload'} is {cause}.") from None
             if not alone:
                 self._skip(path, f"It is {cause}.")
+                file.seek(0)
+                self.damaged.append((path, self._spool.put(file.read())))
             self.warnings.append(f"{path or 'The upload'} is {cause}; files after the damage are missing.")
 
     def _unpack(self, path: str, file: IO[bytes], head: bytes, depth: int, alone: bool) -> Iterator[Member]:

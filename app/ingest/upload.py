@@ -67,6 +67,8 @@ class Intake:
         unpacker = Unpacker(settings, self.spool)
         for member in unpacker.members(list(islice(files, settings.max_files + 1))):
             self.add(member)
+        for path, digest in unpacker.damaged:
+            self.keep(path, digest)
         self.skipped += unpacker.skipped
         self.warnings = [*unpacker.warnings, *self.warnings, *self.traces.warnings]
 

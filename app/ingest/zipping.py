@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from app.core.blobs import Digest, ReadBlob
 
@@ -10,7 +11,8 @@ from app.core.blobs import Digest, ReadBlob
 def zipped(files: Sequence[tuple[str, Digest]], read_blob: ReadBlob) -> Iterator[bytes]:
     """A zip archive of an upload's files, a member at a time."""
     pipe = _Pipe()
-    taken: set[str] = set()
+    # A damaged archive has the name of the folder that holds what could be read of it.
+    taken = {str(folder) for path, _ in files for folder in PurePosixPath(member_name(path)).parents}
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for position, (path, digest) in enumerate(files):
             name = member_name(path)

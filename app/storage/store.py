@@ -8,7 +8,7 @@ from app.core.settings import Settings
 from app.storage.blobs import Blobs
 from app.storage.checks import Checks
 from app.storage.database import Database
-from app.storage.derived import DerivedStore
+from app.storage.derived import DerivedFile, DerivedStore
 from app.storage.jobs import Jobs
 from app.storage.kernels import Kernels
 from app.storage.migrations import migrate
@@ -60,4 +60,4 @@ def _in_folder(settings: Settings) -> tuple[Database, DerivedStore]:
     # SQLite does not wait for a lock when it switches a new file to WAL.
     with FileLock(settings.data / "create.lock"):
         migrate(database)
-        return database, DerivedStore(Database.in_file(settings.data / CACHE_FILE, durable=False))
+    return database, DerivedFile(settings.data / CACHE_FILE)

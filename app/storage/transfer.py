@@ -21,6 +21,7 @@ from app.storage.tables import FORMAT_VERSION, LASTING, arrivals, blobs, tokens,
 _FORMAT = "tritonscope-export"
 _END = "end"
 _ROWS_PER_INSERT = 200
+_READ_BYTES = 8192  # few, since they can unpack to 30,000 times as many
 
 
 def export_store(database: Database, file: Path) -> int:
@@ -75,9 +76,20 @@ def _write(connection: sa.Connection, output: BinaryIO) -> None:
         stream.write(msgpack.packb([_END, written]))
 
 
+def _values(source: BinaryIO, file: Path) -> Iterator[Any]:
+    """zstandard's own reader would take a frame that lacks its checksum for a whole one."""
+    frame, values = zstandard.ZstdDecompressor().decompressobj(), msgpack.Unpacker(max_buffer_size=0)
+    while not frame.eof:
+        if not (chunk := source.read(_READ_BYTES)):
+            raise BadInputError(f"{file} is cut off before its end. Nothing was imported.")
+        values.feed(frame.decompress(chunk))
+        yield from values
+    if frame.unused_data or source.read(1):
+        raise ValueError("bytes after the end")
+
+
 def _read(source: BinaryIO, file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    stream = zstandard.ZstdDecompressor().stream_reader(source, closefd=False)
-    values = msgpack.Unpacker(stream, max_buffer_size=0)
+    values = _values(source, file)
     header: dict[str, Any] = next(values, {})
     if header["format"] != _FORMAT:
         raise ValueError("another kind of file")
@@ -86,7 +98,7 @@ def _read(source: BinaryIO, file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         if table == _END and row == count and next(values, None) is None:
             return
         yield table, row
-    raise BadInputError(f"{file} is cut off before its end. Nothing was imported.")
+    raise ValueError("no closing count")
 
 
 def _insert(connection: sa.Connection, rows: Iterator[tuple[str, dict[str, Any]]]) -> None:

@@ -142,7 +142,13 @@ def test_a_store_moves_from_sqlite_to_postgres_and_back(workspace, settings, tri
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[:-40], lambda data: data[:900] + b"xx" + data[902:], lambda _: b"text"]
+    "damage",
+    [
+        lambda data: data[:-40],
+        lambda data: data[:-1],
+        lambda data: data[:900] + b"xx" + data[902:],
+        lambda _: b"text",
+    ],
 )
 def test_a_damaged_export_changes_nothing(upload, tritonscope, tmp_path, settings, damage):
     upload(DUMPS / "3.9-sm_80-add")
