@@ -16,6 +16,8 @@ x-store: &store
   TRITONSCOPE_BROKER_URL: redis://redis:6379/0
   # Apart from the URL, where some characters would need escaping.
   PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for PostgreSQL}
+  # Docker's default profile blocks the sandbox, so Python compiles only with this set.
+  TRITONSCOPE_ALLOW_UNSANDBOXED_PYTHON: ${TRITONSCOPE_ALLOW_UNSANDBOXED_PYTHON:-}
 
 x-worker: &worker
   <<: *tritonscope

@@ -1,20 +1,23 @@
 """The life of a server started from a terminal: import, announce, serve, stop."""
 
 import gc
+import os
 import signal
+import socket
 import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import typer
+import uvicorn
 
 from app.core.errors import BadInputError
 from app.core.logs import configure_logging
 from app.core.settings import Settings
 from app.core.wording import plural
+from app.jobs.pool import POOL
 from app.services.upkeep import keep_up
 from app.services.uploads import store_examples, store_paths
 from app.services.watching import watch_paths
@@ -25,6 +28,7 @@ from app.web.pages.exploring import warm_up
 from app.web.server import address_of, http_server, listen
 
 _WARNINGS_SHOWN = 5
+_GRACE_SECONDS, _STOP_SECONDS = 0.7, 1.6
 
 
 def run_server(
@@ -59,11 +63,28 @@ def run_server(
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
         _favour_short_requests()
-        # uvicorn raises the signal again once it has stopped; as an exception, it lets jobs end cleanly.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            server.run([listener])
+        _serve_until_signal(server, listener)
         stopping.set()
+
+
+def _serve_until_signal(server: uvicorn.Server, listener: socket.socket) -> None:
+    """Then requests get a moment to end. Those that do not are left in threads that end with the process."""
+    serving = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+
+    def stop(*_: object) -> None:
+        server.should_exit = True
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    serving.start()
+    while serving.is_alive() and not server.should_exit:
+        serving.join(0.1)
+    # Nothing is lost by leaving at any point: the store survives a kill, and the next start fails its jobs.
+    deadline = threading.Timer(_STOP_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+    serving.join(_GRACE_SECONDS)
+    POOL.close()
 
 
 def _favour_short_requests() -> None:

@@ -34,7 +34,7 @@ def final_stage(kernel: Kernel) -> Stage | None:
     return "ptx" if kernel.has("ptx") else "amdgcn" if kernel.has("amdgcn") else None
 
 
-def exact_toolchains(kernel: Kernel, settings: Settings) -> list[Toolchain]:
+def exact_toolchains(kernel: Kernel, every: list[Toolchain]) -> list[Toolchain]:
     """The toolchains to try. Raises an error that says why there can be no exact links, if so."""
     if not kernel.has("ttgir") or final_stage(kernel) is None:
         raise BadInputError("Exact links need a kernel that has both TTGIR and PTX or AMDGCN.")
@@ -44,7 +44,7 @@ def exact_toolchains(kernel: Kernel, settings: Settings) -> list[Toolchain]:
             "Recompile the kernel with a later toolchain: its upgraded child gets them."
         )
     release = kernel.release._replace(oldest=max(kernel.release.oldest, Quirk.DROPS_LOCATIONS.gone_in))
-    toolchains = matching(release, kernel.manifest.triton_version, list_toolchains(settings))
+    toolchains = matching(release, kernel.manifest.triton_version, every)
     if not toolchains:
         command = command_to_get(release, kernel.manifest.triton_version)
         raise UnavailableError(f"Exact links need Triton {release}, which made this kernel. Run: {command}")
@@ -63,7 +63,7 @@ def exact_links(kernel: Kernel, settings: Settings, progress: Progress) -> Exact
     known = EXACT_LINKS.load(kernel.cache, kernel.key)
     if known and known.problem is None:
         return known
-    toolchains = exact_toolchains(kernel, settings)
+    toolchains = exact_toolchains(kernel, list_toolchains(settings))
     if known := known_exact_links(kernel, toolchains):
         return known
     problems = []

@@ -12,7 +12,7 @@ from app.compiling.old_ops import is_for_volta
 from app.compiling.recorded import vetted_environment, vetted_options
 from app.compiling.request import LAST_EFFECT, START_STAGES, CompileRequest, StartStage, options_in
 from app.compiling.retarget import keeps_descriptors, retarget
-from app.compiling.toolchains import Toolchain, command_to_get, find_toolchain, list_toolchains, matching
+from app.compiling.toolchains import Toolchain, command_to_get, find_toolchain, matching
 from app.compiling.upgrade import upgrade
 from app.core.errors import BadInputError, UnavailableError
 from app.core.exact_links import EXACT_LINKS
@@ -216,9 +216,10 @@ def release_of(kernel: Kernel, recipe: Recipe) -> Release:
     return release
 
 
-def toolchains_for(kernel: Kernel, release: Release, target: Target, settings: Settings) -> list[Toolchain]:
+def toolchains_for(
+    kernel: Kernel, release: Release, target: Target, every: list[Toolchain]
+) -> list[Toolchain]:
     """Those of the dump's own release, the likeliest first; failing that, the default."""
-    every = list_toolchains(settings)
     able = [each for each in every if each.release >= target.first_release]
     if not able:
         reason = f"No toolchain here can compile for {target}" if every else "Triton is not installed here"

@@ -23,7 +23,7 @@ from app.compiling.results import kernel_of
 from app.compiling.retarget import had_descriptors, keeps_descriptors, retarget, stays_as_chosen, target_query
 from app.compiling.sandbox import sandbox_command
 from app.compiling.texts import LineError
-from app.compiling.toolchains import Toolchain, command_to_get
+from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains
 from app.core.agreement import disagreements
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
@@ -51,7 +51,7 @@ def recipe_and_toolchains(
     recipe = _recipe_from(stage_for(kernel, request), kernel, request)
     if request.toolchain:
         return recipe, [named_toolchain(request.toolchain, recipe.target, settings)]
-    toolchains = toolchains_for(kernel, release_of(kernel, recipe), recipe.target, settings)
+    toolchains = toolchains_for(kernel, release_of(kernel, recipe), recipe.target, list_toolchains(settings))
     # When an edit fails to compile, the cause is the edit and not the choice of release.
     return recipe, toolchains[:1] if recipe.edited or recipe.python else toolchains
 

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from app.core.cache import Derived
 from app.core.errors import UnavailableError
 from app.core.manifest import Record
 from app.core.settings import Settings
@@ -36,6 +37,11 @@ class Toolchain(Record):
         libraries = sorted(Path(self.package, "_C").glob("libtriton*.so"))
         stamps = [f"{path.stat().st_size}.{path.stat().st_mtime_ns}" for path in libraries if path.exists()]
         return " ".join([self.version, self.package, *stamps])
+
+
+WORKER_TOOLCHAINS = Derived(
+    "worker-toolchains", list[Toolchain]
+)  # by a worker's id, as of its last heartbeat
 
 
 def version_of(text: str) -> Version:

@@ -13,12 +13,14 @@ from app.storage.workers import Worker
 try:
     from celery import Celery
     from kombu.exceptions import OperationalError
+    from redis import RedisError
 except ImportError as error:
     raise UnavailableError("A broker needs tritonscope's `cluster` extra installed.") from error
 
 _log = logging.getLogger(__name__)
 TASK = "tritonscope.job"
 _MAX_ATTEMPTS = 2
+_BROKER_SECONDS = 2
 
 
 def celery_app(settings: Settings) -> Celery:
@@ -36,7 +38,14 @@ def celery_app(settings: Settings) -> Celery:
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,
         broker_connection_retry_on_startup=True,
-        broker_transport_options={"global_keyprefix": "tritonscope:", "socket_connect_timeout": 5},
+        # A request must not wait on a frozen broker. One retry replaces a stale connection.
+        task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
+        broker_transport_options={
+            "global_keyprefix": "tritonscope:",
+            "socket_connect_timeout": _BROKER_SECONDS,
+            "socket_timeout": _BROKER_SECONDS,
+            "max_retries": 0,
+        },
     )
     return app
 
@@ -80,8 +89,11 @@ class ClusterQueue(JobQueue):
         """A restarted broker or a killed worker can swallow a message. A second one does no harm."""
         if _no_fit(job, workers):
             return True
-        with self._celery.connection_for_write() as connection:
-            queue = connection.default_channel.queue_declare(queue_name(job.lane, job.gpu))
+        try:
+            with self._celery.connection_for_write() as connection:
+                queue = connection.default_channel.queue_declare(queue_name(job.lane, job.gpu))
+        except (OperationalError, RedisError):
+            return False  # asked again when the broker is back
         return not queue.message_count
 
     def _send(self, job: ActiveJob, workers: Sequence[Worker]) -> None:

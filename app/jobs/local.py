@@ -8,7 +8,7 @@ from contextlib import suppress
 from filelock import FileLock, Timeout
 
 from app.core.settings import Settings
-from app.jobs.queue import JobQueue
+from app.jobs.queue import BACKGROUND_JOBS, JobQueue
 from app.jobs.running import run_job
 from app.storage.jobs import Job, Lane
 from app.storage.store import Store
@@ -29,7 +29,11 @@ class LocalQueue(JobQueue):
         self._worker = Worker(id=new_id(), name=socket.gethostname())
         self._owner_id = self._worker.id
         self._only_server = FileLock(settings.data / "server.lock", thread_local=False)
-        widths: dict[Lane, int] = {"compile": settings.compile_jobs, "gpu": _GPU_THREADS, "background": 2}
+        widths: dict[Lane, int] = {
+            "compile": settings.compile_jobs,
+            "gpu": _GPU_THREADS,
+            "background": BACKGROUND_JOBS,
+        }
         self._lanes = {lane: ThreadPoolExecutor(width, f"{lane}-job") for lane, width in widths.items()}
 
     def start(self) -> None:

@@ -5,15 +5,17 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from multiprocessing.context import SpawnProcess
 from typing import TypeVar
 
 from app.core.errors import UnavailableError
 
 T = TypeVar("T")
 _IDLE_SECONDS = 60
+_STOPPING = "The server is stopping. Try again when it is back."
 # Three at least, so that background analysis never makes an upload wait.
 _WIDTH = max(3, min(os.cpu_count() or 1, 8))
 
@@ -25,25 +27,42 @@ class ProcessPool:
         self._lock = threading.Lock()
         self._executor: ProcessPoolExecutor | None = None
         self._busy = 0
+        self._closed = False
         self._idle_timer: threading.Timer | None = None
 
     def run(self, function: Callable[..., T], *arguments: object) -> T:
-        with self._lock, _safe_import_path():
-            executor = self._executor = self._executor or _new_executor()
+        with self._lock:
             self._busy += 1
         try:
-            with self._lock, _safe_import_path():
-                pending = executor.submit(function, *arguments)
-            return pending.result()
+            return self._submit(function, arguments).result()
         except BrokenProcessPool as error:
-            with self._lock:
-                if self._executor is executor:
-                    self._executor = None
+            if self._closed:
+                raise UnavailableError(_STOPPING) from None
             raise UnavailableError(
                 "A background process died, most likely for lack of memory. Nothing was stored; try again."
             ) from error
         finally:
             self._leave()
+
+    def _submit(self, function: Callable[..., T], arguments: tuple[object, ...]) -> Future[T]:
+        with self._lock, _safe_import_path():
+            if self._closed:
+                raise UnavailableError(_STOPPING)
+            if self._executor:
+                # A child that died earlier is no fault of this work, which gets new ones.
+                with suppress(BrokenProcessPool), _deaf_to_ctrl_c():
+                    return self._executor.submit(function, *arguments)
+            self._executor = _new_executor()
+            with _deaf_to_ctrl_c():
+                return self._executor.submit(function, *arguments)
+
+    def close(self) -> None:
+        """For the end of this process: the work in hand is dropped, and no more is taken."""
+        with self._lock:
+            self._closed = True
+            for child in multiprocessing.active_children():
+                if isinstance(child, SpawnProcess):
+                    child.kill()
 
     @property
     def is_partly_busy(self) -> bool:
@@ -82,14 +101,23 @@ def _safe_import_path() -> Iterator[None]:
             del os.environ["PYTHONSAFEPATH"]
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Children inherit this from their first instruction on. Ctrl+C is for the server, which stops them."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _settle_in() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server, which then stops the pool
     if hasattr(os, "nice"):
         os.nice(5)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _exit_with_parent() -> None:
+def exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -15,6 +15,7 @@ from app.storage.jobs import HEARTBEAT_SECONDS, Job, Lane
 from app.storage.store import Store
 
 _log = logging.getLogger(__name__)
+BACKGROUND_JOBS = 2
 
 
 def repeat(action: Callable[[], object], seconds: float, stopping: threading.Event) -> threading.Thread:

@@ -17,7 +17,7 @@ from app.compiling.recipe import (
 from app.compiling.recompile import recipe_and_toolchains
 from app.compiling.request import LAST_EFFECT, START_STAGES, StartStage
 from app.compiling.sandbox import sandbox_command
-from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains
+from app.compiling.toolchains import WORKER_TOOLCHAINS, Toolchain, command_to_get, list_toolchains
 from app.core.errors import ForbiddenError, JobFailedError, UnavailableError, UserError
 from app.core.exact_links import EXACT_LINKS
 from app.core.kernel import Kernel
@@ -65,8 +65,18 @@ def kernel_or_blank(workspace: Workspace, kernel_id: str | None) -> Kernel:
 
 
 def _compiles_here(workspace: Workspace) -> bool:
-    """In a cluster the toolchains are the workers', and this process cannot tell what they have."""
     return not workspace.settings.broker_url
+
+
+def _toolchains(workspace: Workspace) -> list[Toolchain]:
+    """In a cluster, those that every worker has, since any worker may get any compile."""
+    if _compiles_here(workspace):
+        return list_toolchains(workspace.settings)
+    store = workspace.store
+    workers = sorted(worker.id for worker in store.workers.alive() if "compile" in worker.lanes)
+    told = [held for each in workers if (held := WORKER_TOOLCHAINS.load(store.derived, each)) is not None]
+    names = [{each.name for each in held} for held in told]
+    return [each for held in told[:1] for each in held if all(each.name in others for others in names)]
 
 
 def start_compile(workspace: Workspace, kernel_id: str | None, request: CompileRequest) -> Job:
@@ -125,7 +135,7 @@ def _keep(workspace: Workspace, kernel: Kernel, parent_id: str | None) -> str:
 
 
 def toolchains_here(workspace: Workspace) -> list[ToolchainInfo]:
-    held = list_toolchains(workspace.settings)
+    held = _toolchains(workspace)
     return [ToolchainInfo(name=each.name, version=each.version, kind=each.kind) for each in held]
 
 
@@ -137,7 +147,7 @@ def compile_defaults(workspace: Workspace, kernel_id: str | None, *, warm: bool)
     with suppress(UserError):
         stage = default_stage(kernel)
     try:
-        toolchain = toolchains_for(kernel, kernel.release, target, workspace.settings)[0]
+        toolchain = toolchains_for(kernel, kernel.release, target, _toolchains(workspace))[0]
     except UnavailableError as error:
         problem = str(error) if _compiles_here(workspace) else None
     if toolchain and not kernel.release.includes(toolchain.release):
@@ -165,7 +175,7 @@ def exact_status(workspace: Workspace, kernel: Kernel) -> ExactStatus:
     if known and known.problem is None:
         return ExactStatus(state="exact", toolchain=known.toolchain, shared_bytes=known.shared_bytes)
     try:
-        toolchains = exact_toolchains(kernel, workspace.settings)
+        toolchains = exact_toolchains(kernel, _toolchains(workspace))
     except UserError as error:
         if known is None:
             return ExactStatus(state="unavailable", reason=str(error))
@@ -179,7 +189,7 @@ def exact_status(workspace: Workspace, kernel: Kernel) -> ExactStatus:
 def start_exact_links(workspace: Workspace, kernel_id: str) -> Job:
     kernel = workspace.kernel(kernel_id)
     if _compiles_here(workspace) and exact_status(workspace, kernel).state == "unavailable":
-        exact_toolchains(kernel, workspace.settings)  # raises the reason
+        exact_toolchains(kernel, _toolchains(workspace))  # raises the reason
     payload = {"kernel_id": kernel_id}
     return workspace.jobs.submit(exact_links_job, payload, lane="background", once=f"exact links {kernel_id}")
 

@@ -75,7 +75,7 @@ def colour_lines(draft: Lines) -> ColouredLines:
 
 @router.get("/toolchains")
 def list_toolchains(workspace: WorkspaceDep) -> list[ToolchainInfo]:
-    """The default comes first. `tritonscope toolchain add` on the server adds one."""
+    """The default comes first. `tritonscope toolchain add` on the server, or on every worker, adds one."""
     return compiling.toolchains_here(workspace)
 
 
