@@ -51,10 +51,14 @@ def _dots(kernel: Kernel) -> Facts[Dot]:
     return Facts[Dot](items=tuple(_dot(kernel, module, op, emitted) for op in ops))
 
 
+def dots_by_op(kernel: Kernel) -> dict[Op, Dot]:
+    return dict(zip(_products(kernel), dots(kernel).items, strict=False))
+
+
 def slowed_dots(kernel: Kernel) -> dict[Op, Handicap]:
     """The dots that cannot run at the rate of their formats. See also `ptxas.wgmma_serialized`."""
     found: dict[Op, Handicap] = {}
-    for op, dot in zip(_products(kernel), dots(kernel).items, strict=False):
+    for op, dot in dots_by_op(kernel).items():
         if dot.emulated_in:
             found[op] = "emulated"
         elif strided_operands(kernel.mlir("ttgir"), op):

@@ -2,6 +2,7 @@
 
 from app.analysis.resources import shared_size
 from app.analysis.rules.addresses import plan_findings
+from app.analysis.rules.arithmetic import contention_findings, division_findings, float64_findings
 from app.analysis.rules.banks import bank_findings
 from app.analysis.rules.capacity import launch_findings, shared_memory_findings, spill_findings, with_blame
 from app.analysis.rules.compute import (
@@ -28,7 +29,10 @@ _RULES = (
     operand_order_findings,
     ptxas_findings,
     access_findings,
+    contention_findings,
     ordering_findings,
+    float64_findings,
+    division_findings,
     pipelining_findings,
     bank_findings,
     conversion_findings,

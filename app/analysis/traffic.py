@@ -32,7 +32,7 @@ _ELEMENT_BUDGET = 6_000_000  # addresses to evaluate; it sets how many programs 
 _FEWEST_PROGRAMS, _MOST_PROGRAMS = 4, 256
 _COUNTING_PASSES = 10  # over the lanes of an access, against the budget
 LARGEST_TILE = 1 << 20
-_DEAD = np.iinfo(np.int64).max
+DEAD = np.iinfo(np.int64).max
 
 
 class Request(Record):
@@ -150,16 +150,23 @@ def sample_grid(grid: tuple[int, ...], wanted: int) -> tuple[NDArray[np.int64], 
 
 
 def _new_tally(kernel: Kernel, site: Site, access: Access) -> _Tally:
-    if site.form == "descriptor":
-        return _Tally(access, unknown="The TMA unit moves the whole tile, with no requests from warps.")
-    if site.op.kind == "tt.atomic_poll":
-        return _Tally(access, unknown="It reads again and again, until another program has written.")
-    if access.width_bits is None:
-        return _Tally(access, unknown=access.unknown)
-    if site.shape and _slots(layout_of(kernel, laid_out(site).type).linear) > LARGEST_TILE:
-        return _Tally(access, unknown=f"Its threads hold more than {LARGEST_TILE:,} elements.")
-    indices = _lanes_of_scalar(kernel, site) if not site.shape else _lanes(kernel, site, access.width_bits)
+    indices = request_lanes(kernel, site, access)
+    if isinstance(indices, str):
+        return _Tally(access, unknown=indices)
     return _Tally(access, indices.reshape(-1, indices.shape[-1]), indices.shape[1])
+
+
+def request_lanes(kernel: Kernel, site: Site, access: Access) -> NDArray[np.int64] | str:
+    """[warp, request, lane] -> the index in the tile of that lane's first element, or -1. Or why not."""
+    if site.form == "descriptor":
+        return "The TMA unit moves the whole tile, with no requests from warps."
+    if site.op.kind == "tt.atomic_poll":
+        return "It reads again and again, until another program has written."
+    if access.width_bits is None:
+        return access.unknown or "Its width is not known."
+    if site.shape and _slots(layout_of(kernel, laid_out(site).type).linear) > LARGEST_TILE:
+        return f"Its threads hold more than {LARGEST_TILE:,} elements."
+    return _lanes_of_scalar(kernel, site) if not site.shape else _lanes(kernel, site, access.width_bits)
 
 
 def _slots(layout: LinearLayout) -> int:
@@ -177,7 +184,6 @@ def _lanes_of_scalar(kernel: Kernel, site: Site) -> NDArray[np.int64]:
 
 
 def _lanes(kernel: Kernel, site: Site, width_bits: int) -> NDArray[np.int64]:
-    """[warp, request, lane] -> the index in the tile of that lane's first element, or -1."""
     layout = layout_of(kernel, laid_out(site).type).linear.without_register_copies()
     starts = layout.bases["register"][log2(max(1, width_bits // (8 * site.element_bytes))) :]
     warps = layout.bases.get("warp", ()) + layout.bases.get("block", ())
@@ -206,41 +212,49 @@ def _constancy(kernel: Kernel, site: Site) -> list[int]:
     ]
 
 
+def lane_starts(
+    event: addresses.Access, mask: NDArray[np.bool_] | None, indices: NDArray[np.int64]
+) -> NDArray[np.int64] | None:
+    """[program, request, lane] -> the lane's offset in the buffer, or DEAD. None if that is not known."""
+    if (offsets := event.offsets) is None or mask is None:
+        return None
+    count = len(offsets)
+    check_array(count * indices.size)
+    current_budget().spend(8, _COUNTING_PASSES * count * indices.size)
+    live = mask.reshape(count, -1)[:, indices] & (indices >= 0)
+    return np.where(live, offsets.reshape(count, -1)[:, indices], DEAD)
+
+
 def _count(
     tally: _Tally, event: addresses.Access, programs: NDArray[np.int64], weights: NDArray[np.float64]
 ) -> None:
     if tally.indices is None or tally.unknown:
         return
-    offsets, mask = event.offsets, event.mask
-    if offsets is None or mask is None:
+    if (starts := lane_starts(event, event.mask, tally.indices)) is None:
         tally.unknown = f"It {event.unknown or 'depends on data'}."
         return
-    count, width = len(programs), (tally.access.width_bits or 8) // 8
-    check_array(count * tally.indices.size)
-    current_budget().spend(8, _COUNTING_PASSES * count * tally.indices.size)
-    live = mask.reshape(count, -1)[:, tally.indices] & (tally.indices >= 0)
-    starts = np.where(live, offsets.reshape(count, -1)[:, tally.indices], _DEAD)  # [program, request, lane]
+    live, width = starts != DEAD, (tally.access.width_bits or 8) // 8
     if tally.first_request is None and live.any():
         program, request = np.argwhere(live.any(axis=2))[0]
         tally.first_request = Request(
             program=tuple(programs[program].tolist()),
             warp=int(request) // tally.requests_per_warp,
             bytes_per_lane=width,
-            offsets=tuple(None if start == _DEAD else start for start in starts[program, request].tolist()),
+            offsets=tuple(None if start == DEAD else start for start in starts[program, request].tolist()),
         )
     starts.sort(axis=2)
     weight = weights * event.weight
     tally.requests += float(live.any(axis=2).sum(axis=1) @ weight)
     # A lane's bytes are aligned to their own size, so they never straddle two sectors.
-    tally.sectors += float(_distinct(starts, SECTOR_BYTES).sum(axis=1) @ weight)
-    tally.ideal_sectors += float((-(-_distinct(starts, 1) * width // SECTOR_BYTES)).sum(axis=1) @ weight)
+    tally.sectors += float(distinct_units(starts, SECTOR_BYTES).sum(axis=1) @ weight)
+    tally.ideal_sectors += float((-(-distinct_units(starts, 1) * width // SECTOR_BYTES)).sum(axis=1) @ weight)
 
 
-def _distinct(ordered: NDArray[np.int64], unit: int) -> NDArray[np.int64]:
+def distinct_units(ordered: NDArray[np.int64], unit: int) -> NDArray[np.int64]:
     """How many units of memory the live lanes of each request touch."""
     units = ordered >> log2(unit)
     changes = np.count_nonzero(units[..., 1:] != units[..., :-1], axis=-1)
-    return np.asarray(changes + (ordered[..., -1] != _DEAD))
+    return np.asarray(changes + (ordered[..., -1] != DEAD))
 
 
 def _row(tally: _Tally) -> AccessTraffic:

@@ -1,4 +1,4 @@
-"""`tritonscope inspect`: kernels, resources and findings."""
+"""`tritonscope inspect`: kernels, verdicts, resources and findings."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import settings_with
+from app.cli.options import GridOption, ScalarsOption, settings_with
 
 commands = typer.Typer()
 
@@ -27,10 +27,16 @@ def inspect(
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+    gpu: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model to judge on, such as H100, A100 or MI300X.")
+    ] = None,
+    grid: GridOption = None,
+    scalars: ScalarsOption = None,
 ) -> None:
-    """Print what each kernel uses, and what is costly in it, and what could not be read."""
+    """Print what limits each kernel, what it uses, what is costly in it, and what could not be read."""
     from app.analysis.pressure import peak
     from app.analysis.report import report
+    from app.cli.judging import Judge
     from app.cli.text.report import report_text, upload_text
     from app.ingest.disk import ingest_paths
     from app.ingest.local import kernels_of
@@ -40,17 +46,20 @@ def inspect(
     kernels, all_read = kernels_of(ingested), is_all_read(ingested)
     details = len(kernels) == 1 if details is None else details
     width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))
+    judge = Judge(kernels, settings_with(), gpu, grid, scalars or [])
     entries = []
     kernels.reverse()
     while kernels:  # each is dropped once it is done, with all that was parsed for it
         kernel = kernels.pop()
+        verdict, found = judge(kernel, report(kernel))
         if as_json:
             identity = kernel.manifest.model_dump(mode="json", include=_IDENTITY)
             identity |= {"warnings": kernel.read_warnings(), "stages": kernel.stages}
             identity["register_peak"] = peak(kernel).model_dump(mode="json") if details else None
-            entries.append(identity | report(kernel).model_dump(mode="json"))
+            identity["verdict"] = verdict.model_dump(mode="json", exclude={"findings", "gpus"})
+            entries.append(identity | found.model_dump(mode="json"))
         else:
-            text = report_text(kernel, report(kernel), details=details, width=width, all_read=all_read)
+            text = report_text(kernel, found, verdict, details=details, width=width, all_read=all_read)
             print(text, end="\n\n")
     if as_json:
         skipped = [each.model_dump() for each in ingested.skipped]

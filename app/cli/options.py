@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 DataOption = Annotated[
     Path | None, typer.Option("--data", help="The store's folder. By default, the user's data folder.")
 ]
+GridOption = Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="The number of programs.")]
+ScalarsOption = Annotated[list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="A scalar.")]
 
 
 def settings_with(**flags: Any) -> Settings:

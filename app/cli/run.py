@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import settings_with
+from app.cli.options import GridOption, ScalarsOption, settings_with
 from app.core.errors import UserError
 
 commands = typer.Typer()
@@ -27,13 +27,11 @@ def run(
     kernel: Annotated[
         str | None, typer.Option(help="Where a path holds several: a part of a name or folder.")
     ] = None,
-    grid: Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="The number of programs.")] = None,
+    grid: GridOption = None,
     against_grid: Annotated[
         str | None, typer.Option(metavar="X[,Y[,Z]]", help="The other kernel's grid.")
     ] = None,
-    scalars: Annotated[
-        list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="A scalar.")
-    ] = None,
+    scalars: ScalarsOption = None,
     sizes: Annotated[
         list[str] | None, typer.Option("--bytes", metavar="NAME=BYTES", help="A buffer's size.")
     ] = None,

@@ -13,6 +13,7 @@ HANDLERS = {
     "analyse-upload": "app.services.analysis:analyse_upload",
     "compile": "app.services.compiling:compile_job",
     "exact-links": "app.services.compiling:exact_links_job",
+    "judge-upload": "app.services.verdicts:judge_upload",
     "passes": "app.services.passes:passes_job",
     "run": "app.services.runs:run_job",
 }

@@ -1,8 +1,8 @@
 """A launch plan from TTIR or TTGIR."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from app.core.budget import OverBudgetError, one_analysis
 from app.core.kernel import Kernel
@@ -15,6 +15,7 @@ from app.launches.contents import Contents
 from app.launches.plan import (
     BY_USER,
     UNUSED,
+    Argument,
     BufferOverride,
     BufferPlan,
     BufferUse,
@@ -43,6 +44,19 @@ WRAPPED_BYTES = 1 << 30  # only an offset that overflowed reaches this far below
 
 def roles_of(kernel: Kernel, stage: Stage) -> Roles:
     return kernel.memo(("argument roles", stage), lambda: Roles(Evaluator(kernel.mlir(stage))))
+
+
+Surveyor: TypeAlias = Callable[[Evaluator, Launch], Survey]
+
+
+class Sketch(NamedTuple):
+    """A launch without its buffers."""
+
+    launch: Launch
+    arguments: tuple[Argument, ...]
+    guessed_sizes: frozenset[int]  # positions of scalars
+    guessed_contents: frozenset[int]
+    grid_origin: Reason
 
 
 @dataclass(frozen=True)
@@ -208,12 +222,25 @@ class IrPlanner:
         changed = [at for at, value in self._given.items() if self._real.scalars.get(at, value) != value]
         return any(self.roles.role(at) or self._arguments[at].name.endswith("numel") for at in changed)
 
-    def _within_budget(self) -> tuple[_Attempt, bool]:
+    def sketch(self) -> Sketch:
+        """The launch of `plan`, sized by the grid's corners alone."""
+        is_settled = self._grid and not self._contents.chosen and not self.sizing().is_open
+        attempt = self._attempt(1, 1, None) if is_settled else self._within_budget(rough_survey)[0]
+        guessed = [at for at, reason in attempt.reasons.items() if reason.basis != "unused"]
+        return Sketch(
+            attempt.launch,
+            self._arguments,
+            frozenset(at for at in guessed if at in attempt.launch.scalars and self.roles.role(at)),
+            frozenset(attempt.content_reasons),
+            attempt.grid_reason or (BY_USER if self._overrides.grid else self._real.reason),
+        )
+
+    def _within_budget(self, surveyor: Surveyor = survey) -> tuple[_Attempt, bool]:
         if self.roles.has("tt.print", "tt.atomic_cas"):  # their cost explodes with the number of programs
             programs = 128
         else:
             programs = 1024 if self.roles.has("dot") else 8192
-        first = attempt = self._attempt(programs, shrink := 1)
+        first = attempt = self._attempt(programs, shrink := 1, surveyor)
         # Fewer programs come first, while they still fill the GPU, and then shorter loops and smaller tables.
         for fewest, shortest in ((_BUSY_PROGRAMS, 1), (programs, 16), (1, 1), (programs, 1024)):
             while (total := attempt.survey.total_bytes) > _MEMORY_BUDGET:
@@ -224,21 +251,24 @@ class IrPlanner:
                     trial = programs, min(shrink << halvings, shortest)
                 else:
                     break
-                if (smaller := self._attempt(*trial, attempt)) is attempt:
+                if (smaller := self._attempt(*trial, surveyor, attempt)) is attempt:
                     break
                 attempt, (programs, shrink) = smaller, trial
-        if attempt.survey.iterations < ITERATIONS:
+        if attempt.survey.iterations < ITERATIONS and surveyor is survey:
             return replace(attempt, survey=survey(self.roles.evaluator, attempt.launch)), attempt is not first
         return attempt, attempt is not first
 
-    def _attempt(self, programs: int, shrink: int, before: _Attempt | None = None) -> _Attempt:
+    def _attempt(
+        self, programs: int, shrink: int, surveyor: Surveyor | None, before: _Attempt | None = None
+    ) -> _Attempt:
         sizing = self.sizing(programs, shrink)
         launch, grid_reason = sizing.settle(self._grid)
         launch, content_reasons = self._contents.settle(launch, self._held, shrink)
         if before and launch == before.launch:
             return before
-        found = rough_survey(self.roles.evaluator, launch)
-        if found.total_bytes <= _MEMORY_BUDGET:  # the grid's corners need not reach furthest
+        found = rough_survey(self.roles.evaluator, launch) if surveyor else Survey()
+        # The grid's corners need not reach furthest.
+        if surveyor is survey and found.total_bytes <= _MEMORY_BUDGET:
             found = survey(self.roles.evaluator, launch)
         return _Attempt(launch, grid_reason, sizing.reasons, content_reasons, found)
 

@@ -49,6 +49,11 @@ class Sizing:
             at for at, each in self.structures.items() if each.meaning == "count" and at not in self.contents
         ]
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it has a size to choose."""
+        return bool(self._counts) or any(map(self.roles.role, self._free))
+
     def settle(self, grid: Sequence[int] | None) -> tuple[Launch, Reason | None]:
         """The launch, and where its grid came from unless it was given."""
         for position in self._free:

@@ -47,43 +47,48 @@ def _key_of(kernel: Kernel) -> str:
 
 
 def kernel_report(workspace: Workspace, kernel_id: str) -> Report:
-    return _cached(workspace, kernel_id, _REPORT, report)
+    return cached(workspace, kernel_id, _REPORT, report)
 
 
 def kernel_costs(workspace: Workspace, kernel_id: str, stage: Assembly) -> Costs:
-    return _cached(workspace, kernel_id, _COSTS, costs, stage)
+    return cached(workspace, kernel_id, _COSTS, costs, stage)
 
 
 def kernel_pressure(workspace: Workspace, kernel_id: str) -> Pressure:
-    return _cached(workspace, kernel_id, _PRESSURE, pressure)
+    return cached(workspace, kernel_id, _PRESSURE, pressure)
 
 
-def _cached(
+def cached(
     workspace: Workspace, kernel_id: str, kind: Derived[T], work: Callable[..., T], *arguments: str
 ) -> T:
     kernel = workspace.kernel(kernel_id)
-
-    def compute() -> T:
-        size = sum(workspace.store.blobs.sizes(list(kernel.manifest.stages.values())).values())
-        if size > _OFFLOAD_ABOVE_BYTES:
-            return workspace.offload(_apply, kernel.manifest, work, arguments)
-        return work(kernel, *arguments)
-
-    return kind.load_or_compute(kernel.cache, "/".join([_key_of(kernel), *arguments]), compute)
+    key = "/".join([_key_of(kernel), *arguments])
+    return kind.load_or_compute(kernel.cache, key, lambda: computed(workspace, kernel, work, *arguments))
 
 
-def _apply(workspace: Workspace, manifest: Manifest, work: Callable[..., T], arguments: Sequence[str]) -> T:
+def computed(workspace: Workspace, kernel: Kernel, work: Callable[..., T], *arguments: object) -> T:
+    size = sum(workspace.store.blobs.sizes(list(kernel.manifest.stages.values())).values())
+    if size > _OFFLOAD_ABOVE_BYTES:
+        return workspace.offload(_apply, kernel.manifest, work, arguments)
+    return work(kernel, *arguments)
+
+
+def _apply(
+    workspace: Workspace, manifest: Manifest, work: Callable[..., T], arguments: Sequence[object]
+) -> T:
     return work(workspace.open(manifest), *arguments)
 
 
 def upload_analysis(workspace: Workspace, upload_id: str) -> UploadAnalysis:
     """Reads what the background pass has stored so far, and computes nothing."""
-    known = _known_summaries(workspace, upload_id)
+    known = known_rows(workspace, upload_id, _SUMMARY)
     done = {kernel_id: found for kernel_id, (_, found) in known.items() if found}
     return UploadAnalysis(total=len(known), done=len(done), kernels=done)
 
 
-def _known_summaries(workspace: Workspace, upload_id: str) -> dict[str, tuple[Manifest, Summary | None]]:
+def known_rows(
+    workspace: Workspace, upload_id: str, kind: Derived[T]
+) -> dict[str, tuple[Manifest, T | None]]:
     store = workspace.store
     stored = store.kernels.of_upload(store.uploads.get(upload_id).id, recompiled=True)
     content_keys = [each.manifest.content_key() for each in stored]
@@ -91,13 +96,12 @@ def _known_summaries(workspace: Workspace, upload_id: str) -> dict[str, tuple[Ma
     lacking = [key for key, each in zip(content_keys, stored, strict=True) if _lacks_size(each.manifest)]
     exact = store.derived.get_many([EXACT_LINKS.key(key) for key in lacking])
     keys = [
-        _SUMMARY.key(_cache_key(each.manifest, key, EXACT_LINKS.key(key) in exact))
+        kind.key(_cache_key(each.manifest, key, EXACT_LINKS.key(key) in exact))
         for key, each in zip(content_keys, stored, strict=True)
     ]
     found = store.derived.get_many(keys)
     return {
-        each.id: (each.manifest, _SUMMARY.decode(found.get(key)))
-        for key, each in zip(keys, stored, strict=True)
+        each.id: (each.manifest, kind.decode(found.get(key))) for key, each in zip(keys, stored, strict=True)
     }
 
 
@@ -111,32 +115,47 @@ def start_upload_analysis(workspace: Workspace, upload_id: str) -> Job:
 
 
 def analyse_upload(workspace: Workspace, payload: dict[str, Any], progress: Progress) -> dict[str, Any]:
-    known = _known_summaries(workspace, payload["upload_id"])
+    return fill_rows(workspace, payload["upload_id"], progress, _SUMMARY, _summarize)
+
+
+def fill_rows(
+    workspace: Workspace, upload_id: str, progress: Progress, kind: Derived[T], batch: Callable[..., None]
+) -> dict[str, Any]:
+    """`batch` runs in another process, and calls `save_rows`."""
+    known = known_rows(workspace, upload_id, kind)
     pending = [manifest for manifest, found in known.values() if found is None]
     for start in range(0, len(pending), _BATCH):
         if progress.cancelled():
             raise CancelledError
         progress.step(f"Analysed {len(known) - len(pending) + start:,} of {len(known):,} kernels")
-        workspace.offload(_summarize, pending[start : start + _BATCH])
+        workspace.offload(batch, pending[start : start + _BATCH])
     return {"kernels": len(known)}
 
 
 def _summarize(workspace: Workspace, manifests: Sequence[Manifest]) -> None:
+    save_rows(workspace, manifests, _SUMMARY, summary, lambda why: Summary(unchecked=why))
+
+
+def save_rows(
+    workspace: Workspace,
+    manifests: Sequence[Manifest],
+    kind: Derived[T],
+    work: Callable[[Kernel], T],
+    excuse: Callable[[str], T],
+) -> None:
     for manifest in manifests:
         kernel = workspace.open(manifest)
         key = _key_of(kernel) if _lacks_size(manifest) else _cache_key(manifest, kernel.key, False)
-        if _SUMMARY.load(kernel.cache, key) is None:  # the same build may be in the upload twice
-            _SUMMARY.save(kernel.cache, key, _summary_or_excuse(kernel))
+        if kind.load(kernel.cache, key) is None:  # the same build may be in the upload twice
+            kind.save(kernel.cache, key, _row_or_excuse(kernel, work, excuse))
 
 
-def _summary_or_excuse(kernel: Kernel) -> Summary:
+def _row_or_excuse(kernel: Kernel, work: Callable[[Kernel], T], excuse: Callable[[str], T]) -> T:
     """One odd kernel must not leave the rest of the table empty."""
     try:
-        return summary(kernel)
+        return work(kernel)
     except UserError as error:
-        return Summary(unchecked=str(error))
+        return excuse(str(error))
     except Exception as error:
         _log.exception("the analysis of %s failed", kernel.manifest.name)
-        return Summary(
-            unchecked=f"The analysis failed with {type(error).__name__}. This is a bug in tritonscope."
-        )
+        return excuse(f"The analysis failed with {type(error).__name__}. This is a bug in tritonscope.")

@@ -19,6 +19,7 @@ from app.web.api import (
     service,
     stages,
     uploads,
+    verdicts,
 )
 from app.web.api import compile as compiling
 from app.web.assets import serve_static
@@ -31,6 +32,7 @@ from app.web.templating import API_PREFIX
 
 _API = (
     uploads,
+    verdicts,
     kernels,
     stages,
     links,

@@ -11,7 +11,10 @@ Severity: TypeAlias = Literal["error", "warning", "info"]
 FindingRule: TypeAlias = Literal[
     "atomic-ordering",
     "bank-conflicts",
+    "contended-atomics",
     "emulated-dot",
+    "float64",
+    "integer-division",
     "launch",
     "layout-conversions",
     "numerics",

@@ -14,14 +14,18 @@ from app.analysis.shared_memory import SharedMemory
 from app.analysis.spills import SpillSite
 from app.cli.text.loops import loop_lines
 from app.cli.text.registers import register_lines
+from app.cli.text.verdicts import verdict_lines
 from app.core.kernel import Kernel
 from app.core.manifest import Diagnostic
 from app.core.received import Ingested
 from app.core.wording import counted, printable
 from app.linking.places import Place
+from app.verdicts import Verdict
 
 
-def report_text(kernel: Kernel, report: Report, *, details: bool, width: int, all_read: bool) -> str:
+def report_text(
+    kernel: Kernel, report: Report, verdict: Verdict, *, details: bool, width: int, all_read: bool
+) -> str:
     """`all_read` is about the upload that the kernel came in."""
     manifest, warnings = kernel.manifest, kernel.read_warnings()
     warps = counted(report.resources.warps, "warp") if report.resources.warps else None
@@ -30,7 +34,8 @@ def report_text(kernel: Kernel, report: Report, *, details: bool, width: int, al
     paragraphs += [(1, f"warning: {warning}") for warning in warnings]
     is_sound = all_read and not paragraphs
     paragraphs += [(1, f"note: {notice}") for notice in manifest.notices if details]
-    paragraphs += [*_resources(report.resources, details), *_findings(report, is_sound)]
+    paragraphs += verdict_lines(verdict, details=details)
+    paragraphs += [*_resources(report.resources, details), *_findings(report, is_sound, verdict)]
     paragraphs += [*_details(report), *register_lines(peak(kernel))] if details else []
     return f"{printable(title)}\n{_wrapped(paragraphs, width)}"
 
@@ -102,7 +107,7 @@ def _resources(used: Resources, details: bool) -> Iterator[tuple[int, str]]:
         )
 
 
-def _findings(report: Report, is_sound: bool) -> Iterator[tuple[int, str]]:
+def _findings(report: Report, is_sound: bool, verdict: Verdict) -> Iterator[tuple[int, str]]:
     for finding in report.findings:
         if finding.rule == "numerics":
             yield 1, f"{finding.severity} [{finding.rule}] {finding.message}"
@@ -114,7 +119,7 @@ def _findings(report: Report, is_sound: bool) -> Iterator[tuple[int, str]]:
             yield 2, f"Try: {finding.advice}"
     if report.unchecked:
         yield 1, report.unchecked
-    elif all(finding.severity == "info" for finding in report.findings):
+    elif not verdict.is_flaw and all(finding.severity == "info" for finding in report.findings):
         # The rules on registers, occupancy and shared memory's size need these figures.
         is_known = report.resources.registers is not None and report.resources.shared_bytes is not None
         yield 1, "No warnings." if is_sound and is_known else "Nothing costly in what is known."

@@ -1,9 +1,8 @@
 """Evaluates the part of a kernel that decides its addresses, for many programs at once."""
 
-import copy
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,6 +62,10 @@ class Access:
         return self._spread(self.live.low.astype(bool, copy=False)) if self.live.is_exact else None
 
     @property
+    def may_be_live(self) -> NDArray[np.bool_]:
+        return self._spread(self.live.high > 0)
+
+    @property
     def unknown(self) -> str | None:
         """Why `offsets` or `mask` is None."""
         several = "does not come from a single pointer argument" if self.buffer is None else None
@@ -85,19 +88,32 @@ class Evaluator:
         if module.entry is None:
             raise BadInputError("This IR holds no function, so its addresses cannot be worked out.")
         self.entry: Op = module.entry
+        self._counted = False
         self.flow = Flow(self.entry)
         self.sites = list(self.flow.sites.values())
         self.asserts = [op for op in self.flow.ops if op.kind == "tt.assert" and op.operands]
         self._controls = self.flow.ops  # those whose loop bounds and conditions are evaluated
         self._fixed: defaultdict[tuple[bool, bool], dict[Value, Held]] = defaultdict(dict)
 
+    @cached_property
+    def counting(self) -> "Evaluator":
+        """One that runs every loop and branch, also those with no access in them."""
+        whole = self._fresh()
+        whole.asserts, whole._counted = [], True
+        return whole
+
+    def _fresh(self) -> "Evaluator":
+        """A copy without what was derived."""
+        other = object.__new__(Evaluator)
+        vars(other).update((name, each) for name, each in vars(self).items() if name not in vars(Evaluator))
+        return other
+
     def only(self, sites: Iterable[Site]) -> "Evaluator":
         """A faster evaluator that leaves out asserts, and all sites and loops that these do not depend on."""
-        narrowed = copy.copy(self)
+        narrowed = self._fresh()
         narrowed.sites, narrowed.asserts, narrowed._controls = list(sites), [], []
         while True:
-            for derived in ("needed", "_relevant", "_to_run", "_last_uses", "_fewest_steps"):
-                vars(narrowed).pop(derived, None)
+            narrowed = narrowed._fresh()
             feeding = [site for site in self.sites if site.op.result in narrowed.needed]
             missing = [site for site in feeding if site not in narrowed.sites]
             controls = [
@@ -122,6 +138,7 @@ class Evaluator:
     def _relevant(self) -> set[Op]:
         found: set[Op] = set()
         observed = {*self.asserts, *(site.op for site in self.sites)}
+        observed.update(op for op in self.flow.ops if self._counted and op.has("loop", "branch", "partition"))
         for op in self.flow.ops:
             if op in observed or op.callee or op.successors or not self.needed.isdisjoint(op.results):
                 found.update((op, *op.ancestors()))
@@ -176,6 +193,7 @@ class Evaluator:
         *,
         corners_only: bool = False,
         overflow: bool = True,
+        on_block: Callable[[Block, Scope], None] | None = None,
     ) -> Iterator[Access | Assertion]:
         """Accesses and asserts in program order. The middle of a longer loop is skipped, and weighted.
 
@@ -189,6 +207,7 @@ class Evaluator:
         run.budget.allow_for(len(self.flow.ops))
         run.budget.foresee(self._fewest_steps)
         run.last_uses = self._last_uses
+        run.on_block = on_block
         steps = run.start(self.entry, max(max_iterations, 4))
         while True:
             with np.errstate(all="ignore"):  # not held across a yield, where it would reach the caller

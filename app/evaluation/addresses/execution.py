@@ -12,7 +12,7 @@ from app.evaluation.addresses import spans
 from app.evaluation.addresses.spans import Array, Span, exact
 from app.evaluation.addresses.state import Held, State
 from app.evaluation.addresses.windows import Window
-from parsers.mlir.ir import Op, Region, Value
+from parsers.mlir.ir import Block, Op, Region, Value
 from parsers.mlir.regions import handed_back
 
 MAX_DEPTH = 100  # of loops, branches and calls inside one another
@@ -96,6 +96,7 @@ def _skip_ahead(history: Sequence[Sequence[Held]], skipped: Array, line: int) ->
 @dataclass
 class Execution(State):
     last_uses: Mapping[Op, Sequence[Value]] = field(default_factory=dict)
+    on_block: Callable[[Block, Scope], None] | None = None  # told of each block that some program enters
     _depth: int = 0
 
     def start(self, entry: Op, max_iterations: int) -> Iterator[Step]:
@@ -124,6 +125,8 @@ class Execution(State):
             here = scope if active is scope.active else replace(scope, active=active)
             if not here.reachable:
                 continue
+            if self.on_block:
+                self.on_block(block, here)
             self._bind_all(block.arguments, passed)
             for op in self.relevant[block]:
                 if op.successors:

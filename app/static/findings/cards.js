@@ -1,7 +1,7 @@
 /** The Overview's list of findings: a card for each, with one link for each stage. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
-/** @import { LinkedFinding, Report } from "../lib/schema.js" */
+/** @import { Finding, LinkedFinding, Report, Verdict } from "../lib/schema.js" */
 
 import { badge, fill, h, prose } from "../lib/dom.js";
 import { formatNumber, plural, stageTitle } from "../lib/format.js";
@@ -72,6 +72,9 @@ class FindingList {
   #report = null;
   /** @type {LinkedFinding[] | null} */
   #replacement = null;
+  /** @type {LinkedFinding[]} */
+  #faults = [];
+  #hasFlaw = false;
 
   /** @param {KernelPage} page */
   constructor(page) {
@@ -86,19 +89,31 @@ class FindingList {
     this.#draw();
   }
 
-  /** Shows a launch's findings, in their order, in place of the report's. @param {LinkedFinding[] | null} findings */
-  replace(findings) {
-    this.#replacement = findings;
+  /** Shows a launch's findings, in their order, in place of the report's. @param {Verdict} verdict */
+  setVerdict({ findings, is_flaw: hasFlaw }) {
+    this.#hasFlaw = hasFlaw;
+    this.#replacement = findings.length ? findings : null;
+    this.#draw();
+  }
+
+  /** Accesses that leave their buffers in a launch, which come first. @param {Finding[]} findings */
+  setLaunchFaults(findings) {
+    this.#faults = findings.map((each) => {
+      const links = each.stage && each.line ? { [each.stage]: each.line } : {};
+      return { ...each, lines: {}, links };
+    });
     this.#draw();
   }
 
   #draw() {
     const [page, report] = [this.page, this.#report];
     if (!report) return;
-    const shown = (this.#replacement ?? report.findings).filter(({ rule }) => rule !== "numerics");
+    const shown = [...this.#faults, ...(this.#replacement ?? report.findings)].filter(
+      ({ rule }) => rule !== "numerics",
+    );
     const serious = shown.filter(({ severity }) => severity !== "info");
     const doubts = [report.unchecked, inputDoubt(page, report)].filter((doubt) => doubt !== null);
-    const isHealthy = !doubts.length && !serious.length;
+    const isHealthy = !doubts.length && !serious.length && !this.#hasFlaw;
     const hasError = serious.some(({ severity }) => severity === "error");
     this.section.setBadge(serious.length || null, hasError ? "error" : "warning");
     page.setMarks("findings", marksOf(page, serious));

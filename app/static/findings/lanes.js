@@ -2,19 +2,11 @@
 
 /** @import { Request } from "../lib/schema.js" */
 
-import { h } from "../lib/dom.js";
+import { h, svg } from "../lib/dom.js";
 import { formatNumber, plural } from "../lib/format.js";
 
 const SECTOR = 32;
 const [WIDTH, LANE_HEIGHT, SECTOR_TOP, SECTOR_HEIGHT, GAP] = [320, 10, 42, 14, 0.4];
-
-/** @param {string} tag @param {Record<string, string | number>} attributes @param {...(Node | string)} children */
-function svg(tag, attributes, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  element.append(...children);
-  return element;
-}
 
 /** Where each touched sector starts, in sector widths. Untouched ones shrink to a gap. @param {number[]} sectors */
 function arrange(sectors) {

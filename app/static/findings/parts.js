@@ -24,7 +24,7 @@ export function percent(share) {
   return `${Number(share.toFixed(1))}%`;
 }
 
-/** The place's line of Python, if the kernel names that file. @param {KernelPage} page @param {Place} place */
+/** The place's line of Python, if the kernel names that file. @param {KernelPage} page @param {Pick<Place, "source">} place */
 export function pythonPlace(page, { source }) {
   const file = source && page.kernel.sources.find(({ path }) => path === source.file);
   return source && file ? { stage: "python", file: file.id, line: source.line } : null;

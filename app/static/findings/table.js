@@ -8,19 +8,21 @@ import { get, post } from "../lib/api.js";
 import { badge, h, messageOf } from "../lib/dom.js";
 import { formatBytes, formatNumber } from "../lib/format.js";
 import { isFinished } from "../lib/jobs.js";
+import { VERDICT } from "../verdicts/column.js";
 import { percent } from "./parts.js";
 
 /** @typedef {"registers" | "spill_store_bytes" | "shared_bytes" | "occupancy_percent"} Field */
 /** @typedef {import("../lib/schema.js").UploadAnalysis["kernels"][string]} Summary */
 
 /**
- * A column that is read from a kernel's summary. One that is added to COLUMNS also filters and sorts.
+ * A column that is read from what a background pass found for a kernel. It also filters and sorts.
+ * @template Summary
  * @typedef {Omit<Column, "value" | "rank" | "text" | "cell"> & {
  *   value: (summary: Summary) => string | number | null,
  *   rank?: (summary: Summary) => number,
  *   text: (summary: Summary, row: KernelRow) => string,
  *   cell: (text: string, summary: Summary, row: KernelRow) => import("../lib/dom.js").Child,
- * }} SummaryColumn
+ * }} FilledColumn
  */
 
 const ERROR_WEIGHT = 1000;
@@ -66,7 +68,7 @@ function doubts({ unchecked }, row) {
     .join(" ");
 }
 
-/** @type {SummaryColumn} */
+/** @type {FilledColumn<Summary>} */
 const FINDINGS = {
   id: "findings",
   title: "Findings",
@@ -87,7 +89,7 @@ const FINDINGS = {
   },
 };
 
-/** @param {(typeof FIGURES)[number]} figure @param {number} index @returns {SummaryColumn} */
+/** @param {(typeof FIGURES)[number]} figure @param {number} index @returns {FilledColumn<Summary>} */
 function figureColumn({ field, format, ...column }, index) {
   /** @param {Summary} summary */
   const cannotLaunch = (summary) => field === "occupancy_percent" && summary[field] === 0;
@@ -109,7 +111,7 @@ function figureColumn({ field, format, ...column }, index) {
 
 const COLUMNS = [...FIGURES.map(figureColumn), FINDINGS];
 
-/** @param {SummaryColumn} column @param {(row: KernelRow) => Summary | undefined} summaryOf @returns {Column} */
+/** @template Summary @param {FilledColumn<Summary>} column @param {(row: KernelRow) => Summary | undefined} summaryOf @returns {Column} */
 function tableColumn({ value, rank, text, cell, ...column }, summaryOf) {
   /** @template T @param {(summary: Summary, row: KernelRow) => T} read */
   const onceExamined = (read) => (/** @type {KernelRow} */ row) => {
@@ -126,40 +128,58 @@ function tableColumn({ value, rank, text, cell, ...column }, summaryOf) {
   };
 }
 
-/** @param {UploadTable} table */
-export function install(table) {
-  const route = /** @type {const} */ (`/uploads/${table.upload.id}/analysis`);
-  /** @type {Record<string, Summary>} */
-  let summaries = {};
-  let newest = 0;
-  for (const column of COLUMNS) table.addColumn(tableColumn(column, (row) => summaries[row.id]));
+/**
+ * Adds the columns that one background pass fills, and gives a function that follows it while `isWanted`.
+ * @template {"analysis" | "verdicts"} Name
+ * @param {UploadTable} table @param {Name} name @param {string} verb
+ * @param {FilledColumn<Name extends "analysis" ? Summary : import("../lib/schema.js").Gist>[]} columns
+ */
+function addPass(table, name, verb, columns) {
+  const route = /** @type {`/uploads/${string}/analysis`} */ (`/uploads/${table.upload.id}/${name}`);
+  /** @type {Record<string, any>} */
+  let found = {};
+  for (const column of columns) table.addColumn(tableColumn(column, (row) => found[row.id]));
 
   /** Shows what is done, and says whether that is all. */
   async function read() {
     const { kernels, done, total } = await get(route);
-    summaries = kernels;
+    found = kernels;
     table.refresh();
-    const counts = `Examined ${formatNumber(done)} of ${formatNumber(total)} kernels`;
+    const counts = `${verb} ${formatNumber(done)} of ${formatNumber(total)} kernels`;
     const bar = h("progress", { value: done, max: total });
     table.setStatus(done < total ? h("span", { class: "row", role: "status" }, bar, counts) : null);
     return done === total;
   }
 
+  return async (/** @type {() => boolean} */ isWanted) => {
+    /** @type {import("../lib/jobs.js").Job | null} */
+    let job = null;
+    while (isWanted()) {
+      const started = performance.now();
+      if (await read()) return;
+      if (job && isFinished(job) && job.state !== "done")
+        throw new Error(job.error ?? "The job was cancelled.");
+      // A large upload is dear to read, so it is asked about less often.
+      const pause = job ? Math.max(PAUSE_MILLISECONDS, 4 * (performance.now() - started)) : 0;
+      await new Promise((resolve) => setTimeout(resolve, pause));
+      job = job && !isFinished(job) ? await get(`/jobs/${job.id}`) : await post(route);
+    }
+  };
+}
+
+/** @param {UploadTable} table */
+export function install(table) {
+  // Verdicts take longer, so they wait until the other columns are full.
+  const passes = [
+    addPass(table, "analysis", "Examined", COLUMNS),
+    addPass(table, "verdicts", "Judged", [VERDICT]),
+  ];
+  let newest = 0;
+
   async function follow() {
     const round = ++newest;
     try {
-      /** @type {import("../lib/jobs.js").Job | null} */
-      let job = null;
-      while (round === newest) {
-        const started = performance.now();
-        if (await read()) return;
-        if (job && isFinished(job) && job.state !== "done")
-          throw new Error(job.error ?? "The job was cancelled.");
-        // A large upload is dear to read, so it is asked about less often.
-        const pause = job ? Math.max(PAUSE_MILLISECONDS, 4 * (performance.now() - started)) : 0;
-        await new Promise((resolve) => setTimeout(resolve, pause));
-        job = job && !isFinished(job) ? await get(`/jobs/${job.id}`) : await post(route);
-      }
+      for (const pass of passes) await pass(() => round === newest);
     } catch (error) {
       const retry = h("button", { type: "button", class: "link", onclick: follow }, "Try again");
       table.setStatus(

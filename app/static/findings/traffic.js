@@ -1,13 +1,14 @@
 /** Requests and sectors of each access, for a launch that the user can change. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
-/** @import { AccessTraffic, PlanReply } from "../lib/schema.js" */
+/** @import { AccessTraffic } from "../lib/schema.js" */
 
 import { isAbort, latestOnly, post } from "../lib/api.js";
 import { badge, failedState, fill, h, loadingState } from "../lib/dom.js";
 import { formatNumber, plural } from "../lib/format.js";
 import { accessName } from "./facts.js";
 import { lanePicture } from "./lanes.js";
+import { LaunchForm } from "./launch-form.js";
 import { factList, factRow, note, section, smallTable } from "./parts.js";
 
 const WASTEFUL = 2;
@@ -33,63 +34,23 @@ function trafficRow(page, access) {
   );
 }
 
-/**
- * The launch as a form. An empty field is left to the plan, whose choice shows as its placeholder.
- * @param {PlanReply} plan @param {Record<string, string>} typed by field name @param {() => void} submit
- */
-function launchForm(plan, typed, submit) {
-  /** @param {string} name @param {string} label @param {unknown} planned */
-  const field = (name, label, planned) => {
-    const input = h("input", { name, value: typed[name], placeholder: planned, autocomplete: "off" });
-    input.addEventListener("input", () => Object.assign(typed, { [name]: input.value.trim() }));
-    return h("label", { class: "field" }, h("span", { class: "truncate", title: label }, label), input);
-  };
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    submit();
-  };
-  return h(
-    "form",
-    { class: "launch-form", onsubmit },
-    field("grid", "grid", plan.grid?.join(", ")),
-    Object.entries(plan.scalars).map(([name, value]) => field(`scalar:${name}`, name, value)),
-    h("button", null, "Predict"),
-  );
-}
-
-/** @param {Record<string, string>} typed */
-function overridesOf(typed) {
-  /** @param {string} text @param {string} name */
-  const number = (text, name) => {
-    if (!Number.isFinite(Number(text)))
-      throw new Error(`"${text}" is not a number, so it cannot be ${name}.`);
-    return Number(text);
-  };
-  const scalars = Object.entries(typed)
-    .filter(([name, text]) => name !== "grid" && text)
-    .map(([name, text]) => [name.replace("scalar:", ""), number(text, name.replace("scalar:", ""))]);
-  const grid = typed.grid?.match(/[^\s,x×]+/g)?.map((text) => number(text, "an extent of the grid"));
-  return { grid, scalars: Object.fromEntries(scalars) };
-}
-
 /** @param {KernelPage} page */
 export function trafficSection(page) {
   return section("Coalescing", "for a launch", () => {
     const [form, result] = [h("div"), h("div", { class: "stack tight" })];
-    /** @type {Record<string, string>} */
-    const typed = {};
+    const launch = new LaunchForm();
     const nextSignal = latestOnly();
     async function predict() {
       fill(result, loadingState("Working out the addresses…"));
       try {
-        const plan = await post(`/kernels/${page.kernel.id}/launch-plan`, overridesOf(typed), {
+        const plan = await post(`/kernels/${page.kernel.id}/launch-plan`, launch.overrides(), {
           signal: nextSignal(),
         });
         const { accesses, unknown, basis, programs_evaluated: programs } = plan.traffic;
         const origin = plan.recorded_launch === null ? "proposed" : "from a recorded launch";
         const sample =
           basis === "sampled" ? ` Counts are scaled up from a sample of ${plural(programs, "program")}.` : "";
-        if (basis !== "unknown") fill(form, launchForm(plan, typed, predict));
+        if (basis !== "unknown") fill(form, launch.draw(plan, "Predict", predict));
         fill(
           result,
           note(basis !== "unknown" && `Grey values are ${origin}; type your own.${sample}`),

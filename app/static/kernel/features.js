@@ -3,6 +3,7 @@
 /** @type {(() => Promise<import("./feature-host.js").Feature>)[]} */
 export const FEATURES = [
   () => import("../findings/feature.js"),
+  () => import("../verdicts/feature.js"),
   () => import("../layouts/feature.js"),
   () => import("../compiling/feature.js"),
   () => import("../compiling/exact.js"),

@@ -2,7 +2,7 @@
 
 /** @import { Timing } from "../lib/schema.js" */
 
-import { h } from "../lib/dom.js";
+import { h, svg } from "../lib/dom.js";
 
 const [WIDTH, HEIGHT] = [1000, 100];
 
@@ -11,14 +11,6 @@ export function formatTime(microseconds) {
   const [scale, unit] = microseconds >= 1e6 ? [1e6, "s"] : microseconds >= 1e3 ? [1e3, "ms"] : [1, "µs"];
   const value = microseconds / scale;
   return `${value.toFixed(value >= 100 ? 1 : 2)} ${unit}`;
-}
-
-/** @param {string} tag @param {Record<string, string>} attributes @param {Element[]} [children] */
-function svg(tag, attributes, children = []) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children);
-  return element;
 }
 
 /** @param {{label: string, timing: Timing}[]} series */

@@ -1,0 +1,55 @@
+"""The verdicts of `tritonscope inspect`, for the launch that its flags give."""
+
+from collections.abc import Sequence
+
+from app.analysis.findings import plan_findings
+from app.analysis.report import Report, linked_finding
+from app.cli import run_flags
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.core.settings import Settings
+from app.launches import kernel_arguments, launch_plan, plannable_stage
+from app.verdicts import Verdict, VerdictRequest, verdict, verdict_of_build
+
+_MOST_COMPILED = 10  # kernels, each of which takes seconds
+
+
+class Judge:
+    def __init__(
+        self,
+        kernels: Sequence[Kernel],
+        settings: Settings,
+        gpu: str | None,
+        grid: str | None,
+        scalars: Sequence[str],
+    ) -> None:
+        given = run_flags.options_from_flags(
+            scalars, [], [], [], [], grid=run_flags.parse_grid("--grid", grid)
+        )
+        self._request = VerdictRequest(gpu=gpu, grid=given.grid, scalars=given.scalars)
+        self._settings, self._count = settings, len(kernels)
+        if (
+            given.scalars
+            and self._count > 1
+            and (unused := given.scalars.keys() - set().union(*map(_names, kernels)))
+        ):
+            raise BadInputError(f"None of these kernels has an argument {min(unused)!r}.")
+
+    def __call__(self, kernel: Kernel, report: Report) -> tuple[Verdict, Report]:
+        """The report gets the launch's findings. Of several kernels, each takes the arguments that it has."""
+        request = self._request
+        if request.scalars and self._count > 1:
+            own = {name: each for name, each in request.scalars.items() if name in _names(kernel)}
+            request = request.model_copy(update={"scalars": own})
+        if self._count <= _MOST_COMPILED:
+            found = verdict_of_build(kernel, request, self._settings, with_findings=True)
+        else:
+            found = verdict(kernel, request, with_findings=True)
+        is_real = found.grid and "grid" not in found.guessed
+        faults = plan_findings(kernel, launch_plan(kernel, request)) if is_real else ()
+        ranked = (*(linked_finding(kernel, each) for each in faults), *(found.findings or report.findings))
+        return found, report.model_copy(update={"findings": ranked})
+
+
+def _names(kernel: Kernel) -> set[str]:
+    return {each.name for each in kernel_arguments(kernel)} if plannable_stage(kernel) else set()

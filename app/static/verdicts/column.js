@@ -1,0 +1,26 @@
+/** The upload table's column of verdicts. */
+
+/** @import { FilledColumn } from "../findings/table.js" */
+/** @import { Gist } from "../lib/schema.js" */
+
+import { h } from "../lib/dom.js";
+
+/** @type {FilledColumn<Gist>} */
+export const VERDICT = {
+  id: "verdict",
+  title: "Verdict",
+  help: "What limits the kernel, estimated. With ~, for guessed sizes. Sorting goes by the share of time to gain",
+  width: 124,
+  order: 38,
+  value: ({ cause }) => cause,
+  rank: (gist) => -gist.lost_share,
+  text: ({ cause, guessed }) => (guessed.length && cause !== "unknown" ? `${cause} ~` : cause),
+  cell(text, { is_flaw: isFlaw, message, gpu, guessed }) {
+    const basis = `Estimated${gpu ? ` for ${gpu}` : ""}${guessed.length ? ", with guessed sizes" : ""}.`;
+    return h(
+      "span",
+      { class: `truncate ${isFlaw ? "warning" : "muted"}`, title: `${message}\n${basis}` },
+      text,
+    );
+  },
+};

@@ -1,0 +1,246 @@
+"""From a kernel and a request to a verdict."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from app.analysis.dots import dots
+from app.analysis.findings import Finding, findings
+from app.analysis.ir import gpu_ir, is_unfinished
+from app.analysis.machine_code import damage
+from app.analysis.report import LinkedFinding, linked_finding
+from app.analysis.resources import resources
+from app.core.agreement import disagreements
+from app.core.budget import OverBudgetError, one_analysis
+from app.core.errors import UnavailableError
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
+from app.launches import plannable_stage
+from app.launches.from_ir import IrPlanner, Sketch
+from app.launches.plan import short_grid
+from app.linking.places import Place, place_at
+from app.verdicts import setting
+from app.verdicts.causes import Diagnosis, certain, diagnose
+from app.verdicts.demands import FLAWS, Flaw
+from app.verdicts.machine import LAUNCH_S, PIPES
+from app.verdicts.records import Roofline, Saving, UnitLoad, Verdict, VerdictRequest, Waves
+from app.verdicts.wording import UNIT_NAMES, sentence
+from app.verdicts.work import Work
+from parsers.gpus import GPUS, Gpu
+
+_MOST_PLACES, _MINOR_PLACE = 4, 0.2
+_NOTICEABLE, _UNMISTAKABLE = 0.02, 0.4  # of the time
+# What mending a finding does to the demands of its ops. One that is not here has no price.
+_MENDS: dict[str, Flaw] = {
+    **{flaw: flaw for flaw in FLAWS},
+    "pipelining": "not-pipelined",
+    "tensor-cores": "no-tensor-cores",
+    "contended-atomics": "atomics",
+    "ptxas-warning": "wgmma-serialized",
+}
+
+
+def verdict(kernel: Kernel, request: VerdictRequest | None = None, *, with_findings: bool = False) -> Verdict:
+    """Raises BadInputError for a GPU or an argument that does not exist. All else is the cause "unknown"."""
+    return trial(kernel, kernel, request or VerdictRequest(), with_findings)[0]
+
+
+def trial(
+    kernel: Kernel, launched: Kernel, request: VerdictRequest, with_findings: bool
+) -> tuple[Verdict, bool]:
+    """And whether it stayed in the budget. `launched` has the arguments' names and recorded launches."""
+    gpu = setting.chosen_gpu(request.gpu, kernel.target)
+    known: dict[str, Any] = {"gpu": gpu and gpu.name, "gpus": tuple(each.name for each in GPUS)}
+    try:
+        stage = plannable_stage(launched)
+        if stage is None or stage == "ptx":
+            raise UnavailableError(
+                "A verdict needs the kernel's TTIR or TTGIR, to count how often its code runs."
+            )
+        with one_analysis():
+            sketch = IrPlanner(launched, stage, request).sketch()
+        known |= _launch_fields(sketch)
+        if gpu is None:
+            raise UnavailableError(
+                f"No model of a {kernel.target.name} GPU is in the table. Name another GPU."
+            )
+        _check_build(kernel, gpu)
+        with one_analysis():
+            return _judged(kernel, gpu, sketch, known, with_findings), True
+    except (UnavailableError, OverBudgetError) as error:
+        return Verdict(message=str(error), **known), not isinstance(error, OverBudgetError)
+
+
+def _check_build(kernel: Kernel, gpu: Gpu) -> None:
+    if gpu_ir(kernel) is None or is_unfinished(kernel):
+        raise UnavailableError(
+            "A verdict needs finished TTGIR, which the kernel lacks. Compile it to get one."
+        )
+    if not setting.can_run(kernel.target, gpu):
+        raise UnavailableError(
+            f"This build for {kernel.target.name} cannot run on {gpu.name}. Compile it for {gpu.target}."
+        )
+    if flaw := damage(kernel, "ttgir") or next(iter(disagreements(kernel)), None):
+        raise UnavailableError(flaw)
+
+
+def _launch_fields(sketch: Sketch) -> dict[str, Any]:
+    scalars = {sketch.arguments[at].name: value for at, value in sorted(sketch.launch.scalars.items())}
+    return {
+        "grid": short_grid(sketch.launch.grid),
+        "scalars": scalars,
+        "guessed": setting.guessed_names(sketch),
+    }
+
+
+def _judged(kernel: Kernel, gpu: Gpu, sketch: Sketch, known: dict[str, Any], with_findings: bool) -> Verdict:
+    used, launch = resources(kernel), setting.concrete(sketch.launch)
+    work = Work(kernel, launch, setting.machine_for(kernel, used, gpu, sketch), used)
+    machine, diagnosis = work.machine, diagnose(work.machine, certain(work.demands))
+    known |= {
+        "assumptions": tuple(setting.assumptions(kernel, used, gpu, sketch)),
+        "floor_us": _microseconds(work.floor()) or None,
+        "waves": Waves(
+            blocks=machine.blocks,
+            blocks_per_sm=machine.blocks_per_sm,
+            sms=gpu.sms,
+            waves=round(machine.blocks / machine.slots, 3),
+        ),
+    }
+    if doubt := _doubt(work, diagnosis):
+        return Verdict(message=doubt, **known)
+    places = _places(kernel, diagnosis)
+    savings = sorted(diagnosis.savings.items(), key=lambda each: -each[1])
+    return Verdict(
+        cause=diagnosis.cause,
+        is_flaw=diagnosis.cause in FLAWS,
+        message=sentence(work, diagnosis, places),
+        frames=tuple(each.source for each in places if each.source),
+        places=tuple(places),
+        estimated_us=_microseconds(diagnosis.seconds),
+        units=tuple(sorted(_units(work), key=lambda each: -each.busy_us)),
+        roofline=_roofline(work),
+        savings=tuple(
+            Saving(cause=flaw, saved_us=_microseconds(saved))
+            for flaw, saved in savings
+            if saved > _NOTICEABLE * diagnosis.seconds
+        ),
+        findings=_ranked(work, diagnosis) if with_findings else (),
+        **known,
+    )
+
+
+def _doubt(work: Work, diagnosis: Diagnosis) -> str | None:
+    """An answer stands only if it is the same whether or not all that is in doubt happens."""
+    if not any(each.runs.most for each in work.memory.streams.values()):
+        return "With these sizes no program touches memory. Give the sizes of a real launch."
+    if diagnosis.cause == "unknown" and diagnosis.seconds < 2 * LAUNCH_S:
+        return "With the sizes that were guessed it has almost no work. Give the sizes of a real launch."
+    saved = max(diagnosis.savings.values()) if diagnosis.cause in FLAWS else 0
+    if work.gaps and saved < _UNMISTAKABLE * diagnosis.seconds:
+        return f"No flaw shows in what could be counted, but the limit is unknown. {work.gaps[0]}"
+    if any(each.doubtful for each in work.demands):
+        worst = diagnose(work.machine, work.demands)
+        if worst.cause != diagnosis.cause:
+            reasons = [each.unknown for each in work.memory.streams.values() if each.unknown]
+            why = (
+                f"an address {reasons[0]}"
+                if reasons
+                else f"what runs {next(iter(work.census.doubts), 'depends on data')}"
+            )
+            return (
+                f"The limit is unknown, since {why}. It could be {diagnosis.cause} or {worst.cause}.".replace(
+                    "unknown or ", ""
+                ).replace(" or unknown", "")
+            )
+    return None
+
+
+def _places(kernel: Kernel, diagnosis: Diagnosis) -> list[Place]:
+    """The Python lines that account for most, in the order written."""
+    if diagnosis.cause in ("unknown", "launch-overhead"):
+        return []
+    if diagnosis.cause == "spills":  # the values that fill the registers, and not where they are reloaded
+        blamed = [place for each in findings(kernel) if each.rule == "spills" for place in each.places]
+        if blamed:
+            return list({str(each): each for each in blamed}.values())[:_MOST_PLACES]
+    if diagnosis.cause == "no-tensor-cores":
+        plain = (each.place for each in dots(kernel).items if each.tensor_cores is False)
+        return list({str(each): each for each in plain}.values())[:_MOST_PLACES]
+    lines: dict[tuple[Stage, int], float] = defaultdict(float)
+    for demand, seconds in diagnosis.blame:
+        if demand.line:
+            lines[demand.line] += seconds
+    shares: dict[str, tuple[Place, float]] = {}
+    for (stage, line), seconds in sorted(lines.items(), key=lambda each: -each[1])[:40]:
+        place = place_at(kernel, stage, line)
+        if place.source.line if place.source else stage == "ttgir" or not shares:
+            first, before = shares.get(str(place), (place, 0))
+            shares[str(place)] = first, before + seconds
+    ranked = sorted(shares.values(), key=lambda each: -each[1])[:_MOST_PLACES]
+    major = (place for place, seconds in ranked if seconds >= _MINOR_PLACE * ranked[0][1])
+    return sorted(
+        major, key=lambda each: (each.source.file, each.source.line) if each.source else ("", each.line)
+    )
+
+
+def _units(work: Work) -> Iterator[UnitLoad]:
+    busy = work.machine.busy(certain(work.demands))
+    measures = {"dram": "bytes", "l2": "bytes", "tensor": "flops", "atomic": "turns"} | dict.fromkeys(
+        PIPES, "instructions"
+    )
+    for unit, name in UNIT_NAMES.items():
+        if busy.get(unit):
+            measure: Any = measures.get(unit, "wavefronts")
+            yield UnitLoad(
+                name=name, amount=round(work.amount(unit)), measure=measure, busy_us=_microseconds(busy[unit])
+            )
+
+
+def _roofline(work: Work) -> Roofline:
+    flops, seconds = work.arithmetic()
+    gpu = work.machine.gpu
+    return Roofline(
+        flops=round(flops),
+        needed_bytes=round(work.memory.needed_bytes),
+        dram_bytes=round(work.amount("dram")),
+        peak_flops_per_s=round(flops / seconds if seconds else gpu.peak_flops("f32")),
+        peak_bytes_per_s=gpu.dram_bytes_per_s,
+    )
+
+
+def _ranked(work: Work, diagnosis: Diagnosis) -> tuple[LinkedFinding, ...]:
+    def rank(each: Finding) -> tuple[object, ...]:
+        is_costly = (each.saved_us or 0) > _NOTICEABLE * diagnosis.seconds * 1e6
+        return (
+            each.severity != "error",
+            not is_costly,
+            -(each.saved_us or 0) * is_costly,
+            each.severity == "info",
+        )
+
+    priced = (
+        each.model_copy(update={"saved_us": _saved_us(work, diagnosis, each)})
+        for each in findings(work.kernel)
+    )
+    return tuple(linked_finding(work.kernel, each) for each in sorted(priced, key=rank))
+
+
+def _saved_us(work: Work, diagnosis: Diagnosis, finding: Finding) -> float | None:
+    flaw, demands = _MENDS.get(finding.rule), certain(work.demands)
+    lines = {each.line for each in finding.places if each.stage == "ttgir"}
+    own = [bool(each.op and each.op.line in lines) for each in demands]
+    if finding.rule == "layout-conversions":
+        rest: Sequence[Any] = [each for each, is_own in zip(demands, own, strict=True) if not is_own]
+        return _microseconds(diagnosis.seconds - work.machine.seconds(rest))
+    if flaw is None:
+        return None
+    if sum(each.rule == finding.rule for each in findings(work.kernel)) == 1 or not lines:
+        return _microseconds(diagnosis.savings.get(flaw, 0))
+    others = [each if is_own else replace(each, waste={}) for each, is_own in zip(demands, own, strict=True)]
+    return _microseconds(diagnosis.seconds - work.machine.seconds(others, [flaw]))
+
+
+def _microseconds(seconds: float) -> float:
+    return float(f"{seconds * 1e6:.3g}")

@@ -1,0 +1,220 @@
+"""All that a launch asks of a GPU, and the least that any build of the same work would."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from app.analysis.bank_conflicts import shared_accesses
+from app.analysis.ir import ops_of
+from app.analysis.machine_code import assembly_stage, damage
+from app.analysis.overlap import passes_ahead
+from app.analysis.resources import Resources
+from app.analysis.spills import spill_sites
+from app.analysis.traffic import evaluator
+from app.core.kernel import Kernel
+from app.evaluation.addresses import Launch
+from app.layouts.banks import LINE_BYTES
+from app.verdicts.census import Census, Runs
+from app.verdicts.demands import Demand, Unit, excess, missed
+from app.verdicts.frequencies import Frequencies
+from app.verdicts.instructions import instruction_demands
+from app.verdicts.machine import BLOCK_START_S, L1_HIT_S, L2_HIT_S, PORT_BYTES_PER_CLOCK, Machine
+from app.verdicts.memory import Memory, Stream
+from app.verdicts.products import Products
+from parsers.mlir import Op, Value
+from parsers.mlir.regions import enclosing_loop, reachable
+
+_AMPLE_BYTES = 32  # that a thread has in flight
+_RELOADS_IN_FLIGHT = 8
+_FLOPS = {"fadd": 1, "fsub": 1, "fmul": 1, "fma": 2}
+
+
+class Work:
+    def __init__(self, kernel: Kernel, launch: Launch, machine: Machine, used: Resources) -> None:
+        self.kernel, self._used = kernel, used
+        self.census = Census(evaluator(kernel), launch, machine.wave)
+        self.machine = machine = replace(machine, skew=self.census.skew)
+        self.memory = Memory(kernel, self.census, machine)
+        self.products = Products(kernel, self.census, self.memory, machine)
+        self.gaps: list[str] = []  # what could not be counted, and may be the limit
+        parts = (
+            self.memory.demands(),
+            self._instructions(),
+            self._shared_memory(),
+            self._spills(),
+            self._waits(),
+            self.products.demands(),
+        )
+        self.demands = [self.products.blamed(each) for part in parts for each in part if each.amount > 0]
+
+    def _instructions(self) -> Iterator[Demand]:
+        kernel = self.kernel
+        if (stage := assembly_stage(kernel)) is None:
+            self.gaps.append("The kernel has no assembly in which to count its instructions.")
+            return
+        listing = kernel.listing(stage)
+        warps = kernel.manifest.num_warps if not self.machine.specialized else None
+        frequencies = Frequencies(kernel, listing, self.census, warps or self.machine.warps)
+        if flaw := damage(kernel, stage):
+            self.gaps.append(flaw)
+        elif not frequencies.is_sure:
+            self.gaps.append(
+                f"The loops of the {stage.upper()} could not be matched with those of the TTGIR."
+            )
+        yield from instruction_demands(listing, frequencies)
+
+    def _shared_memory(self) -> Iterator[Demand]:
+        """On AMD, whose banks are not modelled, the instructions stand for it."""
+        for each in shared_accesses(self.kernel) if not self.kernel.target.is_amd else ():
+            runs, values = self.census.runs.get(each.op, Runs()), (*each.op.operands, *each.op.results)
+            size = max(value.type.size * (value.type.scalar.bits or 8) for value in values) / 8
+            wavefronts = each.wavefronts or size / LINE_BYTES
+            conflicts = excess(each.ways or 1, 1)
+            yield Demand(
+                "shared", wavefronts * runs.most, each.op, {"bank-conflicts": conflicts}, None, runs.doubtful
+            )
+
+    def _spills(self) -> Iterator[Demand]:
+        """Stores go through to L2. Reloads do if the stacks of an SM's threads do not fit in its L1."""
+        machine, found = self.machine, spill_sites(self.kernel)
+        if found.unknown and assembly_stage(self.kernel):
+            self.gaps.append(found.unknown)
+        threads = machine.warps * machine.gpu.target.warp_size
+        stack = (self._used.stack_bytes or 0) * threads
+        past_l1 = float(missed(stack * machine.resident, machine.l1_bytes / 2))
+        past_l2 = float(missed(stack * machine.wave, machine.l2_bytes))
+        loops = sorted(ops_of(self.kernel, "loop"), key=self.census.passes, reverse=True)
+        for site in found.items:
+            line = site.place.source and site.place.source.line
+            holding = (
+                loop for loop in loops if any(at.line == line for op in loop.walk() for at in op.stack)
+            )
+            loop = next(holding, loops[0]) if site.in_loop and loops else None
+            runs, doubtful = self.census.passes(loop) if loop else Runs(machine.blocks)
+            stored, loaded = site.store_bytes * threads, site.load_bytes * threads
+            amounts = (
+                Demand("issue", (site.stores + site.loads) * machine.warps),
+                Demand("l1", (stored + loaded) / LINE_BYTES),
+                Demand("l2", stored + loaded * past_l1),
+                Demand("dram", (stored + loaded) * past_l2),
+                Demand("wait", site.loads / _RELOADS_IN_FLIGHT * max(L1_HIT_S, L2_HIT_S * past_l1)),
+            )
+            at = site.place.stage, site.place.line
+            yield from (
+                Demand(each.unit, each.amount * runs, None, {"spills": 1}, at, doubtful) for each in amounts
+            )
+
+    def _waits(self) -> Iterator[Demand]:
+        """Loads that are issued together arrive together."""
+        machine, ahead = self.machine, passes_ahead(self.kernel)
+        small = excess(min(8, machine.blocks / machine.slots, _AMPLE_BYTES / self._most_in_flight()), 1)
+        yield Demand("wait", BLOCK_START_S * machine.blocks, None, {"small-tile": small})
+        yield Demand("dispatch", machine.blocks / machine.gpu.clock_hz, None, {"small-tile": small})
+        leads: dict[Op | None, list[Demand]] = defaultdict(list)
+        for site, stream in self.memory.streams.items():
+            if passes := ahead.get(site.op):
+                lead = Demand(
+                    "lead",
+                    stream.latency / passes * stream.runs.most,
+                    site.op,
+                    {},
+                    None,
+                    stream.runs.doubtful,
+                )
+                leads[enclosing_loop(site.op)].append(lead)
+        yield from (max(each, key=lambda lead: lead.amount) for each in leads.values())
+        for trip in self._round_trips():
+            slowest = max(trip, key=lambda each: each.latency * each.runs.most)
+            op, runs = slowest.site.op, slowest.runs
+            wait = Demand("wait", slowest.latency * runs.most, op, {}, None, runs.doubtful)
+            waits = [wait] + [self._transfer(each) for each in trip]
+            growth = _AMPLE_BYTES / self._per_thread(trip)
+            for each in waits:
+                if enclosing_loop(op) is None:
+                    yield each.with_waste("small-tile", small if each is wait else 0)
+                elif growth > 2 and not self.products.runs_with(op):
+                    yield each.with_waste("small-tile", excess(min(8, growth), 1) if each is wait else 0)
+                else:
+                    is_unsure = ahead.get(op, 0) is None
+                    each = replace(each, doubtful=1) if is_unsure else each
+                    yield each.with_waste("not-pipelined", 1 if self.products.runs_with(op) else 2 / 3)
+
+    def _transfer(self, stream: Stream) -> Demand:
+        """A block that waits for a tile also waits while it comes through the SM's port and L1."""
+        clocks = max(stream.l2 / PORT_BYTES_PER_CLOCK, stream.wavefronts)
+        waste = excess(clocks, max(stream.bytes / PORT_BYTES_PER_CLOCK, 1))
+        seconds = clocks / self.machine.gpu.clock_hz * stream.runs.most
+        return Demand("wait", seconds, stream.site.op, {"uncoalesced": waste}, None, stream.runs.doubtful)
+
+    def _per_thread(self, streams: list[Stream]) -> float:
+        tiles = sum(math.prod(each.site.shape) * each.site.element_bytes for each in streams)
+        return max(tiles, 1) / (self.machine.warps * self.machine.gpu.target.warp_size)
+
+    def _most_in_flight(self) -> float:
+        return self._per_thread(list(self.memory.streams.values()))
+
+    def _round_trips(self) -> Iterator[list[Stream]]:
+        """A load cannot be issued before a store, a barrier or a dot above it, nor before its address."""
+        flow, ahead = self.census.evaluator.flow, passes_ahead(self.kernel)
+        trips: dict[Op | None, list[Stream]] = defaultdict(list)
+        loaded: dict[Op | None, set[object]] = defaultdict(set)
+        for op in flow.ops:
+            loop, site = enclosing_loop(op), flow.sites.get(op)
+            stream = self.memory.streams.get(site) if site else None
+            is_awaited = op.has("reads") and not (
+                op.has("writes") and not any(each.uses for each in op.results)
+            )
+            ends = op.has("writes", "collective", "dot", "loop", "barrier")
+            if site and stream and is_awaited and op in self.census.steered:
+                ends = ends or not loaded[loop].isdisjoint(
+                    reachable(site.inputs, lambda each: flow.inputs.get(each, ()))
+                )
+            if ends and trips[loop]:
+                loaded[loop].clear()
+                yield trips.pop(loop)
+            if stream and is_awaited and not ahead.get(op):
+                trips[loop].append(stream)
+                loaded[loop].update(op.results)
+        yield from filter(None, trips.values())
+
+    def amount(self, unit: Unit) -> float:
+        if unit == "tensor":
+            return sum(each.flops * each.runs.least for each in self.products.all if each.dot.tensor_cores)
+        total = sum(each.amount * (1 - each.doubtful) for each in self.demands if each.unit == unit)
+        if unit == "atomic":
+            return sum(
+                each.turns * each.runs.least
+                for each in self.memory.streams.values()
+                if each.site.kind == unit
+            )
+        return total
+
+    def arithmetic(self) -> tuple[float, float]:
+        """The floating-point operations of the work, and the least time for them.
+
+        Outside dots, what a broadcast repeats counts once, and none count that LLVM has folded away.
+        """
+        flops: dict[bool, float] = defaultdict(float)
+        for op in ops_of(self.kernel, *_FLOPS):
+            if op.result and op in self.census.runs:
+                each_run = max(map(_distinct_elements, op.operands), default=0) * _FLOPS[op.row.work]
+                flops[op.result.type.scalar.bits == 64] += each_run * self.census.runs[op].least
+        gpu, seconds = self.machine.gpu, self.products.least_seconds()
+        live = max((each.live_share for each in self.memory.streams.values() if each.site.shape), default=1)
+        for is_double, count in flops.items():
+            executed = 2 * gpu.target.warp_size * self.amount("f64" if is_double else "f32")
+            flops[is_double] = live * min(count, executed)
+            lanes = gpu.f64_lanes if is_double else gpu.f32_lanes
+            seconds = max(seconds, flops[is_double] / (2 * lanes * gpu.clocks_per_s))
+        return self.products.flops() + sum(flops.values()), seconds
+
+    def floor(self) -> float:
+        return max(self.memory.needed_bytes / self.machine.gpu.dram_bytes_per_s, self.arithmetic()[1])
+
+
+def _distinct_elements(value: Value) -> int:
+    op = value.producer
+    if op and op.operands and op.has("none"):
+        return _distinct_elements(op.operands[0])
+    return 1 if value.constant is not None else value.type.size
