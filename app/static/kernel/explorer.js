@@ -122,7 +122,7 @@ export class Explorer {
       this.#pin(selection, byUser, symbol);
       this.inspector.sync();
       if (show) this.panes.show(id);
-      this.panes.follow(id);
+      if (show || !this.panes.wide) this.panes.follow(id);
       this.linksDrawn().then(afterPaint).then(written);
     } catch (error) {
       toast(messageOf(error), "error");

@@ -131,7 +131,7 @@ function pageFor({ explorer, header, keys, overview, selectionTab }, signal) {
     addPaneKind: (kind) => lend(explorer.paneKinds, kind.id, kind, () => panes.refreshChoices()),
     showPane(id, options) {
       const pane = panes.show(id, { ...options, push: !state.isMidStep });
-      if (state.get("wide")) panes.activate(pane);
+      if (panes.wide) panes.activate(pane);
       explorer.inspector.shrink();
     },
     shownPanes: () => panes.ids,

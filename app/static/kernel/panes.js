@@ -52,18 +52,24 @@ export class Panes {
     return this.all.find((pane) => pane === this.#active) ?? this.find("ttgir") ?? this.all[0];
   }
 
+  /** The pane that has the whole width, if one has. */
+  get wide() {
+    return this.find(this.explorer.state.get("wide") ?? "");
+  }
+
   /** Sends the keys to a pane. If one pane has the whole width, this one takes it over. @param {Pane | undefined} pane */
   activate(pane) {
     if (!pane) return;
     this.#active = pane;
-    if (this.explorer.state.get("wide")) this.explorer.state.set({ wide: pane.id });
+    if (this.wide) this.explorer.state.set({ wide: pane.id });
     this.#markActive();
   }
 
   /** The keys go where the selection has gone, and so does a focus that is on code. @param {string} id */
   follow(id) {
     const pane = this.find(id);
-    if (pane === this.#active) return;
+    const isInFeature = !this.#active?.text && this.#active?.element.matches(":focus-within");
+    if (pane === this.#active || isInFeature) return;
     if (document.activeElement?.matches(".code-scroll")) pane?.focus();
     else this.activate(pane);
   }
@@ -78,7 +84,7 @@ export class Panes {
   /** Brings the other panes back. True if one had the whole width. */
   narrow() {
     const { state } = this.explorer;
-    const wasWide = this.find(state.get("wide") ?? "") !== undefined;
+    const wasWide = this.wide !== undefined;
     state.set({ wide: null }, { push: wasWide && !state.isMidStep });
     this.#markActive();
     return wasWide;
@@ -226,7 +232,7 @@ export class Panes {
   }
 
   #markActive() {
-    const wide = this.find(this.explorer.state.get("wide") ?? "");
+    const { wide } = this;
     if (wide) this.#active = wide;
     this.element.parentElement?.classList.toggle("has-wide", wide !== undefined);
     for (const pane of this.all) {
