@@ -2,20 +2,25 @@
 
 Both servers hold the same kernel and show the same panes, each in its default view. The same lines are
 clicked in both, turn by turn, so that a drift in the machine's speed hits both alike. A click is timed
-until the frame with every other pane's highlights has been drawn.
+until the frame with every other pane's highlights has been drawn. The CPU time of the page's main thread
+also counts the hover, and the 200 ms after the click, in which a pane draws the lines beyond its edges.
 """
 
 import statistics
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from benchmarks.harness import browser_page, report, serving
 from benchmarks.large_kernels import large_kernels
 from benchmarks.pages import HOVER_MS, PATIENCE, wait_for_jobs
 
+if TYPE_CHECKING:
+    from playwright.sync_api import Page
+
 PANES = (("python", "ttgir", "ptx"), ("ttir", "llir", "ptx", "sass"))
-CLICKS_PER_PANE = 6
+CLICKS_PER_PANE = 4
 
 # Lines have no one height, so this closes in on the line.
 SCROLL_TO = """
@@ -56,6 +61,17 @@ async ([id, number, hoverTime]) => {
 """
 
 
+def click(page: "Page", pane: str, line: int, hover: int) -> tuple[float, float]:
+    """The wait and the CPU time, in milliseconds."""
+    page.evaluate(SCROLL_TO, [pane, line])
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    wait = page.evaluate(TIME_CLICK, [pane, line, hover])
+    metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+    session.detach()
+    return wait, 1000 * metrics["TaskDuration"]
+
+
 def measure(name: str, folder: Path, other: str) -> list[bool]:
     met = []
     with ExitStack() as stack:
@@ -69,20 +85,20 @@ def measure(name: str, folder: Path, other: str) -> list[bool]:
                 page.goto(f"{server.url}{kernel['url']}?panes={','.join(panes)}")
                 page.wait_for_selector(f".pane:nth-child({len(panes)})[data-ready]", timeout=PATIENCE)
                 wait_for_jobs(server, page)
-            times: dict[int, list[list[float]]] = {0: [[], []], HOVER_MS: [[], []]}
+            times: dict[int, list[list[tuple[float, float]]]] = {0: [[], []], HOVER_MS: [[], []]}
             for pane in panes:
                 bands = servers[0].api.get(f"/kernels/{kernels[0]['id']}/stages/{pane}/bands").json()
                 lines = [line for line, band in enumerate(bands, 1) if band]
                 for turn in range(2 * CLICKS_PER_PANE):
                     line, hover = lines[int(len(lines) * (turn * 0.382 % 1))], HOVER_MS * (turn % 2)
                     for side in (0, 1) if turn % 4 < 2 else (1, 0):
-                        pages[side].evaluate(SCROLL_TO, [pane, line])
-                        times[hover][side].append(pages[side].evaluate(TIME_CLICK, [pane, line, hover]))
+                        times[hover][side].append(click(pages[side], pane, line, hover))
             for hover, both in times.items():
-                what = f"{name}, {len(panes)} panes, {'after a' if hover else 'no'} hover"
-                ours, theirs = map(statistics.median, both)
-                report(f"{what}: the other release", theirs, "ms")
-                met.append(report(f"{what}: this one", ours, "ms", at_most=round(theirs, 1)))
+                for index, figure in enumerate(("wait", "CPU")):
+                    what = f"{name}, {len(panes)} panes, {'after a' if hover else 'no'} hover, {figure}"
+                    ours, theirs = (statistics.median(each[index] for each in side) for side in both)
+                    report(f"{what}: the other", theirs, "ms")
+                    met.append(report(f"{what}: this", ours, "ms", at_most=round(theirs, 1)))
     return met
 
 

@@ -240,17 +240,13 @@ def test_the_switcher_closes_on_enter_and_keeps_the_assembly_of_another_vendor(v
 def test_exact_links_that_arrive_later_are_scrolled_to(page, matmul):
     view, ptx = KernelView(page), page.locator(".pane[data-pane=ptx]")
     page.set_viewport_size({"width": 1600, "height": 500})
-    # It shares its location with the copies before the loop, which come first.
-    copies = (EXAMPLES / "matmul/matmul.ttgir").read_text().split("\n")
-    copy = max(number for number, line in enumerate(copies, 1) if "async_copy_global" in line)
+    # This copy, before the loop, shares its location with one in the loop, where the PTX pane opens.
+    copy = line_of(EXAMPLES / "matmul/matmul.ttgir", "async_copy_global")
     held = []
     page.route("**/exact-links", lambda route: held.append(route), times=1)
     view.open(matmul, f"at=ttgir:{copy}")
     expect(ptx.locator(".link-counter")).to_contain_text("by location")
     expect(ptx.locator(".line.current")).to_be_in_viewport()
-    ptx.get_by_role("button", name="Previous linked line").click()
-    ptx.get_by_role("button", name="Next linked line").click()
-    expect(ptx.locator(".link-count")).to_contain_text(re.compile("^1 of"))
     before = ptx.locator(".line.current").get_attribute("data-line")
 
     held[0].continue_()

@@ -109,7 +109,7 @@ def test_a_lone_pane_takes_all_the_room(view, vector_add):
 def test_the_missing_file_is_found_among_several_and_in_a_folder(view, store_kernel, tmp_path):
     page = view.open(store_kernel(TTGIR)).page
     alert = view.pane("python").get_by_role("alert")
-    wrong = [EXAMPLES / "kernels/matmul.py", EXAMPLES / "kernels/transpose.py"]
+    wrong = [EXAMPLES / "kernels/matmul.py", EXAMPLES / "kernels/softmax.py"]
     (renamed := tmp_path / "renamed.py").write_text((EXAMPLES / "kernels/vector_add.py").read_text())
 
     drop(page, wrong[:1], x=200, y=500)

@@ -100,7 +100,7 @@ def test_scrolling_up_through_unmeasured_lines_moves_the_text_by_just_as_much(vi
 
 
 @pytest.mark.parametrize(
-    ("folder", "source", "starts"),
+    ("dump", "source", "starts"),
     [
         (
             EXAMPLES / "matmul",
@@ -116,8 +116,8 @@ def test_scrolling_up_through_unmeasured_lines_moves_the_text_by_just_as_much(vi
         (FIXTURES / "dumps/3.9-gfx942-add", [], {"amdgcn": "s_load_dword"}),
     ],
 )
-def test_each_stage_opens_on_its_loop_or_first_statement(client, store_kernel, folder, source, starts):
-    kernel = store_kernel(folder, *source)
+def test_each_stage_opens_on_its_loop_or_first_statement(client, store_kernel, dump, source, starts):
+    kernel = store_kernel(dump, *source)
 
     for stage, wanted in starts.items():
         route = f"/api/v1/kernels/{kernel}/stages/{stage}"
