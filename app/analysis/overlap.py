@@ -236,7 +236,7 @@ class _Timeline:
 
     @staticmethod
     def _only_sums(dot: Op, value: Value) -> bool:
-        return dot.operand("c") in reachable([value], lambda each: each.receivers)
+        return any(each is dot.operand("c") for each in reachable([value], lambda each: each.receivers))
 
     def _written(self, now: Moment) -> Slot | None:
         buffer = now.op.operand("buffer") if now.op.has("local_store", "reads") else None

@@ -67,10 +67,10 @@ def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:
     is_innermost = not any(op.has("loop") for op in body)  # or else its copies start an inner loop's pipeline
     for op in body:
         flight = flown.get(op)
-        if flight is None or flight.overlaps is not False or flight.dot is None:
+        access = accesses_by_op(kernel).get(op)  # which a damaged load lacks
+        if flight is None or access is None or flight.overlaps is not False or flight.dot is None:
             continue
         if enclosing_loop(flight.dot) is loop and (is_innermost or not op.has("asynchronous")):
-            access = accesses_by_op(kernel)[op]
             cause, reason, advice = _cause(kernel, loop, op, access)
             yield StalledLoad(
                 place=access.place,

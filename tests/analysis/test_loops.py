@@ -78,6 +78,11 @@ def test_a_stall_of_no_known_cause_is_still_a_warning(analysis):
     assert (finding["severity"], finding["advice"]) == ("warning", None)
 
 
+def test_a_load_that_lost_its_pointer_leaves_the_others_analysed(analysis):
+    report = analysis("asserting", keep="ttgir json", edit={"ttgir": ("tt.load %x_22", "tt.load")})
+    assert only(report, "pipelining")["subject"] == "b"
+
+
 def test_a_prefetch_leaves_the_overlap_unknown(analysis):
     report = analysis("asserting", keep="ttgir json", edit={"ttgir": ("tt.assert", "ttig.prefetch")})
     assert (report["loops"]["items"][0]["overlap"], report["loops"]["items"][0]["stalled"]) == ("unknown", [])

@@ -24,6 +24,6 @@ def loop_lines(loops: Sequence[Loop]) -> Iterator[tuple[int, str]]:
 
 
 def _step(step: Step) -> str:
-    wait = step.waited_at and f"waited for at {step.waited_at.stage}:{step.waited_at.line}"
+    wait = f"waited for at {step.waited_at.stage}:{step.waited_at.line}" if step.waited_at else ""
     details = ", ".join(filter(None, [step.detail, wait, "in a branch" * step.conditional]))
     return f"{step.place.stage}:{step.place.line} {step.title}" + f": {details}" * bool(details)
