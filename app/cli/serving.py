@@ -28,7 +28,7 @@ from app.web.pages.exploring import warm_up
 from app.web.server import address_of, http_server, listen
 
 _WARNINGS_SHOWN = 5
-_GRACE_SECONDS, _STOP_SECONDS = 0.7, 1.6
+_GRACE_SECONDS, _STOP_SECONDS = 0.5, 1.0
 
 
 def run_server(
@@ -78,13 +78,18 @@ def _serve_until_signal(server: uvicorn.Server, listener: socket.socket) -> None
         signal.signal(number, stop)
     serving.start()
     while serving.is_alive() and not server.should_exit:
-        serving.join(0.1)
-    # Nothing is lost by leaving at any point: the store survives a kill, and the next start fails its jobs.
-    deadline = threading.Timer(_STOP_SECONDS, os._exit, [0])
+        serving.join(0.05)
+    deadline = threading.Timer(_STOP_SECONDS, _leave_at_once)
     deadline.daemon = True
     deadline.start()
     serving.join(_GRACE_SECONDS)
     POOL.close()
+
+
+def _leave_at_once() -> None:
+    """Nothing is lost: the store survives a kill, and the next start fails the jobs that were in hand."""
+    POOL.close()
+    os._exit(0)
 
 
 def _favour_short_requests() -> None:

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 
 from app.core.errors import BadInputError
+from app.core.progress import CancelledError
 
 BASE_STEPS, STEPS_PER_OP, MOST_STEPS = 50_000, 800, 1_000_000  # so a small text cannot cost much
 NUMBERS_PER_STEP = 8192  # a step is one op, or one pass over this many numbers, which takes about as long
 MOST_BYTES = 256 << 20
 _LARGEST_ARRAY = MOST_BYTES // 8 // 8  # numbers: working on an array takes several of its size
+# Set once nobody waits for the answer any more.
+ABANDONED: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 class OverBudgetError(BadInputError):
@@ -22,6 +26,7 @@ class OverBudgetError(BadInputError):
 class Budget:
     steps: float = 0
     limit: int = BASE_STEPS
+    abandoned: Event | None = field(default_factory=ABANDONED.get)
 
     def allow_for(self, ops: int) -> None:
         self.limit = max(self.limit, min(BASE_STEPS + STEPS_PER_OP * ops, MOST_STEPS))
@@ -29,6 +34,8 @@ class Budget:
     def spend(self, steps: float = 0, numbers: int = 0) -> None:
         self.steps += steps + numbers / NUMBERS_PER_STEP
         self.foresee(0)
+        if self.abandoned and self.abandoned.is_set():
+            raise CancelledError
 
     def foresee(self, steps: float) -> None:
         """Gives up at once on work that is bound to pass the limit."""

@@ -15,6 +15,10 @@ from app.core.errors import UnavailableError
 
 T = TypeVar("T")
 _IDLE_SECONDS = 60
+_CHILD_VARIABLES = {
+    "PYTHONSAFEPATH": "1",  # no imports from the working directory, which may hold anybody's code
+    "PYTHONWARNINGS": "ignore:resource_tracker",  # it clears up after a hasty exit, and need not say so
+}
 _STOPPING = "The server is stopping. Try again when it is back."
 # Three at least, so that background analysis never makes an upload wait.
 _WIDTH = max(3, min(os.cpu_count() or 1, 8))
@@ -45,7 +49,7 @@ class ProcessPool:
             self._leave()
 
     def _submit(self, function: Callable[..., T], arguments: tuple[object, ...]) -> Future[T]:
-        with self._lock, _safe_import_path():
+        with self._lock, _child_variables():
             if self._closed:
                 raise UnavailableError(_STOPPING)
             if self._executor:
@@ -90,15 +94,14 @@ def _new_executor() -> ProcessPoolExecutor:
 
 
 @contextmanager
-def _safe_import_path() -> Iterator[None]:
-    """Children started meanwhile do not import from the working directory, which may hold anybody's code."""
-    was_set = "PYTHONSAFEPATH" in os.environ
-    os.environ.setdefault("PYTHONSAFEPATH", "1")
+def _child_variables() -> Iterator[None]:
+    added = {name: value for name, value in _CHILD_VARIABLES.items() if name not in os.environ}
+    os.environ.update(added)
     try:
         yield
     finally:
-        if not was_set:
-            del os.environ["PYTHONSAFEPATH"]
+        for name in added:
+            del os.environ[name]
 
 
 @contextmanager

@@ -1,11 +1,16 @@
 """What routes ask for in their signatures."""
 
+import asyncio
+import threading
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 
-from app.core.errors import ForbiddenError
+from app.core.budget import ABANDONED
+from app.core.errors import ForbiddenError, UserError
 from app.core.kernel import Kernel
+from app.core.progress import CancelledError
 from app.services.workspace import Workspace
 from app.storage.tokens import Scope
 
@@ -49,3 +54,25 @@ def _kernel(kernel_id: str, workspace: WorkspaceDep) -> Kernel:
 KernelDep = Annotated[Kernel, Depends(_kernel)]
 Limit = Annotated[int, Query(ge=1, le=1000, description="Items in a page")]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before")]
+
+
+async def _end_with_client(request: Request) -> AsyncIterator[None]:
+    left = threading.Event()
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        left.set()
+
+    watching, token = asyncio.create_task(watch()), ABANDONED.set(left)
+    try:
+        yield
+    except CancelledError:
+        raise UserError("The client left before the answer.") from None
+    finally:
+        ABANDONED.reset(token)
+        watching.cancel()
+
+
+# For a route that evaluates a kernel, and whose body FastAPI has read.
+ENDS_WITH_CLIENT = Depends(_end_with_client)

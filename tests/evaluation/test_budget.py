@@ -1,5 +1,7 @@
 """Past its budget, an analysis says that it does not know. Within it, the answer is whole."""
 
+import asyncio
+
 import numpy as np
 import pytest
 
@@ -82,3 +84,20 @@ def test_the_count_does_not_depend_on_what_was_remembered():
             assert len(list(evaluator.accesses(Launch((1, 1, 1)), np.zeros((1, 3))))) == 20
         spent.append(budget.steps)
     assert spent[0] == spent[1] > 40
+
+
+def test_a_plan_is_given_up_when_its_client_has_left(api):
+    kernel = api.kernel(unrolled_strided(320))
+    arriving, sent = iter([{"type": "http.request"}]), []
+
+    async def receive():
+        return next(arriving, {"type": "http.disconnect"})
+
+    async def send(message):
+        sent.append(message)
+
+    request = {"type": "http", "method": "POST", "path": f"/api/v1/kernels/{kernel}/launch-plan"}
+    request |= {"scheme": "http", "query_string": b"", "headers": [(b"host", b"localhost")]}
+    asyncio.run(api.client.app(request, receive, send))
+    assert b"The client left" in sent[1]["body"]
+    assert api.plan(kernel)["buffers"]["x"]["bytes"] == 4 * 1024 * 320  # nothing half done was kept

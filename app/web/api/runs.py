@@ -10,7 +10,7 @@ from app.services import runs
 from app.services.runs import PlanReply, RunReply, RunRequest, UploadedInput
 from app.storage.jobs import Job
 from app.storage.paging import Page
-from app.web.dependencies import Cursor, Limit, WorkspaceDep, needs
+from app.web.dependencies import ENDS_WITH_CLIENT, Cursor, Limit, WorkspaceDep, needs
 from app.web.templating import attachment
 
 router = APIRouter(tags=["runs"])
@@ -19,7 +19,7 @@ _NPY = {"application/octet-stream": {"schema": {"type": "string", "format": "bin
 _DOWNLOAD: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": _NPY}}}
 
 
-@router.post("/kernels/{kernel_id}/launch-plan", openapi_extra=needs("read"))
+@router.post("/kernels/{kernel_id}/launch-plan", openapi_extra=needs("read"), dependencies=[ENDS_WITH_CLIENT])
 def launch_plan(
     kernel_id: str, workspace: WorkspaceDep, overrides: Annotated[PlanOverrides | None, Body()] = None
 ) -> PlanReply:
