@@ -19,7 +19,7 @@ from parsers.mlir.ops import Trait, Work
 from parsers.mlir.regions import CONTROL
 
 _MOST_HOLDERS = 8
-_FEWEST_REGISTERS = 2
+_FEWEST_REGISTERS, _SMALLEST_SHARE = 2, 0.01
 _ADDRESSING: tuple[Work | Trait, ...] = (
     "reads",
     "writes",
@@ -64,7 +64,8 @@ def holders_at(kernel: Kernel, liveness: Liveness, line: int, to_ttgir: Relation
             value = made.name if made.name.text else made.op.stack or made.op
             groups[value, made.shape][made].append(register)
     holders = sorted((_holder(kernel, group) for group in groups.values()), key=lambda each: -each.registers)
-    return tuple(each for each in holders[:_MOST_HOLDERS] if each.registers >= _FEWEST_REGISTERS)
+    fewest = max(_FEWEST_REGISTERS, _SMALLEST_SHARE * liveness.live[line].bit_count())
+    return tuple(each for each in holders[:_MOST_HOLDERS] if each.registers >= fewest)
 
 
 def _made_by(kernel: Kernel, lines: Iterable[int], *, is_index: bool) -> _Made | None:
@@ -74,7 +75,7 @@ def _made_by(kernel: Kernel, lines: Iterable[int], *, is_index: bool) -> _Made |
         op = op.parent if op.parent and op.parent.has("combines") else op
         if is_index and op.has(*_ADDRESSING):
             found.append(_addresses_of(kernel, op))
-        elif not op.has(*CONTROL) and not (is_index and op.has("dot", "collective")):
+        elif not op.has(*CONTROL, "waits") and not (is_index and op.has("dot", "collective")):
             found += filter(None, [_result_of(kernel, op)])
     return found[-1] if len({each.name.text for each in found}) == 1 else None
 
@@ -117,7 +118,8 @@ def _holder(kernel: Kernel, group: dict[_Made, list[int]]) -> Holder:
 
 
 def _label(name: Name, shape: str, place: Place) -> str:
-    whose = f"for `{name.text}`" if name.text else f"at {place}"
+    where = f"at line {place.source.line}" if place.source else f"at {place}"
+    whose = f"for `{name.text}`" if name.text else where
     if shape == ADDRESSES:
         return f"the addresses {whose}"
     what = f"`{name.text}`" if name.text and not name.is_temporary else f"a temporary {whose}"

@@ -109,10 +109,8 @@ def _peak(kernel: Kernel) -> Peak:
 
 
 def _summary(found: Peak, allotted: int | None, spills_in_loop: bool) -> str:
-    where = "In the loops" if spills_in_loop else "At the peak"
-    held = f"{where}, a thread holds {'up to ' * spills_in_loop}{counted(found.registers, 'register')}"
-    if found.spilled:
-        held = f"{held}' worth, {found.spilled:,} of them on the stack"
-    if found.limit:
-        return f"{held}. Its partition has {found.limit}."
-    return f"{held}. The kernel has {allotted}." if allotted else f"{held}."
+    who = "a thread of this partition" if found.limit else "a thread"
+    has = f", and has {most}" if (most := found.limit or allotted) else ""
+    stack = f" It keeps {found.spilled:,} on the stack." * bool(found.spilled)
+    where = "At the peak" + " in a loop" * spills_in_loop
+    return f"{where}, {who} needs {counted(found.registers, 'register')}{has}.{stack}"

@@ -2,12 +2,15 @@
 
 import json
 
+import playwright.sync_api
 import pytest
 
 from benchmarks.registers import by_address, nvdisasm_counts
 from tests.support import FIXTURES
 
 CROWDED = FIXTURES / "findings/crowded"
+expect = playwright.sync_api.Expect()
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -98,3 +101,18 @@ def test_inspect_lists_the_values_at_the_peak(tritonscope):
 def test_occupancy_is_only_for_gpus_that_can_run_the_code(client, kernel_at, name, able):
     used = client.get(f"{kernel_at(name)}/resources").json()
     assert [each["architecture"] for each in used["architectures"]] == able
+
+
+@pytest.mark.triton
+def test_the_overview_leads_from_the_peak_to_the_strip_and_from_a_value_to_its_line(page, kernel_at):
+    page.goto(kernel_at("crowded").removeprefix("/api/v1"))
+    section = page.locator("[data-section=registers]")
+    expect(section).to_contain_text("needs 65 registers, and has 58. It keeps 11 on the stack.")
+
+    section.locator(".live-column.peak").click()
+    cell = page.locator(".pane[data-pane=sass] .line.selected .live-cell")
+    expect(cell).to_have_attribute("title", "54 live registers, and 11 more on the stack")
+
+    page.get_by_role("tab", name="Overview").click()
+    section.get_by_role("listitem").filter(has_text="b_ptrs").get_by_role("link", name="crowded.py").click()
+    expect(page.locator(".pane[data-pane=python] .line.selected")).to_contain_text("b_ptrs = ")

@@ -48,7 +48,7 @@ def with_blame(kernel: Kernel, spilling: Finding) -> Finding:
         message += f" Warp specialization limits the warps that spill to {found.limit}."
     if blamed:
         shares = listed([f"{each.registers} in {each.label}" for each in blamed], most=_MOST_PLACES)
-        message += f" At the peak a thread holds {found.registers}, counting the stack: {shares}."
+        message += f" At the peak a thread needs {found.registers}: {shares}."
     advice = spill_advice(kernel, blamed[0] if blamed else None, is_partition=bool(found.limit))
     places = [each.place for each in blamed] or [found.place]
     return finding("spills", spilling.severity, places, message, advice)

@@ -15,6 +15,6 @@ def register_lines(peak: Peak) -> Iterator[tuple[int, str]]:
         spilled = f", {each.spilled} on the stack" * bool(each.spilled)
         yield 3, f"{each.place.with_stage}: {each.registers} in {each.label}{spilled}"
     if peak.holders and peak.other:
-        yield 3, f"{peak.other} in scalars, copies and what could not be traced"
+        yield 3, f"{peak.other} in scalars, small values, copies and what could not be traced"
     if peak.unknown:
         yield 3, f"The values that hold them are unknown. {peak.unknown}"

@@ -104,7 +104,7 @@ export function occupancySection({ architectures, occupancy }) {
   ]);
   return section("Occupancy", `${percent(occupancy.percent)} on ${occupancy.architecture}`, () => [
     smallTable(["GPU", ">Warps", ">Blocks", "Limited by"], rows),
-    note("For other GPUs, as if the kernel took the same registers and shared memory there."),
+    note("These are the GPUs that can run this code as it was compiled."),
   ]);
 }
 
