@@ -32,7 +32,7 @@ def test_a_small_asynchronous_copy_does_not_make_a_loop_pipelined(analysis):
     finding = only(report, "pipelining")
     assert (finding["severity"], finding["subject"], finding["source"]["line"]) == ("warning", "big", 29)
     assert "once for each use" in finding["advice"]
-    assert "once for each dot" in only(report, "layout-conversions")["advice"]
+    assert "tl.trans" in only(report, "layout-conversions")["advice"]
 
 
 def test_a_copy_into_one_buffer_overlaps_nothing_and_the_advice_mends_it(analysis):
@@ -79,7 +79,7 @@ def test_a_stall_of_no_known_cause_is_still_a_warning(analysis):
 
 
 def test_a_load_that_lost_its_pointer_leaves_the_others_analysed(analysis):
-    report = analysis("asserting", keep="ttgir json", edit={"ttgir": ("tt.load %x_22", "tt.load")})
+    report = analysis("asserting", keep="ttgir json", edit={"ttgir": ("tt.load %x_21", "tt.load")})
     assert only(report, "pipelining")["subject"] == "b"
 
 
