@@ -22,6 +22,7 @@ _CHILD_VARIABLES = {
 _STOPPING = "The server is stopping. Try again when it is back."
 # Three at least, so that background analysis never makes an upload wait.
 _WIDTH = max(3, min(os.cpu_count() or 1, 8))
+BACKGROUND_WIDTH = min(_WIDTH - 1, os.cpu_count() or 1, 4)
 
 
 class ProcessPool:

@@ -1,7 +1,9 @@
 """Reports for single kernels, and the background pass that fills an upload's table."""
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from app.analysis.costs import Assembly, Costs, costs
@@ -15,6 +17,8 @@ from app.core.exact_links import EXACT_LINKS
 from app.core.kernel import Kernel
 from app.core.manifest import Manifest, Record
 from app.core.progress import CancelledError, Progress
+from app.jobs.pool import BACKGROUND_WIDTH
+from app.services.kernels import table_order
 from app.services.workspace import Workspace
 from app.storage.jobs import Job
 
@@ -27,6 +31,7 @@ _COSTS = Derived("costs", Costs, revision=3)
 _PRESSURE = Derived("register-pressure", Pressure)
 _OFFLOAD_ABOVE_BYTES = 1 << 20
 _BATCH = 12
+_batches_at_once = threading.Semaphore(BACKGROUND_WIDTH)  # of all uploads together
 
 
 class UploadAnalysis(Record):
@@ -124,11 +129,22 @@ def fill_rows(
     """`batch` runs in another process, and calls `save_rows`."""
     known = known_rows(workspace, upload_id, kind)
     pending = [manifest for manifest, found in known.values() if found is None]
-    for start in range(0, len(pending), _BATCH):
-        if progress.cancelled():
-            raise CancelledError
-        progress.step(f"Analysed {len(known) - len(pending) + start:,} of {len(known):,} kernels")
-        workspace.offload(batch, pending[start : start + _BATCH])
+    pending.sort(key=lambda manifest: table_order(manifest.name))  # the rows in view come first
+
+    def examine(start: int) -> None:
+        with _batches_at_once:
+            workspace.offload(batch, pending[start : start + _BATCH])
+
+    threads = ThreadPoolExecutor(BACKGROUND_WIDTH)
+    try:
+        examined = {start: threads.submit(examine, start) for start in range(0, len(pending), _BATCH)}
+        for start, future in examined.items():
+            if progress.cancelled():
+                raise CancelledError
+            progress.step(f"Analysed {len(known) - len(pending) + start:,} of {len(known):,} kernels")
+            future.result()
+    finally:
+        threads.shutdown(cancel_futures=True)
     return {"kernels": len(known)}
 
 

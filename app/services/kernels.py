@@ -174,7 +174,7 @@ def first_rows(workspace: Workspace, upload_id: str) -> list[KernelRow]:
     """A screenful from the top of the table, with all builds of each name, since they label each other."""
     counts = workspace.store.kernels.names(upload_id)
     names, rows = [], 0
-    for name in sorted(counts, key=_natural):
+    for name in sorted(counts, key=table_order):
         if rows < _FIRST_ROWS:
             names.append(name)
             rows += counts[name]
@@ -182,7 +182,7 @@ def first_rows(workspace: Workspace, upload_id: str) -> list[KernelRow]:
     return [table_row(workspace, stored) for stored in held]
 
 
-def _natural(name: str) -> str:
+def table_order(name: str) -> str:
     """As the page sorts: numbers by value, after "_" and before letters."""
     return re.sub(r"\d+", lambda number: f"`{number[0]:0>20}", name.lower())
 

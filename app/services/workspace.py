@@ -1,5 +1,6 @@
 """What a route, a command or a job works with: the settings, the store and the job queue."""
 
+import gc
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -98,6 +99,7 @@ def local_gpu_names() -> list[str]:
 
 @lru_cache(maxsize=1)
 def _child_workspace(settings: Settings) -> Workspace:
+    gc.freeze()  # or each full collection walks all that was imported
     return Workspace(settings)
 
 
