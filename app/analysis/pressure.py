@@ -6,7 +6,7 @@ from app.analysis.holders import Holder, holders_at
 from app.analysis.ir import NO_TTGIR, gpu_ir
 from app.analysis.machine_code import damage
 from app.analysis.registers import allotment, register_code
-from app.analysis.spills import spill_slots
+from app.analysis.spills import spill_slots, spills
 from app.core.kernel import Kernel
 from app.core.manifest import Record
 from app.core.wording import counted
@@ -67,6 +67,13 @@ def spill_culprits(kernel: Kernel) -> list[Holder]:
     return [each for each in found.holders if each.registers >= _BLAMED_SHARE * found.registers]
 
 
+def spill_places(kernel: Kernel) -> list[Place]:
+    """Those of the culprits, or else of the peak. There are none if no instruction shows a spill."""
+    if not spills(kernel).transfers or not (place := peak(kernel).place):
+        return []
+    return [each.place for each in spill_culprits(kernel)] or [place]
+
+
 def _liveness(kernel: Kernel) -> Liveness:
     owner, stage = register_code(kernel)
     return kernel.memo("liveness", lambda: Liveness(owner.listing(stage), spill_slots(kernel)))
@@ -109,7 +116,8 @@ def _peak(kernel: Kernel) -> Peak:
 
 
 def _summary(found: Peak, allotted: int | None, spills_in_loop: bool) -> str:
-    who = "a thread of this partition" if found.limit else "a thread"
+    partition = "the partition that spills" if found.spilled else "the fullest partition"
+    who = f"a thread of {partition}" if found.limit else "a thread"
     has = f", and has {most}" if (most := found.limit or allotted) else ""
     stack = f" It keeps {found.spilled:,} on the stack." * bool(found.spilled)
     where = "At the peak" + " in a loop" * spills_in_loop

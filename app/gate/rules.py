@@ -8,10 +8,10 @@ from app.analysis.accesses import Access, accesses
 from app.analysis.conversions import Conversion, conversions
 from app.analysis.dots import Dot, dots
 from app.analysis.findings import findings
+from app.analysis.pressure import spill_places
 from app.analysis.resources import resources
 from app.analysis.rules.capacity import launch_findings, shared_memory_findings
 from app.analysis.rules.finding import Finding
-from app.analysis.spills import spill_sites
 from app.analysis.unchecked import fit_gaps, unchecked
 from app.core.kernel import Kernel
 from app.diffing.figures import FigureName, shown
@@ -42,7 +42,7 @@ def _amount(value: float, name: FigureName) -> str:
 
 
 def _worst_spill(head: Build) -> Place | None:
-    return next((site.place for site in spill_sites(head.kernel).items if site.place.source), None)
+    return next((place for place in spill_places(head.kernel) if place.source), None)
 
 
 def new_spills(head: Build, limits: Limits) -> Iterator[Breach]:

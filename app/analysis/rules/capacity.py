@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from app.analysis.holders import ADDRESSES, Holder
-from app.analysis.pressure import peak, spill_culprits
+from app.analysis.pressure import peak, spill_culprits, spill_places
 from app.analysis.registers import allotment, register_code
 from app.analysis.resources import lanes, occupancy_on, own_architecture, resources, shared_size
 from app.analysis.rules.finding import Finding, Severity, finding, listed
@@ -41,16 +41,15 @@ def spill_findings(kernel: Kernel) -> Iterator[Finding]:
 
 def with_blame(kernel: Kernel, spilling: Finding) -> Finding:
     """Adds the values that leave no room. That takes the liveness of all the code, so it stands apart."""
-    if not spills(kernel).transfers or not (found := peak(kernel)).place:
+    if not (places := spill_places(kernel)):
         return spilling
-    message, blamed = spilling.message, spill_culprits(kernel)
+    message, found, blamed = spilling.message, peak(kernel), spill_culprits(kernel)
     if found.limit:
         message += f" Warp specialization limits the warps that spill to {found.limit}."
     if blamed:
         shares = listed([f"{each.registers} in {each.label}" for each in blamed], most=_MOST_PLACES)
         message += f" At the peak a thread needs {found.registers}: {shares}."
     advice = spill_advice(kernel, blamed[0] if blamed else None, is_partition=bool(found.limit))
-    places = [each.place for each in blamed] or [found.place]
     return finding("spills", spilling.severity, places, message, advice)
 
 

@@ -34,7 +34,7 @@ function holderRow(page, { label, place, registers, spilled }, index) {
 /** @param {KernelPage} page @param {Pressure["peak"]} peak */
 function holderList(page, { holders, other, basis, unknown }) {
   if (unknown) return note(`The values that hold them are unknown. ${unknown}`);
-  if (!holders.length) return note("They hold scalars and small values.");
+  if (!holders.length) return note("None of them could be traced to a tensor.");
   const rest = "scalars, copies and untraced";
   const parts = holders.map(({ registers, label }, index) => ({
     size: registers,
