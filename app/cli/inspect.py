@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import GridOption, ScalarsOption, settings_with
+from app.cli.options import GridOption, RangesOption, ScalarsOption, settings_with
 
 commands = typer.Typer()
 
@@ -32,21 +32,28 @@ def inspect(
     ] = None,
     grid: GridOption = None,
     scalars: ScalarsOption = None,
+    ranges: RangesOption = None,
 ) -> None:
     """Print what limits each kernel, what it uses, what is costly in it, and what could not be read."""
     from app.analysis.pressure import peak
     from app.analysis.report import report
+    from app.cli import run_flags
     from app.cli.judging import Judge
     from app.cli.text.report import report_text, upload_text
     from app.ingest.disk import ingest_paths
     from app.ingest.local import kernels_of
     from app.ingest.upload import is_all_read
+    from app.verdicts import VerdictRequest
 
+    given = run_flags.options_from_flags(
+        scalars or [], [], ranges or [], [], [], grid=run_flags.parse_grid("--grid", grid)
+    )
+    request = VerdictRequest(gpu=gpu, grid=given.grid, scalars=given.scalars, buffers=given.buffers)
     ingested = ingest_paths(paths, settings_with())
     kernels, all_read = kernels_of(ingested), is_all_read(ingested)
     details = len(kernels) == 1 if details is None else details
     width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))
-    judge = Judge(kernels, settings_with(), gpu, grid, scalars or [])
+    judge = Judge(kernels, settings_with(), request)
     entries = []
     kernels.reverse()
     while kernels:  # each is dropped once it is done, with all that was parsed for it

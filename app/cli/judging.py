@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from app.analysis.findings import plan_findings
 from app.analysis.report import Report, linked_finding
-from app.cli import run_flags
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.settings import Settings
@@ -15,32 +14,20 @@ _MOST_COMPILED = 10  # kernels, each of which takes seconds
 
 
 class Judge:
-    def __init__(
-        self,
-        kernels: Sequence[Kernel],
-        settings: Settings,
-        gpu: str | None,
-        grid: str | None,
-        scalars: Sequence[str],
-    ) -> None:
-        given = run_flags.options_from_flags(
-            scalars, [], [], [], [], grid=run_flags.parse_grid("--grid", grid)
-        )
-        self._request = VerdictRequest(gpu=gpu, grid=given.grid, scalars=given.scalars)
-        self._settings, self._count = settings, len(kernels)
-        if (
-            given.scalars
-            and self._count > 1
-            and (unused := given.scalars.keys() - set().union(*map(_names, kernels)))
-        ):
+    def __init__(self, kernels: Sequence[Kernel], settings: Settings, request: VerdictRequest) -> None:
+        self._request, self._settings, self._count = request, settings, len(kernels)
+        self._shared = {*request.scalars, *request.buffers} if len(kernels) > 1 else set()
+        if self._shared and (unused := self._shared.difference(*map(_names, kernels))):
             raise BadInputError(f"None of these kernels has an argument {min(unused)!r}.")
 
     def __call__(self, kernel: Kernel, report: Report) -> tuple[Verdict, Report]:
         """The report gets the launch's findings. Of several kernels, each takes the arguments that it has."""
         request = self._request
-        if request.scalars and self._count > 1:
-            own = {name: each for name, each in request.scalars.items() if name in _names(kernel)}
-            request = request.model_copy(update={"scalars": own})
+        if self._shared:
+            own = _names(kernel)
+            scalars = {name: each for name, each in request.scalars.items() if name in own}
+            buffers = {name: each for name, each in request.buffers.items() if name in own}
+            request = request.model_copy(update={"scalars": scalars, "buffers": buffers})
         if self._count <= _MOST_COMPILED:
             found = verdict_of_build(kernel, request, self._settings, with_findings=True)
         else:

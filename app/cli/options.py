@@ -14,6 +14,14 @@ DataOption = Annotated[
     Path | None, typer.Option("--data", help="The store's folder. By default, the user's data folder.")
 ]
 GridOption = Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="The number of programs.")]
+RangesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--range",
+        metavar="NAME=LOW:HIGH[:STEP]",
+        help="Fill a buffer from this range: at random, or ascending by STEP.",
+    ),
+]
 ScalarsOption = Annotated[list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="A scalar.")]
 
 

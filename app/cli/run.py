@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import GridOption, ScalarsOption, settings_with
+from app.cli.options import GridOption, RangesOption, ScalarsOption, settings_with
 from app.core.errors import UserError
 
 commands = typer.Typer()
@@ -35,14 +35,7 @@ def run(
     sizes: Annotated[
         list[str] | None, typer.Option("--bytes", metavar="NAME=BYTES", help="A buffer's size.")
     ] = None,
-    ranges: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--range",
-            metavar="NAME=LOW:HIGH[:STEP]",
-            help="Fill a buffer from this range: at random, or ascending by STEP.",
-        ),
-    ] = None,
+    ranges: RangesOption = None,
     inputs: Annotated[
         list[str] | None, typer.Option("--input", metavar="NAME=FILE", help="Fill a buffer from a .npy file.")
     ] = None,

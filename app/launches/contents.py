@@ -20,7 +20,7 @@ _FEWEST_ROWS = 8  # however large they are; the plan is then made smaller
 _WITHIN_ASSERTS = Reason(basis="derived", text="The widest range that passes the kernel's asserts.")
 _WITHIN_BUFFERS = Reason(basis="derived", text="Indices: the widest range that stays inside the buffers.")
 _REPEATING = Reason(basis="proposed", text="Indices in order, which start again to stay inside the buffers.")
-_INDICES = Reason(basis="proposed", text="They steer addresses or asserts; the buffers cover this range.")
+ANY_INDICES = Reason(basis="proposed", text="They steer addresses or asserts; the buffers cover this range.")
 _TRIP_COUNTS = Reason(basis="proposed", text="They decide how much work is done; real data may differ.")
 
 
@@ -158,7 +158,7 @@ class Contents:
         usual = ramps.LARGEST_TRIP_COUNT if position in self.steering else LARGEST_INDEX
         ceiling = min(_LARGEST_ASSERTED if asserted and position not in self.steering else usual, largest)
         if is_safe(ceiling):
-            return up_to(ceiling), _TRIP_COUNTS if position in self.steering else _INDICES
+            return up_to(ceiling), _TRIP_COUNTS if position in self.steering else ANY_INDICES
         safe, unsafe = low, ceiling
         # The bound is nearly always one of the kernel's constants, so those are tried first.
         constants = {

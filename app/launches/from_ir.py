@@ -11,7 +11,7 @@ from app.evaluation.addresses import Evaluator, Launch, Ramp, Site
 from app.evaluation.addresses.windows import window_parts
 from app.launches import fills, ramps
 from app.launches.checks import flaws
-from app.launches.contents import Contents
+from app.launches.contents import ANY_INDICES, Contents
 from app.launches.plan import (
     BY_USER,
     UNUSED,
@@ -56,6 +56,7 @@ class Sketch(NamedTuple):
     arguments: tuple[Argument, ...]
     guessed_sizes: frozenset[int]  # positions of scalars
     guessed_contents: frozenset[int]
+    unbounded: frozenset[int]  # those of them that are indices, with no assert or size to limit them
     grid_origin: Reason
 
 
@@ -232,6 +233,7 @@ class IrPlanner:
             self._arguments,
             frozenset(at for at in guessed if at in attempt.launch.scalars and self.roles.role(at)),
             frozenset(attempt.content_reasons),
+            frozenset(at for at, reason in attempt.content_reasons.items() if reason == ANY_INDICES),
             attempt.grid_reason or (BY_USER if self._overrides.grid else self._real.reason),
         )
 

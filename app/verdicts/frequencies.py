@@ -5,12 +5,12 @@ A loop of the assembly is a loop of the IR, which LLVM may have unrolled, or a p
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
 from app.analysis.accesses import accesses_by_op, laid_out
-from app.analysis.ir import own_ops
+from app.analysis.ir import own_ops, trip_count
 from app.analysis.partitions import partitions_around
 from app.core.errors import UserError
 from app.core.kernel import Kernel
@@ -48,10 +48,9 @@ class Frequencies:
                 self._ops[frame].append(op)
         self._matched = self._match_loops()
         found = set(self._matched.values())
-        # Without locations, a loop that LLVM has unrolled fully cannot be told from one that was missed.
-        self.is_sure = bool(self._ops and len(listing.stacks) > 1) or all(
-            loop in found for loop in self._loops if census.passes(loop).most
-        )
+        # Only a loop with constant bounds can have been unrolled fully.
+        missed = (loop for loop in self._loops if loop not in found and census.passes(loop).most)
+        self.is_sure = all(trip_count(loop) is not None for loop in missed)
 
     def _stack_of(self, op: Op) -> Stack:
         return op.stack or ((Frame(self._own_file, op.line),) if self._own_file else ())
@@ -81,11 +80,19 @@ class Frequencies:
         for header in headers:
             if loops := self._loops_at(header):
                 claims[loops].append(header)
-        return {
+        found = {
             header: loops[at * len(loops) // len(claimants)]
             for loops, claimants in claims.items()
             for at, header in enumerate(claimants)
         }
+        # A loop that the compiler made, or rotated, goes by the ops in it. The largest chooses first.
+        for header in sorted(headers, key=lambda at: -len(self._lines_of(self._own_blocks[at]))):
+            lines = self._lines_of(self._own_blocks[header]) if header not in found else []
+            votes = Counter(enclosing_loop(op) for line in lines for op in self.ops_at(line)[-1:])
+            for loop, _ in votes.most_common(1):
+                if loop and loop not in found.values() and trip_count(loop) is None:
+                    found[header] = loop
+        return found
 
     def _loops_at(self, header: int) -> tuple[Op, ...]:
         own, successors = self._own_blocks[header], self._flow.successors

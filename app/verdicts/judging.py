@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from app.analysis.dots import dots
 from app.analysis.findings import Finding, findings
 from app.analysis.ir import gpu_ir, is_unfinished
 from app.analysis.machine_code import damage
 from app.analysis.report import LinkedFinding, linked_finding
 from app.analysis.resources import resources
+from app.analysis.rules.finding import listed
 from app.core.agreement import disagreements
 from app.core.budget import OverBudgetError, one_analysis
 from app.core.errors import UnavailableError
@@ -30,10 +30,11 @@ from app.verdicts.work import Work
 from parsers.gpus import GPUS, Gpu
 
 _MOST_PLACES, _MINOR_PLACE = 4, 0.2
-_NOTICEABLE, _UNMISTAKABLE = 0.02, 0.4  # of the time
+_NOTICEABLE, _GRAVE, _UNMISTAKABLE = 0.02, 0.25, 0.4  # of the time
 # What mending a finding does to the demands of its ops. One that is not here has no price.
 _MENDS: dict[str, Flaw] = {
     **{flaw: flaw for flaw in FLAWS},
+    "vector-width": "uncoalesced",
     "pipelining": "not-pipelined",
     "tensor-cores": "no-tensor-cores",
     "contended-atomics": "atomics",
@@ -108,9 +109,9 @@ def _judged(kernel: Kernel, gpu: Gpu, sketch: Sketch, known: dict[str, Any], wit
             waves=round(machine.blocks / machine.slots, 3),
         ),
     }
-    if doubt := _doubt(work, diagnosis):
+    if doubt := _doubt(work, diagnosis) or _doubt_of_spread(work, diagnosis, sketch):
         return Verdict(message=doubt, **known)
-    places = _places(kernel, diagnosis)
+    places = _places(work, diagnosis)
     savings = sorted(diagnosis.savings.items(), key=lambda each: -each[1])
     return Verdict(
         cause=diagnosis.cause,
@@ -157,8 +158,26 @@ def _doubt(work: Work, diagnosis: Diagnosis) -> str | None:
     return None
 
 
-def _places(kernel: Kernel, diagnosis: Diagnosis) -> list[Place]:
+def _doubt_of_spread(work: Work, diagnosis: Diagnosis, sketch: Sketch) -> str | None:
+    """Indices that nothing bounds are guessed to be small. Real ones may reach far beyond any cache."""
+    if not sketch.unbounded:
+        return None
+    wide = Work(work.kernel, setting.spread_out(sketch), work.machine, resources(work.kernel))
+    other = diagnose(wide.machine, certain(wide.demands)).cause
+    names = listed([f"`{sketch.arguments[at].name}`" for at in sorted(sketch.unbounded)])
+    return (
+        None
+        if other == diagnosis.cause
+        else (
+            f"The limit depends on the values in {names}: it is {diagnosis.cause} if they are small, "
+            f"and {other} if they are spread widely. Give their range."
+        )
+    )
+
+
+def _places(work: Work, diagnosis: Diagnosis) -> list[Place]:
     """The Python lines that account for most, in the order written."""
+    kernel = work.kernel
     if diagnosis.cause in ("unknown", "launch-overhead"):
         return []
     if diagnosis.cause == "spills":  # the values that fill the registers, and not where they are reloaded
@@ -166,7 +185,8 @@ def _places(kernel: Kernel, diagnosis: Diagnosis) -> list[Place]:
         if blamed:
             return list({str(each): each for each in blamed}.values())[:_MOST_PLACES]
     if diagnosis.cause == "no-tensor-cores":
-        plain = (each.place for each in dots(kernel).items if each.tensor_cores is False)
+        plain = [each.dot.place for each in work.products.all if each.dot.tensor_cores is False]
+        plain += [place_at(kernel, "ttgir", op.line) for op in work.products.by_hand.values()]
         return list({str(each): each for each in plain}.values())[:_MOST_PLACES]
     lines: dict[tuple[Stage, int], float] = defaultdict(float)
     for demand, seconds in diagnosis.blame:
@@ -220,11 +240,15 @@ def _ranked(work: Work, diagnosis: Diagnosis) -> tuple[LinkedFinding, ...]:
             each.severity == "info",
         )
 
-    priced = (
-        each.model_copy(update={"saved_us": _saved_us(work, diagnosis, each)})
-        for each in findings(work.kernel)
-    )
-    return tuple(linked_finding(work.kernel, each) for each in sorted(priced, key=rank))
+    def priced(each: Finding) -> Finding:
+        saved = _saved_us(work, diagnosis, each)
+        is_grave = each.severity == "info" and (saved or 0) > _GRAVE * diagnosis.seconds * 1e6
+        return each.model_copy(
+            update={"saved_us": saved, "severity": "warning" if is_grave else each.severity}
+        )
+
+    ranked = sorted(map(priced, findings(work.kernel)), key=rank)
+    return tuple(linked_finding(work.kernel, each) for each in ranked)
 
 
 def _saved_us(work: Work, diagnosis: Diagnosis, finding: Finding) -> float | None:
@@ -234,9 +258,9 @@ def _saved_us(work: Work, diagnosis: Diagnosis, finding: Finding) -> float | Non
     if finding.rule == "layout-conversions":
         rest: Sequence[Any] = [each for each, is_own in zip(demands, own, strict=True) if not is_own]
         return _microseconds(diagnosis.seconds - work.machine.seconds(rest))
-    if flaw is None:
-        return None
-    if sum(each.rule == finding.rule for each in findings(work.kernel)) == 1 or not lines:
+    if flaw is None or (finding.rule == "vector-width" and diagnosis.savings.get(flaw, 0) <= 0):
+        return None  # the model has no price for narrow accesses that are coalesced
+    if sum(_MENDS.get(each.rule) == flaw for each in findings(work.kernel)) == 1 or not lines:
         return _microseconds(diagnosis.savings.get(flaw, 0))
     others = [each if is_own else replace(each, waste={}) for each, is_own in zip(demands, own, strict=True)]
     return _microseconds(diagnosis.seconds - work.machine.seconds(others, [flaw]))

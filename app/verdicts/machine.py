@@ -17,7 +17,7 @@ TENSOR_EFFICIENCY = 0.72
 _PIPE_EFFICIENCY = 0.8
 L1_HIT_S, L2_HIT_S, DRAM_S = 30e-9, 280e-9, 680e-9  # round trips under load
 BLOCK_START_S = 300e-9
-SAME_ADDRESS_S = 1.76e-9  # between two atomics on one sector
+SAME_ADDRESS_S = 1.76e-9  # between two atomics on one line
 PORT_BYTES_PER_CLOCK = 64  # between one SM and L2
 _CLOCKS_PER_INSTRUCTION = 2  # of a warp that has its scheduler to itself
 _USABLE_L2 = 0.55  # a line is often held twice, once in each half
@@ -36,6 +36,10 @@ class Machine:
     skew: float = 1  # the longest block's work over the mean
     is_full: bool = False  # the grid is a guess, so its size is not held against the kernel
     specialized: bool = False  # the tensor cores are fed by other warps than those that do arithmetic
+
+    @property
+    def threads(self) -> int:
+        return self.warps * self.gpu.target.warp_size
 
     @property
     def slots(self) -> int:

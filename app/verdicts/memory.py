@@ -45,7 +45,7 @@ class Stream:
     dram_first: float = 0  # the part of it for what the program has not touched before
     dram_needed: float = 0
     turns: float = 0  # that atomics on one sector take
-    sectors: float = 0  # new ones
+    lines: float = 0  # new ones
     unknown: str | None = None  # why its addresses are not known
 
     @property
@@ -152,7 +152,7 @@ class Memory:
             requested = np.array([_requested(touches[at]) for at in own]).T @ weights
             stream.bytes, runs, live, asked_sectors, asked_lines, stream.wavefronts, stream.turns = requested
             stream.run_bytes, stream.live_share = stream.bytes / runs, live
-            stream.new_bytes, stream.sectors = vectors[0] * width, sectors[0]
+            stream.new_bytes, stream.lines = vectors[0] * width, max(lines[0], stream.bytes / LINE_BYTES)
             if site.op.has("copy"):  # its write to shared memory is counted there, in the same turn
                 stream.wavefronts -= min(stream.wavefronts, stream.bytes / LINE_BYTES)
             if site.kind == "load" and not site.op.has("asynchronous"):
@@ -165,6 +165,8 @@ class Memory:
             else:
                 stream.l2 = max(SECTOR_BYTES * asked_sectors, _BURST * asked_lines)
                 stream.l2_needed = stream.bytes
+                if site.kind == "store" and stream.bytes <= SECTOR_BYTES * asked_sectors / 2:
+                    stream.l2 *= 2  # L2 reads a sector to write a part of it
             # DRAM is slower to give half a line than half of the time for a whole one.
             dram = _BURST * lines / self._sharing(site, LINE_BYTES)
             dram += _BURST / 2 * bursts / self._sharing(site, _BURST)
@@ -229,20 +231,21 @@ class Memory:
         return span if span < self._machine.l2_bytes else math.inf
 
     def _in_turn(self, stream: Stream) -> Iterator[Demand]:
-        """Atomics on one sector wait for each other, and L2 works on only so many sectors at once."""
+        """Atomics on one line wait for each other, and L2 works on only so many lines at once."""
         site, machine = stream.site, self._machine
         if site.kind != "atomic" or site.form == "descriptor":
             return
-        at_once = machine.rates["l2"] / _BURST * SAME_ADDRESS_S
-        sectors = extent(self._census.tiles[site].reach) // SECTOR_BYTES + 1
+        lines = machine.rates["l2"] / _BURST * SAME_ADDRESS_S
+        if (span := extent(self._census.tiles[site].reach)) < lines * LINE_BYTES:
+            lines = span // LINE_BYTES + 1
         if stream.unknown:
             each_alone = math.prod(site.shape) * SAME_ADDRESS_S
-            sure = each_alone / (sectors if sectors < at_once else at_once)
-            yield Demand("atomic", each_alone, site.op, {"atomics": 1}, doubtful=excess(each_alone, sure))
+            yield Demand("atomic", each_alone, site.op, {"atomics": 1}, doubtful=excess(lines, 1))
         elif stream.turns:
-            in_wave = max(stream.sectors, stream.bytes / SECTOR_BYTES, 1) * machine.wave
-            sectors = min(sectors, in_wave / self._sharing(site, SECTOR_BYTES), at_once)
-            yield Demand("atomic", stream.turns * SAME_ADDRESS_S / sectors, site.op, {"atomics": 1})
+            in_wave = max(stream.lines, 1) * machine.wave / self._sharing(site, LINE_BYTES)
+            yield Demand(
+                "atomic", stream.turns * SAME_ADDRESS_S / min(lines, in_wave), site.op, {"atomics": 1}
+            )
 
 
 def _uncoalesced(amount: float, needed: float) -> dict[Flaw, float]:

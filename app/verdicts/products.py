@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from app.analysis.arithmetic import is_outer_product
 from app.analysis.dots import Dot, dots_by_op, slowed_dots
-from app.analysis.ir import in_shared_memory
+from app.analysis.ir import in_shared_memory, ops_of
 from app.analysis.ptxas import wgmma_serialized
 from app.core.kernel import Kernel
 from app.layouts.banks import LINE_BYTES
@@ -19,7 +20,7 @@ from parsers.mlir import Op
 from parsers.mlir.regions import enclosing_loop
 
 _OLDER_INSTRUCTION = 0.65  # mma.sync's share of the peak, on a GPU that has a newer one
-_SERIALIZED = 0.75
+_SERIALIZED = 0.35  # of the time, that the tensor cores idle between serialized wgmma
 _GROUP_ROWS, _GROUP_WARPS = 64, 4
 _HANDICAPS: dict[str, Flaw] = {"emulated": "emulated-dot", "operand order": "operand-order"}
 
@@ -56,6 +57,7 @@ class Products:
         balance = 2 * TENSOR_EFFICIENCY * machine.gpu.peak_flops("f16") / machine.rates["l2"]
         self.ample_side = 256 if balance > 256 else 128
         self.all = [each for group in self.by_loop.values() for each in group]
+        self.by_hand = {enclosing_loop(op): op for op in ops_of(kernel, "fmul") if is_outer_product(op)}
         self._handicaps = {op: _HANDICAPS[each] for op, each in slowed_dots(kernel).items()}
         self._savings = {loop: excess(self._growth(loop), 1) for loop in self.by_loop}
 
@@ -100,7 +102,9 @@ class Products:
                     "shared", self._operand_bytes(product) / LINE_BYTES * runs, op, {}, None, doubtful
                 )
                 if wgmma_serialized(self._kernel):
-                    seconds, waste["wgmma-serialized"] = seconds / _SERIALIZED, 1 - _SERIALIZED
+                    groups = self._machine.resident * self._machine.warps / _GROUP_WARPS
+                    lost = _SERIALIZED / max(groups, 1) ** 2  # other warp groups fill the gaps
+                    seconds, waste["wgmma-serialized"] = seconds / (1 - lost), lost
             yield Demand("tensor", seconds, op, waste, None, doubtful)
 
     def _operand_bytes(self, product: Product) -> float:
@@ -114,6 +118,8 @@ class Products:
     def blamed(self, demand: Demand) -> Demand:
         """With what the dots of its loop are to blame for."""
         op = demand.op
+        if op and demand.unit in (*PIPES, "shared", "l1", "wait") and enclosing_loop(op) in self.by_hand:
+            return demand.with_waste("no-tensor-cores", 0.8)
         if op is None or demand.unit == "tensor" or not (products := self.runs_with(op)):
             return demand
         saving = self._savings[enclosing_loop(op)]
@@ -128,10 +134,8 @@ class Products:
             for each in products:
                 if each.dot.tensor_cores is False and each.dot.advice and (feeds or op is each.op):
                     demand = demand.with_waste("no-tensor-cores", 0.9)
-                if feeds or op is each.op:
-                    demand = demand.with_waste(
-                        self._handicaps.get(each.op, "small-tile"), 0.8 * (each.op in self._handicaps)
-                    )
+                if each.op in self._handicaps and (feeds or op is each.op):
+                    demand = demand.with_waste(self._handicaps[each.op], 0.8)
         return demand
 
     def flops(self) -> float:

@@ -14,9 +14,11 @@ from app.core.kernel import Kernel
 from app.evaluation.addresses import Launch, Ramp
 from app.launches.from_ir import Sketch
 from app.verdicts.machine import Machine
+from parsers.dtypes import integer_limits
 from parsers.gpus import GPUS, Gpu, gpu_named, usual_gpu
 from parsers.targets import Target
 
+_WIDE_INDEX = 1 << 26
 _USUAL_REGISTERS = 64  # without a binary
 
 
@@ -54,6 +56,12 @@ def concrete(launch: Launch) -> Launch:
         for at, each in launch.contents.items()
     }
     return replace(launch, contents=held)
+
+
+def spread_out(sketch: Sketch) -> Launch:
+    largest = {at: integer_limits(sketch.arguments[at].dtype or "int32")[1] for at in sketch.unbounded}
+    wide = {at: (0, min(each, _WIDE_INDEX)) for at, each in largest.items()}
+    return concrete(replace(sketch.launch, contents={**sketch.launch.contents, **wide}))
 
 
 def machine_for(kernel: Kernel, used: Resources, gpu: Gpu, sketch: Sketch) -> Machine:

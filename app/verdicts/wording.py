@@ -93,6 +93,10 @@ def _uncoalesced(scene: _Scene) -> _Words:
     short = [each for each in scene.streams[:4] if each.run_bytes <= 2 * worst.run_bytes]
     sizes = " or ".join(map(str, sorted({round(each.run_bytes) for each in short})))
     subject = listed([scene.access(each) for each in short], 3)
+    access = accesses_by_op(scene.work.kernel)[worst.site.op]
+    if worst.run_bytes > 64 and (advice := scene.advice("vector-width")) and access.limits:
+        fact = f"With only {access.width_bits} bits for each instruction in {subject}{scene.at}"
+        return f"{fact}, each sector is asked for many times", advice.partition(". ")[0]
     if worst.run_bytes > 64:
         fact = f"The lanes of a warp are far apart in {subject}{scene.at}, so each request takes many turns"
         return fact, "index the block in the order in which it lies in memory"
@@ -111,6 +115,8 @@ def _not_pipelined(scene: _Scene) -> _Words:
     fact = f"Each pass of the loop waits for its loads{scene.at}, with too few other blocks to fill the time"
     if stalled:
         return f"{fact} ({_lowered(stalled.reason)})", stalled.advice
+    if scene.products:
+        return fact, "raise num_stages, so that they are issued further ahead"
     return fact, "load more in each pass, or let tl.range(..., num_stages=3) issue the loads ahead"
 
 
@@ -126,7 +132,10 @@ def _small_tile(scene: _Scene) -> _Words:
 
 
 def _no_tensor_cores(scene: _Scene) -> _Words:
-    dot = next(each.dot for each in scene.work.products.all if each.dot.tensor_cores is False)
+    dot = next((each.dot for each in scene.work.products.all if each.dot.tensor_cores is False), None)
+    if dot is None:
+        fact = f"The products and sums{scene.at} make a matrix product, which runs on the FMA units"
+        return fact, "write it with tl.dot, on blocks of at least 16 along K"
     return f"The dot{scene.at} runs on the FMA units ({_lowered(dot.reason or '')})", dot.advice
 
 
@@ -149,7 +158,10 @@ def _bank_conflicts(scene: _Scene) -> _Words:
 
 def _bandwidth(scene: _Scene) -> _Words:
     work, unit = scene.work, scene.diagnosis.unit
-    moved, needed = work.amount("l2" if unit == "l1" else unit), work.memory.needed_bytes
+    if unit == "l1":
+        fact = f"It is limited by the requests that L1 can serve{scene.at}"
+        return fact, "make fewer and wider ones, by loading each element once and in aligned blocks"
+    moved, needed = work.amount(unit), work.memory.needed_bytes
     fact = f"It is limited by the bandwidth of {UNIT_NAMES[unit]}, moving {quantity(moved, 'B')}{scene.at}"
     if work.census.steered or moved < _NOTABLE * needed:
         return fact, "only fewer bytes will help, through narrower types or fusion with a neighbouring kernel"

@@ -1,6 +1,5 @@
 """All that a launch asks of a GPU, and the least that any build of the same work would."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,13 +18,12 @@ from app.verdicts.census import Census, Runs
 from app.verdicts.demands import Demand, Unit, excess, missed
 from app.verdicts.frequencies import Frequencies
 from app.verdicts.instructions import instruction_demands
-from app.verdicts.machine import BLOCK_START_S, L1_HIT_S, L2_HIT_S, PORT_BYTES_PER_CLOCK, Machine
-from app.verdicts.memory import Memory, Stream
+from app.verdicts.machine import L1_HIT_S, L2_HIT_S, Machine
+from app.verdicts.memory import Memory
 from app.verdicts.products import Products
-from parsers.mlir import Op, Value
-from parsers.mlir.regions import enclosing_loop, reachable
+from app.verdicts.waits import Waits
+from parsers.mlir import Value
 
-_AMPLE_BYTES = 32  # that a thread has in flight
 _RELOADS_IN_FLIGHT = 8
 _FLOPS = {"fadd": 1, "fsub": 1, "fmul": 1, "fma": 2}
 
@@ -43,7 +41,7 @@ class Work:
             self._instructions(),
             self._shared_memory(),
             self._spills(),
-            self._waits(),
+            Waits(self.census, machine, self.memory, self.products, passes_ahead(kernel)).demands(),
             self.products.demands(),
         )
         self.demands = [self.products.blamed(each) for part in parts for each in part if each.amount > 0]
@@ -80,7 +78,7 @@ class Work:
         machine, found = self.machine, spill_sites(self.kernel)
         if found.unknown and assembly_stage(self.kernel):
             self.gaps.append(found.unknown)
-        threads = machine.warps * machine.gpu.target.warp_size
+        threads = machine.threads
         stack = (self._used.stack_bytes or 0) * threads
         past_l1 = float(missed(stack * machine.resident, machine.l1_bytes / 2))
         past_l2 = float(missed(stack * machine.wave, machine.l2_bytes))
@@ -104,79 +102,6 @@ class Work:
             yield from (
                 Demand(each.unit, each.amount * runs, None, {"spills": 1}, at, doubtful) for each in amounts
             )
-
-    def _waits(self) -> Iterator[Demand]:
-        """Loads that are issued together arrive together."""
-        machine, ahead = self.machine, passes_ahead(self.kernel)
-        small = excess(min(8, machine.blocks / machine.slots, _AMPLE_BYTES / self._most_in_flight()), 1)
-        yield Demand("wait", BLOCK_START_S * machine.blocks, None, {"small-tile": small})
-        yield Demand("dispatch", machine.blocks / machine.gpu.clock_hz, None, {"small-tile": small})
-        leads: dict[Op | None, list[Demand]] = defaultdict(list)
-        for site, stream in self.memory.streams.items():
-            if passes := ahead.get(site.op):
-                lead = Demand(
-                    "lead",
-                    stream.latency / passes * stream.runs.most,
-                    site.op,
-                    {},
-                    None,
-                    stream.runs.doubtful,
-                )
-                leads[enclosing_loop(site.op)].append(lead)
-        yield from (max(each, key=lambda lead: lead.amount) for each in leads.values())
-        for trip in self._round_trips():
-            slowest = max(trip, key=lambda each: each.latency * each.runs.most)
-            op, runs = slowest.site.op, slowest.runs
-            wait = Demand("wait", slowest.latency * runs.most, op, {}, None, runs.doubtful)
-            waits = [wait] + [self._transfer(each) for each in trip]
-            growth = _AMPLE_BYTES / self._per_thread(trip)
-            for each in waits:
-                if enclosing_loop(op) is None:
-                    yield each.with_waste("small-tile", small if each is wait else 0)
-                elif growth > 2 and not self.products.runs_with(op):
-                    yield each.with_waste("small-tile", excess(min(8, growth), 1) if each is wait else 0)
-                else:
-                    is_unsure = ahead.get(op, 0) is None
-                    each = replace(each, doubtful=1) if is_unsure else each
-                    yield each.with_waste("not-pipelined", 1 if self.products.runs_with(op) else 2 / 3)
-
-    def _transfer(self, stream: Stream) -> Demand:
-        """A block that waits for a tile also waits while it comes through the SM's port and L1."""
-        clocks = max(stream.l2 / PORT_BYTES_PER_CLOCK, stream.wavefronts)
-        waste = excess(clocks, max(stream.bytes / PORT_BYTES_PER_CLOCK, 1))
-        seconds = clocks / self.machine.gpu.clock_hz * stream.runs.most
-        return Demand("wait", seconds, stream.site.op, {"uncoalesced": waste}, None, stream.runs.doubtful)
-
-    def _per_thread(self, streams: list[Stream]) -> float:
-        tiles = sum(math.prod(each.site.shape) * each.site.element_bytes for each in streams)
-        return max(tiles, 1) / (self.machine.warps * self.machine.gpu.target.warp_size)
-
-    def _most_in_flight(self) -> float:
-        return self._per_thread(list(self.memory.streams.values()))
-
-    def _round_trips(self) -> Iterator[list[Stream]]:
-        """A load cannot be issued before a store, a barrier or a dot above it, nor before its address."""
-        flow, ahead = self.census.evaluator.flow, passes_ahead(self.kernel)
-        trips: dict[Op | None, list[Stream]] = defaultdict(list)
-        loaded: dict[Op | None, set[object]] = defaultdict(set)
-        for op in flow.ops:
-            loop, site = enclosing_loop(op), flow.sites.get(op)
-            stream = self.memory.streams.get(site) if site else None
-            is_awaited = op.has("reads") and not (
-                op.has("writes") and not any(each.uses for each in op.results)
-            )
-            ends = op.has("writes", "collective", "dot", "loop", "barrier")
-            if site and stream and is_awaited and op in self.census.steered:
-                ends = ends or not loaded[loop].isdisjoint(
-                    reachable(site.inputs, lambda each: flow.inputs.get(each, ()))
-                )
-            if ends and trips[loop]:
-                loaded[loop].clear()
-                yield trips.pop(loop)
-            if stream and is_awaited and not ahead.get(op):
-                trips[loop].append(stream)
-                loaded[loop].update(op.results)
-        yield from filter(None, trips.values())
 
     def amount(self, unit: Unit) -> float:
         if unit == "tensor":
