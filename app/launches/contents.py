@@ -9,7 +9,7 @@ from app.launches import ramps
 from app.launches.plan import Argument, Reason
 from app.launches.roles import Roles
 from app.launches.structure import Structure
-from app.launches.survey import Reach, Survey, rough_survey, spread_survey
+from app.launches.survey import Reach, Survey, corner_survey, rough_survey, spread_survey
 from parsers.dtypes import integer_limits, is_float
 
 _LARGEST_ASSERTED = 1 << 24
@@ -40,6 +40,7 @@ class Contents:
     ) -> None:
         self._roles, self._arguments, self._sizes, self._structures = roles, arguments, sizes, structures
         self._growth = _GROWTH_BYTES
+        self.is_hasty = False  # for a launch that is only modelled, where a stray index does no harm
         self._surveys: dict[Hashable, Survey] = {}
         evaluator = roles.evaluator
         self.asserted = roles.of(op.operands[0] for op in evaluator.asserts).loaded_from
@@ -127,7 +128,7 @@ class Contents:
             # With ascending values, the grid's corners and the loops' ends need not reach furthest.
             ascends = any(isinstance(held, Ramp) and held.step for held in launch.contents.values())
             look = spread_survey if ascends and self._sizes else rough_survey
-            self._surveys[key] = look(self._roles.evaluator, launch)
+            self._surveys[key] = (corner_survey if self.is_hasty else look)(self._roles.evaluator, launch)
         return self._surveys[key]
 
     def _faults(self, launch: Launch, before: Survey, *, may_grow: bool = False) -> set[Hashable]:

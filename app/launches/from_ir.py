@@ -224,8 +224,9 @@ class IrPlanner:
         return any(self.roles.role(at) or self._arguments[at].name.endswith("numel") for at in changed)
 
     def sketch(self) -> Sketch:
-        """The launch of `plan`, sized by the grid's corners alone."""
-        is_settled = self._grid and not self._contents.chosen and not self.sizing().is_open
+        """Much the launch of `plan`, but sized by the corners of the grid and of the tiles alone."""
+        self._contents.is_hasty = True
+        is_settled = self._grid and not self.sizing().is_open
         attempt = self._attempt(1, 1, None) if is_settled else self._within_budget(rough_survey)[0]
         guessed = [at for at, reason in attempt.reasons.items() if reason.basis != "unused"]
         return Sketch(

@@ -39,6 +39,7 @@ class Survey:
     live: set[Site] = field(default_factory=set)  # accesses that may happen
     iterations: int = ITERATIONS
     exhaustive: bool = True
+    corners_only: bool = False
     accesses: int = 0
     elements: int = 0
 
@@ -49,9 +50,11 @@ class Survey:
     def visit(self, evaluator: Evaluator, launch: Launch, numbers: Array, stands_for: ArrayLike = 0) -> None:
         """Add these programs, each of which counts `stands_for` times in the bytes moved."""
         chunk = max(1, _CHUNK_ELEMENTS // max((math.prod(site.shape) for site in evaluator.sites), default=1))
+        chunk = len(numbers) if self.corners_only else chunk
         shares, iterations = np.full(len(numbers), stands_for), _shared_out(self.iterations, evaluator)
         for first in range(0, len(numbers), chunk):
-            for event in evaluator.events(launch, launch.programs(numbers[first:][:chunk]), iterations):
+            programs = launch.programs(numbers[first:][:chunk])
+            for event in evaluator.events(launch, programs, iterations, corners_only=self.corners_only):
                 if isinstance(event, Access):
                     self._add(event, shares[first:][:chunk])
                 elif event.may_fail:
@@ -114,6 +117,13 @@ def ends_of(launch: Launch) -> Array:
 def rough_survey(evaluator: Evaluator, launch: Launch) -> Survey:
     """Only the corners of the grid, and the ends of each loop."""
     found = Survey(iterations=8, exhaustive=False)
+    found.visit(evaluator, launch, ends_of(launch))
+    return found
+
+
+def corner_survey(evaluator: Evaluator, launch: Launch) -> Survey:
+    """Rougher still: only the corners of the tiles. It misses the far end of a tile that is partly masked."""
+    found = Survey(iterations=4, exhaustive=False, corners_only=True)
     found.visit(evaluator, launch, ends_of(launch))
     return found
 

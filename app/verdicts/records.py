@@ -57,7 +57,7 @@ class Verdict(Record):
     gpus: tuple[str, ...] = ()  # the models that can be asked for
     grid: tuple[int, ...] | None = None
     scalars: dict[str, int | float] = Field(default_factory=dict)
-    guessed: tuple[str, ...] = ()  # the sizes that nobody gave, with "grid"
+    guessed: tuple[str, ...] = ()  # the scalars and buffers whose values nobody gave, and "grid"
     assumptions: tuple[str, ...] = ()
     units: tuple[UnitLoad, ...] = ()  # busiest first
     waves: Waves | None = None

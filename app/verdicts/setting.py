@@ -91,7 +91,7 @@ def _guesses_grid(sketch: Sketch) -> bool:
 
 
 def guessed_names(sketch: Sketch) -> tuple[str, ...]:
-    sizes = (sketch.arguments[at].name for at in sorted(sketch.guessed_sizes))
+    sizes = (sketch.arguments[at].name for at in sorted(sketch.guessed_sizes | sketch.guessed_contents))
     return (*["grid"] * _guesses_grid(sketch), *sizes)
 
 

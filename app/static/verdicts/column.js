@@ -9,14 +9,14 @@ import { h } from "../lib/dom.js";
 export const VERDICT = {
   id: "verdict",
   title: "Verdict",
-  help: "What limits the kernel, estimated. With ~, for guessed sizes. Sorting goes by the share of time to gain",
+  help: "What limits the kernel, estimated. With ~, for a guessed launch. Sorting goes by the share of time to gain",
   width: 124,
   order: 38,
   value: ({ cause }) => cause,
   rank: (gist) => -gist.lost_share,
   text: ({ cause, guessed }) => (guessed.length && cause !== "unknown" ? `${cause} ~` : cause),
   cell(text, { is_flaw: isFlaw, message, gpu, guessed }) {
-    const basis = `Estimated${gpu ? ` for ${gpu}` : ""}${guessed.length ? ", with guessed sizes" : ""}.`;
+    const basis = `Estimated${gpu ? ` for ${gpu}` : ""}${guessed.length ? ", for a guessed launch" : ""}.`;
     return h(
       "span",
       { class: `truncate ${isFlaw ? "warning" : "muted"}`, title: `${message}\n${basis}` },

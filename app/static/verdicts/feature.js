@@ -22,10 +22,13 @@ function placeLinks(page, { places, frames }) {
 
 /** @param {Verdict} verdict */
 function guesses({ guessed, grid, scalars }) {
-  const named = guessed.map((name) => `${name} ${name in scalars ? scalars[name] : grid?.join(" × ")}`);
+  const named = guessed.map((name) => {
+    const value = name in scalars ? scalars[name] : name === "grid" && grid?.join(" × ");
+    return value === false ? `what ${name} holds` : `${name} ${value}`;
+  });
   const rest = named.length - MOST_GUESSES;
   const shown = named.slice(0, MOST_GUESSES).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
-  return named.length > 0 && `With guessed sizes: ${shown}. Give yours under Launch.`;
+  return named.length > 0 && `Guessed: ${shown}. See Launch, below.`;
 }
 
 /** @param {KernelPage} page @param {Verdict} verdict */
