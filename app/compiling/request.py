@@ -121,7 +121,7 @@ class CompileRequest(BaseModel):
     )
     options: Options | None = None
     preview_from: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = Field(
-        None, description="A line. While the job assembles, its result has a screen of assembly from there on"
+        None, description="A line. The result then has a screen of assembly from there, before the job ends"
     )
     file: Annotated[int, Field(ge=0, le=1 << 16)] | None = Field(
         None, description="Python only: the id of the source that `text` replaces"

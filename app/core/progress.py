@@ -15,7 +15,7 @@ class Progress(Protocol):
         """Add to the log."""
 
     def so_far(self, result: dict[str, Any]) -> None:
-        """Offer an early result, which goes out with the next step. The end of the work replaces it."""
+        """Offer a part of the result, which goes out with the next step. A failure takes it back."""
 
     def cancelled(self) -> bool:
         """Cheap enough to ask several times a second while waiting for a child process."""

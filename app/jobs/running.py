@@ -23,21 +23,21 @@ class JobProgress:
         self._claim = claim
         self._stopping = stopping
         self._step: str | None = None
-        self._result: dict[str, Any] | None = None
+        self.early: dict[str, Any] | None = None
         self._text = "The first worker died, so the job started again.\n" if claim.attempts > 1 else ""
         self._checked_at = time.monotonic()
 
     def step(self, description: str) -> None:
         self._step = description
-        self._jobs.report(self._claim, self._step, self._text, self._result)
+        self._jobs.report(self._claim, self._step, self._text, self.early)
 
     def log(self, text: str) -> None:
         if text:
             self._text = (self._text + text.removesuffix("\n") + "\n")[-_LOG_CHARACTERS:]
-            self._jobs.report(self._claim, self._step, self._text, self._result)
+            self._jobs.report(self._claim, self._step, self._text, self.early)
 
     def so_far(self, result: dict[str, Any]) -> None:
-        self._result = result
+        self.early = result
 
     def cancelled(self) -> bool:
         if time.monotonic() - self._checked_at > _CANCEL_POLL_SECONDS:
@@ -55,7 +55,10 @@ def run_job(jobs: Jobs, job_id: str, worker_id: str, workspace: object, stopping
     result = error = None
     try:
         handler = handler_named(claim.handler)
-        result = handler(workspace, claim.payload, JobProgress(jobs, claim, stopping))
+        progress = JobProgress(jobs, claim, stopping)
+        result = handler(workspace, claim.payload, progress)
+        if progress.early:  # a page may have missed it
+            result = progress.early | result
         state = "done"
     except CancelledError:
         return  # whoever cancelled it, or stopped this process, records that

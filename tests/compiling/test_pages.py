@@ -192,7 +192,10 @@ def test_the_new_ptx_shows_before_the_job_ends_and_goes_if_it_fails(page, kernel
         raise DiskFullError
 
     monkeypatch.setattr(Kernels, "add", refuse_to_store)
-    open_editor(page, kernel_of(ADD))
+    page.set_viewport_size({"width": 1366, "height": 2400})
+    page.goto(f"/kernels/{kernel_of(ADD)}?panes=ttir,ttgir")
+    page.get_by_role("button", name="Edit", exact=True).click()
+    expect(page).to_have_url(re.compile("panes=edit(,|%2C)ptx"))
     ptx = page.locator(".pane[data-pane=ptx]")
     expect(ptx).to_contain_text("ld.global.v4.b32")
     retype(page, "sizePerThread = [4]", "sizePerThread = [2]")

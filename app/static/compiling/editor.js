@@ -127,7 +127,7 @@ export class Editor {
       this.#job,
       this.#start(subject, text),
       "Compiling",
-      ({ preview }) => isLeft() || this.preview?.show(preview),
+      ({ preview }) => preview && !isLeft() && this.preview?.show(preview),
     );
     this.#isCompiling = this.compileButton.disabled = false;
     if (isLeft()) return;

@@ -49,11 +49,23 @@ export async function install(page) {
       );
       const chosen = shown.find((id) => editable.includes(id));
       page.state.set({ edit: chosen ?? null });
+      const [panes, result] = [page.shownPanes(), hiddenResult(page)];
+      if (chosen && result && panes.length === 2) {
+        // A laptop has room for two panes, and the second is best spent on the result.
+        page.showPane(PANE, { replace: panes[0] });
+        return page.showPane(result, { replace: panes[1] });
+      }
       // A pane of PTX or AMDGCN stays: it is where the result shows.
       const replace = chosen === "ptx" || chosen === "amdgcn" ? undefined : chosen;
       page.showPane(PANE, { replace });
     },
   });
+}
+
+/** The stage that shows what an edit did, unless a pane has machine code already. @param {KernelPage} page */
+function hiddenResult(page) {
+  if (page.shownPanes().some((shown) => ["ptx", "amdgcn", "sass"].includes(shown))) return undefined;
+  return ["ptx", "amdgcn"].find((stage) => page.kernel.stage_names.includes(stage));
 }
 
 /** Each text's id, as the panes have it, and its title. @param {KernelPage} page @returns {[string, string][]} */
@@ -195,9 +207,8 @@ class EditPane {
     if (kernelId !== page.kernel.id) await page.switchKernel(kernelId);
     page.state.set({ edit: id });
     const { origin, stage_names: stages } = page.kernel;
-    const result = ["ptx", "amdgcn"].find((stage) => stages.includes(stage));
-    const showsResult = page.shownPanes().some((shown) => ["ptx", "amdgcn", "sass"].includes(shown));
-    if (result && !showsResult) page.showPane(result);
+    const result = hiddenResult(page);
+    if (result) page.showPane(result);
     // A text that was upgraded, or made anew for another GPU, takes the old one's place, unless the user has typed on.
     const isRetargeted =
       stages.includes(id) && origin?.changes.some((change) => change.startsWith("target "));

@@ -36,10 +36,10 @@ export async function waitForJob(job, { onUpdate, signal } = {}) {
  * @param {HTMLElement} host
  * @param {Job | Promise<Job>} starting the job, or the call that starts it
  * @param {string} title as in "Compiling"
- * @param {(result: any) => void} [onEarlyResult] gets what the job offers while it runs
+ * @param {(result: any) => void} [onResult] also gets a part of it that the job offers early
  * @returns {Promise<Job | null>} null if it could not be started or followed
  */
-export async function showJob(host, starting, title, onEarlyResult) {
+export async function showJob(host, starting, title, onResult) {
   const status = h("span", { class: "grow truncate", role: "status" }, `${title}…`);
   const cancel = h("button", { type: "button", disabled: true }, "Cancel");
   const logText = h("pre", { class: "job-log" });
@@ -51,7 +51,7 @@ export async function showJob(host, starting, title, onEarlyResult) {
   function onUpdate(job) {
     status.textContent =
       job.step || (job.state === "queued" ? `${title}: waiting for a worker…` : `${title}…`);
-    if (job.result && !isFinished(job)) onEarlyResult?.(job.result);
+    if (job.result && job.state !== "failed") onResult?.(job.result);
     log.hidden = !job.log;
     if (logText.textContent !== (job.log ?? "")) logText.textContent = job.log ?? "";
   }

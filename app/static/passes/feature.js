@@ -32,8 +32,8 @@ export async function install(page) {
   if (isOnlyALog && ["panes", "tab", "at"].every((name) => page.state.get(name) === null)) {
     // Written to the URL first, so that this is no step for Back.
     const shown = page.shownPanes();
-    const replace = shown.length > 2 ? shown[1] : undefined;
-    const panes = replace ? shown.with(1, PANE) : [...shown, PANE];
+    const replace = shown.length > 1 ? shown[shown.length > 2 ? 1 : 0] : undefined;
+    const panes = replace ? shown.with(shown.indexOf(replace), PANE) : [...shown, PANE];
     page.state.set({ panes: panes.join(","), tab: "passes" });
     page.showPane(PANE, { replace });
     listed.open();

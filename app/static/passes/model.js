@@ -71,8 +71,9 @@ export class Passes extends EventTarget {
     this.line = line;
     page.state.set({ pass: String(index) }, { push: true });
     const panes = page.shownPanes();
-    const spare = panes.length > 2 ? panes.findLast((id) => id !== "edit") : undefined;
-    page.showPane(PANE, { replace: spare });
+    // Two panes are a laptop's, which has no room for a third.
+    const spare = panes.filter((id) => id !== "edit").at(panes.length > 2 ? -1 : 0);
+    page.showPane(PANE, { replace: panes.length > 1 ? spare : undefined });
     this.dispatchEvent(new Event("change"));
   }
 
