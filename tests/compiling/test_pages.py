@@ -129,7 +129,8 @@ def test_one_click_takes_bare_ir_to_its_ptx(page, kernel_of, text_of):
 
     page.get_by_role("button", name="Get PTX").click()
 
-    expect(page.locator(".pane[data-pane=ptx]")).to_contain_text(".target sm_80", **COMPILED)
+    expect(page.locator(".pane[data-pane=ptx]")).to_contain_text("ld.global.v4.b32", **COMPILED)
+    assert ".target sm_80" in text_of(page.url.split("?")[0].rpartition("/")[2], "ptx")
     expect(page.get_by_role("button", name="Edit", exact=True)).to_be_visible()
     expect(page.get_by_role("button", name="Get PTX")).to_have_count(0)
     page.go_back()
