@@ -72,7 +72,7 @@ def main() -> int:
         "Nested loops": (nested_loops, (2, 5, 6, 12, 20, 60)),
         "Functions that each call the next twice": (call_chain, (4, 8, 12, 40, 80)),
         "A range longer than its uses": (huge_extent, (6554, 65540, 655400)),
-        "Unrolled strided loads": (unrolled_strided, (32, 320)),
+        "Unrolled strided loads": (unrolled_strided, (32, 320, 3200)),
     }
     met = []
 

@@ -207,8 +207,13 @@ class Unpacker:
                 raise BadInputError(f"{path or 'The upload'} is {cause}.") from None
             if not alone:
                 self._skip(path, f"It is {cause}.")
-                file.seek(0)
-                self.damaged.append((path, self._spool.put(file.read())))
+                if size <= self._settings.max_file_bytes:
+                    file.seek(0)
+                    self.damaged.append((path, self._spool.put(file.read())))
+                else:
+                    self.warnings.append(
+                        f"{path} is too large to keep as one file (TRITONSCOPE_MAX_FILE_BYTES)."
+                    )
             self.warnings.append(f"{path or 'The upload'} is {cause}; files after the damage are missing.")
 
     def _unpack(self, path: str, file: IO[bytes], head: bytes, depth: int, alone: bool) -> Iterator[Member]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.core.budget import current_budget
 from app.evaluation.addresses import Access, Launch, Ramp, Site
 from app.launches.plan import Argument
 from app.launches.roles import Roles, Traits
@@ -55,7 +56,11 @@ def _names(roles: Roles, arguments: Sequence[Argument], site: Site) -> str:
 def _one_row(roles: Roles, arguments: Sequence[Argument], launch: Launch, live: list[Site]) -> Iterator[Flaw]:
     """Indices that cannot tell rows apart: there is just one, or it is multiplied by 0."""
     for site in live:
-        for value in roles.evaluator.flow.ancestry([site.pointer, *site.indices]):
+        if not _address(roles, site).loaded_from:
+            continue
+        made_from = roles.evaluator.flow.ancestry([site.pointer, *site.indices])
+        current_budget().spend(len(made_from) / 16)  # in unrolled code, each site's is longer than the last
+        for value in made_from:
             if (op := value.producer) is None or op.kind != "arith.muli" or len(op.operands) != 2:
                 continue
             for index, stride in (op.operands, op.operands[::-1]):
