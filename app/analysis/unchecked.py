@@ -6,7 +6,7 @@ from app.analysis.accesses import accesses
 from app.analysis.coalescing import unjudged
 from app.analysis.conversions import conversions
 from app.analysis.dots import dots
-from app.analysis.findings import findings
+from app.analysis.findings import unblamed_findings
 from app.analysis.ir import gpu_ir
 from app.analysis.machine_code import assembly_stage, damage
 from app.analysis.resources import no_limits, own_architecture, shared_size
@@ -51,7 +51,7 @@ def _code_gaps(kernel: Kernel) -> Iterator[str]:
         if places:
             lines = f"{plural(len(places), 'line')} {listed([str(place.line) for place in places])}"
             yield f"The {what} at TTGIR {lines} is unknown, so it was not checked."
-    findings(kernel)
+    unblamed_findings(kernel)
     if gaps := unjudged(kernel):
         lines = f"{plural(len(gaps), 'line')} {listed([str(line) for line in sorted(gaps)])}"
         yield f"Coalescing at TTGIR {lines} is unknown, so it was not checked. {gaps[min(gaps)]}"
