@@ -1,10 +1,12 @@
 """Fits the integers that the kernel loads, and then uses in addresses, bounds or asserts, to its buffers."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
-from app.evaluation.addresses import Launch, Ramp
+from app.evaluation.addresses import Evaluator, Launch, Ramp, Site
 from app.launches import ramps
 from app.launches.plan import Argument, Reason
 from app.launches.roles import Roles
@@ -16,6 +18,7 @@ _LARGEST_ASSERTED = 1 << 24
 LARGEST_INDEX = 1023
 _GROWTH_BYTES = 256 << 20  # how far an index that nothing bounds may spread a buffer
 _FEWEST_ROWS = 8  # however large they are; the plan is then made smaller
+_WORTH_SPLITTING = range(3, 17)  # groups of accesses; each works out the arithmetic that they share again
 
 _WITHIN_ASSERTS = Reason(basis="derived", text="The widest range that passes the kernel's asserts.")
 _WITHIN_BUFFERS = Reason(basis="derived", text="Indices: the widest range that stays inside the buffers.")
@@ -123,13 +126,34 @@ class Contents:
 
     def _survey(self, launch: Launch) -> Survey:
         """Widening comes back to the same ranges again and again."""
-        key = (launch.grid, *sorted(launch.scalars.items()), *sorted(launch.contents.items()))
-        if key not in self._surveys:
-            # With ascending values, the grid's corners and the loops' ends need not reach furthest.
-            ascends = any(isinstance(held, Ramp) and held.step for held in launch.contents.values())
-            look = spread_survey if ascends and self._sizes else rough_survey
-            self._surveys[key] = (corner_survey if self.is_hasty else look)(self._roles.evaluator, launch)
-        return self._surveys[key]
+        # With ascending values, the grid's corners and the loops' ends need not reach furthest.
+        ascends = any(isinstance(held, Ramp) and held.step for held in launch.contents.values())
+        look = corner_survey if self.is_hasty else spread_survey if ascends and self._sizes else rough_survey
+        whole = Survey(exhaustive=False)
+        for part, reads in self._parts:
+            held = sorted(each for each in launch.contents.items() if each[0] in reads)
+            key = (part, look, launch.grid, *sorted(launch.scalars.items()), *held)
+            if key not in self._surveys:
+                self._surveys[key] = look(part, launch)
+            whole.extend_to(self._surveys[key])
+        return whole
+
+    @cached_property
+    def _parts(self) -> list[tuple[Evaluator, set[int]]]:
+        """The accesses by the buffers that steer them, so a trial repeats only those that it moves."""
+        roles = self._roles
+        groups: defaultdict[frozenset[int], list[Site]] = defaultdict(list)
+        for site in roles.evaluator.sites:
+            groups[roles.around(site).loaded_from].append(site)
+        splits = len(groups) in _WORTH_SPLITTING and not roles.evaluator.asserts
+        parts = map(roles.evaluator_for, groups.values()) if splits else [roles.evaluator]
+        return [
+            (
+                part,
+                {at for site in part.sites if site.op.result in part.needed for at in roles.buffers_of(site)},
+            )
+            for part in parts
+        ]
 
     def _faults(self, launch: Launch, before: Survey, *, may_grow: bool = False) -> set[Hashable]:
         found = self._survey(launch)

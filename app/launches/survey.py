@@ -47,6 +47,14 @@ class Survey:
     def total_bytes(self) -> int:
         return sum(reach.end - reach.start for reach in self.buffers.values())
 
+    def extend_to(self, other: "Survey") -> None:
+        """Take in how far another reaches, and its asserts."""
+        self.failing |= other.failing
+        for position, theirs in other.buffers.items():
+            reach = self.buffers[position]
+            reach.start, reach.end = min(reach.start, theirs.start), max(reach.end, theirs.end)
+            reach.doubt = reach.doubt or theirs.doubt
+
     def visit(self, evaluator: Evaluator, launch: Launch, numbers: Array, stands_for: ArrayLike = 0) -> None:
         """Add these programs, each of which counts `stands_for` times in the bytes moved."""
         chunk = max(1, _CHUNK_ELEMENTS // max((math.prod(site.shape) for site in evaluator.sites), default=1))
