@@ -209,7 +209,15 @@ class Encoding:
         fields = self._value(name)
         if not isinstance(fields, dict):
             raise self.invalid(f"{name} must be a group of fields in braces")
+        self.require_known(fields, FIELDS["linear"])
         return Encoding(Attribute(self.name[1:], fields))
+
+    def require_known(self, names: Iterable[str], known: Sequence[str]) -> None:
+        for name in names:
+            if name not in known:
+                raise self.unsupported(
+                    f"the meaning of its field {name[:60]} is not known{_suggestion(name, known)}"
+                )
 
     def cluster(self, rank: int, skip: int | None = None) -> list[Point]:
         """The bases of `block`, in units of one CTA's part. Along `skip`, all CTAs hold the same."""
@@ -266,10 +274,7 @@ def _known(attribute: Attribute) -> Encoding:
     if encoding.dialect not in _DIALECTS or encoding.mnemonic not in FIELDS:
         like = _suggestion(encoding.mnemonic, FIELDS) if encoding.dialect in _DIALECTS else ""
         raise encoding.unsupported(f"it is not one of the encodings whose rule is known{like}")
-    for name in attribute.parameters:
-        if name not in FIELDS[encoding.mnemonic]:
-            like = _suggestion(name, FIELDS[encoding.mnemonic])
-            raise encoding.unsupported(f"the meaning of its field {name[:60]} is not known{like}")
+    encoding.require_known(attribute.parameters, FIELDS[encoding.mnemonic])
     return encoding
 
 

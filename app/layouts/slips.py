@@ -40,7 +40,7 @@ def _first_slip(code: str) -> tuple[int, str] | None:
         if closes_another and all(token != each.closer for each in groups):
             return found.start(), f"The brackets do not match: nothing opens this '{token}'."
         if closes_another or (is_listed and (is_field or (token == "[" and group.has_numbers))):
-            return value_end, _unclosed(group)
+            return tokens[index - 1].end() if before in _CLOSERS else value_end, _unclosed(group)
         follows_a_value = value_end == tokens[index - 1].end() and token != "->" != before
         if follows_a_value and group.closer == "}" and before.isidentifier() and tokens[index - 2][0] in "{,":
             if token not in ",}=":

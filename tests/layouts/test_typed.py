@@ -192,3 +192,14 @@ def test_the_svg_names_each_owner_and_says_when_it_is_cut(api):
         f"T{thread}:r{register}" for thread in range(128) for register in range(4)
     ]
     assert "Only the first 128 rows and 256 columns are shown." in texts([1024, 1024])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "said"),
+    [
+        ("#ttg.amd_wmma<{version = 1, ctaLayout = {wrp = [[0, 1]]}}>", "Line 1, column 42: "),
+        ("{lane = [[1]],\nblock = [}", "Line 2, column 10: The brackets do not match: a ']' is missing"),
+    ],
+)
+def test_a_slip_in_a_nested_group_or_an_empty_list_is_placed(api, encoding, said):
+    assert api.post("/api/v1/layouts", json={"encoding": encoding}).json()["detail"].startswith(said)
