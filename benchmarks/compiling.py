@@ -119,7 +119,8 @@ class Session:
         text = page.evaluate(_EDIT, [f"@{self._name}(", f"@{edited}("])
         alone = bare.milliseconds(text, self.target)
         page.keyboard.press("Control+Enter")
-        self.times.append((alone, *page.evaluate("window.elapsed")))
+        first, whole = page.evaluate("window.elapsed")
+        self.times.append((alone, first, whole))
         shown = page.url.partition("?")[0].rpartition("/")[2]
         assert f".entry {edited}(" in self._server.api.get(f"/kernels/{shown}/stages/ptx/text").text
         self._name = edited

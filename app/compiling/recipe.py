@@ -168,7 +168,8 @@ def recipe_for(kernel: Kernel, request: CompileRequest, stage: StartStage, text:
     options = inherited_options(kernel, target)
     if level in ("ttgir", "glir"):
         options |= _module_options(text)
-        if edited and kernel.has(stage) and "ttg.maxnreg" in text + kernel.text(stage):
+        own = kernel.text(stage) if stage != "python" and kernel.has(stage) else ""
+        if edited and "ttg.maxnreg" in text + own:
             cap = re.search(r'ttg\.maxnreg"? = (\d+)', text)
             options["maxnreg"] = cap and int(cap[1])
     asked = request.options.stated() if request.options else {}

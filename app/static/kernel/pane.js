@@ -117,7 +117,9 @@ export class Pane {
       fill(this.#body, loadingState(this.id === "sass" ? "Disassembling the cubin…" : `Reading ${title}…`));
     try {
       const top = this.explorer.topLines.get(this.id);
-      const outline = await this.text.outline();
+      // Where the place is known, as after a recompile, its lines need not wait for the outline.
+      const early = top && this.text.load(Math.max(1, top - OVERSCAN), top + FIRST_LINES);
+      const [outline] = await Promise.all([this.text.outline(), early]);
       // Before the lines that came with the page give way. They fill a tall window, unless much of them is noise.
       const start = top ?? outline.start;
       await this.text.load(
