@@ -44,10 +44,11 @@ const ROW_HEIGHT = 18; // --code-line
 const NARROWEST_CHARACTER = 6.5;
 // Beside the line numbers and the gutter, and the room that breaking between words wastes.
 const MARGIN_COLUMNS = 3;
-const DEEPEST_HANG = 8; // of code.css
+const DEEPEST_HANG = 6; // of code.css
 const COMPLETE_AFTER = 60;
 const LONG_GAP = 64;
 const BAND_COLOURS = 6;
+const RULED = ["added", "found", "symbol", "linked", "selected"];
 const SEVERITIES = ["error", "warning", "info", "note"];
 
 /** The pieces that start within so many columns. @param {Piece[]} pieces @param {number} columns */
@@ -107,14 +108,17 @@ export class CodeView {
     this.scroller = h("div", { class: "code-scroll", tabindex: 0, role: "group", "aria-label": label });
     this.scroller.addEventListener("scroll", () => {
       this.#sideways = { scrollLeft: this.scroller.scrollLeft, clientWidth: this.scroller.clientWidth };
-      if (this.#sideways.scrollLeft) this.#complete();
+      if (this.scroller.scrollLeft || this.scroller.classList.contains("scrolled-sideways")) this.#complete();
     });
     this.list = new VirtualList(this.scroller, {
       rowHeight: ROW_HEIGHT,
       renderRow: (row) => this.#renderRow(row),
       onRange: () => this.#onDrawn(),
     });
-    text.arrived.listen(() => this.list.refresh((row) => this.#isPending(row)), this.#closing.signal);
+    text.arrived.listen(() => {
+      const isPending = (/** @type {number} */ row) => this.list.rows.get(row)?.className === "line-pending";
+      if ([...this.list.rows.keys()].some(isPending)) this.list.refresh(isPending);
+    }, this.#closing.signal);
     display.changed.listen(() => this.#rebuild(), this.#closing.signal);
     this.ruler = new Ruler(this.list);
     this.element = h("div", { class: "code" }, this.scroller, this.ruler.element);
@@ -161,16 +165,9 @@ export class CodeView {
     }
     const scroll = () => this.list.scrollTo(this.rows.rowOf(line), where);
     // A step brings the overscan into view next, so its lines must be whole.
-    if (where === "nearest") scroll();
-    else {
-      this.rewind();
-      this.#jump(scroll);
-    }
-  }
-
-  /** Brings the beginnings of the lines back into view. */
-  rewind() {
+    if (where === "nearest") return scroll();
     if (!display.wrap) this.scroller.scrollLeft = 0;
+    if (!this.isInView(line)) this.#jump(scroll);
   }
 
   /** Fetches what `reveal` would show, so that it is there by the time of the click. @param {number} line */
@@ -228,7 +225,7 @@ export class CodeView {
     if (Object.entries(changes).every(([name, value]) => isSameEmphasis(value, before[name]))) return;
     Object.assign(this.emphasis, changes);
     this.#paint();
-    if (!("previewed" in changes)) this.#drawRuler();
+    if (RULED.some((name) => name in changes)) this.#drawRuler();
   }
 
   /** The line and the token under the pointer. @param {Event} event */
@@ -367,11 +364,6 @@ export class CodeView {
     const wanted = [...this.list.rows.keys()].filter((row) => !this.text.isRequested(this.rows.lineAt(row)));
     this.#fetch(wanted.sort((a, b) => a - b)).catch((error) => toast(messageOf(error), "error"));
     this.#paint();
-  }
-
-  /** @param {number} row */
-  #isPending(row) {
-    return this.list.rows.get(row)?.className === "line-pending";
   }
 
   /** Fetches the lines of some rows, and none of a long stretch of noise between them. @param {number[]} rows in order */

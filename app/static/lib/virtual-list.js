@@ -13,7 +13,7 @@ export class VirtualList {
   count = 0;
   /** The rows now in the DOM, by index. @type {Map<number, HTMLElement>} */
   rows = new Map();
-  /** How many rows to draw beyond each edge. */
+  /** How far to draw beyond each edge, in rows of the least height. */
   overscan = OVERSCAN;
   /** Set this where rows take the height that they need. It should guess low. @type {((index: number) => number) | null} */
   estimate = null;
@@ -46,7 +46,9 @@ export class VirtualList {
     this.headerHeight = headerHeight;
     element.classList.add("virtual-list");
     element.append(this.#space);
-    element.addEventListener("scroll", () => this.draw(), { passive: true });
+    element.addEventListener("scroll", () => element.scrollTop === this.#scrollTop || this.draw(), {
+      passive: true,
+    });
     this.#resizes.observe(element);
   }
 
@@ -199,9 +201,10 @@ export class VirtualList {
     y = Math.max(y, height - below);
     while (top > 0 && above < y) above += heightOf(--top);
     y = Math.min(y, above);
-    while (bottom < this.count && y + below < height) below += heightOf(bottom++);
-    const [first, end] = [Math.max(0, top - this.overscan), Math.min(this.count, bottom + this.overscan)];
-    return { first, end, y };
+    const spare = this.overscan * this.rowHeight;
+    while (top > 0 && above < y + spare) above += heightOf(--top);
+    while (bottom < this.count && y + below < height + spare) below += heightOf(bottom++);
+    return { first: top, end: bottom, y };
   }
 
   /** @param {{first: number, end: number}} span */

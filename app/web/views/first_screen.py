@@ -14,7 +14,7 @@ from app.web.views.reading import Text, open_text, window
 
 _ROWS = 60
 _CHARACTERS = 4000  # what a pane holds on a wide monitor, with room to spare
-_DEEPEST_HANG = 8  # of code.css
+_DEEPEST_HANG = 6  # of code.css
 _LINES_ASKED_FIRST = 96
 # Larger texts would hold up the page itself. Their panes say that they are loading.
 _MOST_STAGE_BYTES = 4 << 20
