@@ -58,7 +58,9 @@ def serving(*arguments: str, python: str = sys.executable, **settings: str) -> I
         httpx.Client(base_url=f"{url}/api/v1", timeout=600, trust_env=False) as api,
     ):
         chosen = {f"TRITONSCOPE_{name.upper()}": value for name, value in {"data": data, **settings}.items()}
-        command = [python, *COMMAND[1:], "serve", "--port", str(port), "--no-browser", *arguments]
+        # Isolated, or PYTHONPATH could give the other release this one's code.
+        program = COMMAND if python == sys.executable else [python, "-I", *COMMAND[1:]]
+        command = [*program, "serve", "--port", str(port), "--no-browser", *arguments]
         process = subprocess.Popen(command, env=os.environ | chosen, stdout=subprocess.DEVNULL)
         try:
             _wait_until_up(api, process)

@@ -42,8 +42,9 @@ import { columnOf, leadingSpaces, offsetOf, piecesOf } from "./shown-line.js";
 const ROW_HEIGHT = 18; // --code-line
 // Less than any code font is wide, so that a count of columns made with it covers the pane.
 const NARROWEST_CHARACTER = 6.5;
-// Beside the line numbers and the gutter, and the room that breaking between words wastes.
-const MARGIN_COLUMNS = 3;
+const USUAL_CHARACTER = 7.2;
+// Beside the line numbers and the gutter, with the room that hanging and breaking between words waste.
+const MARGIN_COLUMNS = 5;
 const DEEPEST_HANG = 6; // of code.css
 const COMPLETE_AFTER = 60;
 const LONG_GAP = 64;
@@ -95,7 +96,6 @@ export class CodeView {
   /** By line, for the present settings. @type {Map<number, Piece[]>} */
   #pieces = new Map();
   #digits = 2;
-  #width = 0;
   /** During a jump, how much of each line to draw: what lies beyond the pane's edge can wait a frame. */
   #columns = Infinity;
 
@@ -273,14 +273,13 @@ export class CodeView {
   #estimate(row) {
     const pieces = this.rows.isNote(row) ? [] : this.pieces(this.rows.lineAt(row));
     const margin = this.#digits + (this.#gutter?.width ?? 0) + MARGIN_COLUMNS;
-    const columns = Math.max(1, this.#width / NARROWEST_CHARACTER - margin);
+    const columns = Math.max(1, this.list.width / USUAL_CHARACTER - margin);
     return Math.ceil(offsetOf(pieces, Infinity) / columns) * ROW_HEIGHT;
   }
 
   /** Draws only what fits the pane. The rest follows. @param {() => void} draw */
   #jump(draw) {
-    this.#width = this.scroller.clientWidth;
-    this.#columns = display.wrap ? Infinity : this.#width / NARROWEST_CHARACTER;
+    this.#columns = display.wrap ? Infinity : this.scroller.clientWidth / NARROWEST_CHARACTER;
     this.list.overscan = 0;
     draw();
     this.#columns = Infinity;
@@ -352,7 +351,12 @@ export class CodeView {
     const hang = Math.min(DEEPEST_HANG, Math.ceil(leadingSpaces(pieces[0]?.text ?? "") / 2));
     const code = h("span", { class: `line-code hang-${hang}` });
     code.append(...render(beginning(pieces, this.#columns)));
-    return h("div", { class: tokens ? "line" : "line-pending", "data-line": line }, margin, code);
+    return h(
+      "div",
+      { class: tokens ? this.#classOf(line) : "line-pending", "data-line": line },
+      margin,
+      code,
+    );
   }
 
   #onDrawn() {
@@ -376,27 +380,32 @@ export class CodeView {
   }
 
   #paint() {
-    const { selected, range, added, linked, current, previewed, found } = this.emphasis;
     this.#highlights.clear();
     for (const [row, element] of this.list.rows) {
       if (!element.classList.contains("line")) continue;
       const line = this.rows.lineAt(row);
-      const band = this.#bands[line - 1];
-      const classes = [
-        "line",
-        band && `band band-${band % BAND_COLOURS}`,
-        added.has(line) && "added",
-        previewed.has(line) && "previewed",
-        linked.has(line) && line !== selected && (selected ? "sibling" : "linked"),
-        line === current && "current",
-        line === selected && "selected",
-        range && line >= range[0] && line <= range[1] && "in-range",
-        line === found?.current && "found",
-      ];
-      const className = classes.filter(Boolean).join(" ");
+      const className = this.#classOf(line);
       if (element.className !== className) element.className = className;
       if (element.lastElementChild) this.#highlight(line, element.lastElementChild);
     }
+  }
+
+  /** @param {number} line */
+  #classOf(line) {
+    const { selected, range, added, linked, current, previewed, found } = this.emphasis;
+    const band = this.#bands[line - 1];
+    const classes = [
+      "line",
+      band && `band band-${band % BAND_COLOURS}`,
+      added.has(line) && "added",
+      previewed.has(line) && "previewed",
+      linked.has(line) && line !== selected && (selected ? "sibling" : "linked"),
+      line === current && "current",
+      line === selected && "selected",
+      range && line >= range[0] && line <= range[1] && "in-range",
+      line === found?.current && "found",
+    ];
+    return classes.filter(Boolean).join(" ");
   }
 
   /** @param {number} line @param {Element} code */

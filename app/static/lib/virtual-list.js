@@ -28,7 +28,9 @@ export class VirtualList {
   #anchor = { index: 0, y: 0 };
   /** Where the list was left by the last drawing: any other place is the reader's doing. */
   #scrollTop = 0;
-  #width = 0;
+  // The view's size is kept too: asking for it would make the browser lay out rows that are about to go.
+  width = 0;
+  #height = 0;
 
   /**
    * @param {HTMLElement} element scrolls; its height must come from its parent
@@ -46,9 +48,7 @@ export class VirtualList {
     this.headerHeight = headerHeight;
     element.classList.add("virtual-list");
     element.append(this.#space);
-    element.addEventListener("scroll", () => element.scrollTop === this.#scrollTop || this.draw(), {
-      passive: true,
-    });
+    element.addEventListener("scroll", () => this.#catchUp(), { passive: true });
     this.#resizes.observe(element);
   }
 
@@ -56,6 +56,7 @@ export class VirtualList {
   setCount(count, top, y = 0) {
     const anchor = top === undefined ? this.#currentAnchor() : { index: top, y };
     this.count = count;
+    this.#takeSize();
     this.#forgetHeights();
     for (const index of this.rows.keys()) this.#drop(index);
     this.draw(anchor);
@@ -85,7 +86,8 @@ export class VirtualList {
 
   /** The row that stays where it is while others change height. */
   get anchor() {
-    const anchor = this.#currentAnchor();
+    this.#catchUp();
+    const anchor = this.#anchor;
     return anchor.index < this.count ? anchor : { index: this.count - 1, y: this.yOf(this.count - 1) };
   }
 
@@ -132,6 +134,7 @@ export class VirtualList {
    * @param {number} index @param {"start" | "center" | "nearest"} [where]
    */
   scrollTo(index, where = "center") {
+    if (where === "nearest") this.#catchUp();
     if (where !== "start" && this.isVisible(index)) return;
     if (where === "center") this.draw({ index, y: Math.floor(this.visibleCount / 3) * this.rowHeight });
     else if (where === "nearest" && this.yOf(index) > 0) this.draw({ index: index + 1, y: this.#height });
@@ -157,14 +160,11 @@ export class VirtualList {
     const offset = this.topOf(index) - span.y;
     this.#space.style.height = `${Math.min(MAX_HEIGHT, this.topOf(this.count))}px`;
     // Setting it would cut short a smooth scroll, so only if rows above have changed.
-    if (Math.abs(this.#offset - offset) >= this.#scale) this.element.scrollTop = offset / this.#scale;
+    if (Math.abs(this.element.scrollTop - offset / this.#scale) >= 1)
+      this.element.scrollTop = offset / this.#scale;
     this.#scrollTop = this.element.scrollTop;
     this.#window.style.transform = `translateY(${Math.round(this.topOf(span.first) - offset + this.#scrollTop)}px)`;
     this.onRange?.(span.first, span.end);
-  }
-
-  get #height() {
-    return this.element.clientHeight - this.headerHeight;
   }
 
   get #scale() {
@@ -173,16 +173,22 @@ export class VirtualList {
   }
 
   get #offset() {
-    return this.element.scrollTop * this.#scale;
+    return this.#scrollTop * this.#scale;
   }
 
   /** @returns {Anchor} */
   #currentAnchor() {
     const { scrollTop, scrollHeight, clientHeight } = this.element;
     if (scrollTop === this.#scrollTop) return this.#anchor;
+    this.#anchor = this.#anchorAt(scrollTop, scrollTop + clientHeight >= scrollHeight - 1);
+    return this.#anchor;
+  }
+
+  /** @param {number} scrollTop @param {boolean} isAtEnd */
+  #anchorAt(scrollTop, isAtEnd) {
+    this.#scrollTop = scrollTop;
     if (!scrollTop) return { index: 0, y: 0 };
-    if (this.estimate && scrollTop + clientHeight >= scrollHeight - 1)
-      return { index: this.count, y: this.#height };
+    if (this.estimate && isAtEnd) return { index: this.count, y: this.#height };
     // A row that the reader can see already must move by just as much as was scrolled.
     const [first, last] = [this.indexAt(this.#offset), this.indexAt(this.#offset + this.#height)];
     let index = first;
@@ -245,14 +251,24 @@ export class VirtualList {
   #forgetHeights() {
     this.#heights = new Float32Array(this.count);
     this.#tops = new Float64Array(this.count + 1);
-    this.#width = this.element.clientWidth;
     this.#sum(0);
+  }
+
+  #catchUp() {
+    if (this.element.scrollTop !== this.#scrollTop) this.draw();
   }
 
   #onResize() {
     const anchor = this.#currentAnchor();
-    if (this.estimate && this.element.clientWidth !== this.#width) this.#forgetHeights();
+    const { width } = this;
+    this.#takeSize();
+    if (this.estimate && width !== this.width) this.#forgetHeights();
     this.draw(anchor);
+  }
+
+  #takeSize() {
+    this.width = this.element.clientWidth;
+    this.#height = this.element.clientHeight - this.headerHeight;
   }
 
   /** @param {number} index */
