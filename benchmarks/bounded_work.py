@@ -23,13 +23,16 @@ from app.analysis.report import report
 from app.analysis.traffic import traffic
 from app.core.settings import Settings
 from app.ingest.local import load_kernels
-from app.launches import PlanOverrides, launch_plan
+from app.launches import launch_plan
+from app.verdicts import verdict
 
-for work in ("report", "plan"):
+for work in ("report", "verdict", "plan"):
     started = time.process_time()
     [kernel] = load_kernels([Path(sys.argv[1])], Settings())
     if work == "report":
         report(kernel)
+    elif work == "verdict":
+        verdict(kernel)
     else:
         traffic(kernel, launch_plan(kernel).launch())
     print(time.process_time() - started)
@@ -38,7 +41,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
 
 
 def cost(path: Path) -> tuple[float, float]:
-    """The CPU seconds of the slower of the report and the plan, and the peak in MB."""
+    """The CPU seconds of the slowest of the report, the verdict and the plan, and the peak in MB."""
     printed = subprocess.run([sys.executable, "-c", ANALYSE, path], capture_output=True, check=True).stdout
     *seconds, megabytes = map(float, printed.split())
     return max(seconds), megabytes

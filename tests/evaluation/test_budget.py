@@ -36,6 +36,9 @@ def test_a_runaway_is_unknown_with_the_reason(api, text):
     assert OVER in need
     assert need.endswith("Give the grid; a value for n; a size for x.")
 
+    verdict = api.post(kernel, "verdict").json()
+    assert (verdict["cause"], OVER in verdict["message"]) == ("unknown", True)
+
     given = api.plan(kernel, grid=[1], scalars={"n": 100}, buffers={"x": {"bytes": REACH}})
     assert (given["needs"], given["buffers"]["x"]["bytes"]) == ([], REACH)
     assert "stays inside its buffers is unknown" in given["notes"][0]

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Body, Request
 from app.services import verdicts
 from app.storage.jobs import Job
 from app.verdicts import Verdict, VerdictRequest
-from app.web.dependencies import WorkspaceDep, needs
+from app.web.dependencies import ENDS_WITH_CLIENT, WorkspaceDep, needs
 
 router = APIRouter(tags=["verdicts"])
 
 
-@router.post("/kernels/{kernel_id}/verdict", openapi_extra=needs("read"))
+@router.post("/kernels/{kernel_id}/verdict", openapi_extra=needs("read"), dependencies=[ENDS_WITH_CLIENT])
 def get_verdict(
     kernel_id: str,
     request: Request,
