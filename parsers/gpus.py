@@ -1,12 +1,13 @@
 """GPU models and their peak rates. What one SM can hold is in `targets.py`.
 
-Sources. Tensor rates are the dense ones, which are half of those that data sheets give with sparsity.
-- V100, T4, A10, L4, L40S, A100, H100, H200 and B200: NVIDIA's data sheet of each, and the whitepaper of its
-  architecture for SMs, boost clocks and caches. B200 is the HGX part, whose SMs and clock its driver reports.
-- RTX 4090 and RTX 5090: the appendices of NVIDIA's Ada and RTX Blackwell whitepapers.
-- MI300X: AMD's data sheet, and the CDNA 3 whitepaper.
+The figures are the makers'. Tensor rates are the dense ones, half of those that are given with sparsity.
+- V100, T4, A10, L4, L40S, A100, H100, H200 and B200 (the HGX part): NVIDIA's data sheet of each, and the
+  whitepaper of its architecture for SMs, boost clocks and caches.
+- RTX 4090 and RTX 5090: NVIDIA's Ada and RTX Blackwell whitepapers. MI300X: AMD's data sheet.
 - Results for each clock and SM: "Arithmetic Instructions" in the CUDA C++ Programming Guide.
-- Assumed: the bandwidth of L2, which makers do not publish. That of H100 is from Nsight Compute.
+Bandwidths and 16-bit rates were checked against public tables that quote those documents, but for L4's
+bandwidth and L40S, and not against the documents themselves. A test holds SMs and clocks against f32 rates.
+Assumed: the bandwidth of L2, which makers do not publish. That of H100 is from Nsight Compute.
 """
 
 import re

@@ -8,7 +8,7 @@ _SMALLEST_TILE = 16  # that tl.dot takes
 
 def in_float64(op: Op) -> bool:
     """Whether it computes in f64 or converts from or to it. Moving such values is no arithmetic."""
-    values = (*op.operands, *op.results)
+    values = (*op.operands, *op.results) if op.operands else ()
     return op.has("elementwise") and any(each.type.scalar.text == "f64" for each in values)
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from app.analysis.ir import gpu_ir, in_shared_memory, ops_of
+from app.analysis.ptxas import wgmma_serialized
 from app.analysis.rings import Rings, Slot
 from app.core.kernel import Kernel
 from parsers.mlir import Module, Op, Value
@@ -62,16 +63,16 @@ def passes_ahead(kernel: Kernel) -> dict[Op, int | None]:
 def load_flights(kernel: Kernel) -> dict[Op, Flight]:
     """For each load of global memory in a loop, as its innermost loop runs it."""
     module = gpu_ir(kernel)
-    return kernel.memo("flights", lambda: _flights(module, ops_of(kernel, "reads")) if module else {})
+    return kernel.memo("flights", lambda: _flights(kernel, module) if module else {})
 
 
-def _flights(module: Module, reads: list[Op]) -> dict[Op, Flight]:
+def _flights(kernel: Kernel, module: Module) -> dict[Op, Flight]:
     timelines: dict[Op, _Timeline] = {}
     found = {}
-    for op in reads:
+    for op in ops_of(kernel, "reads"):
         if not op.has("writes", "atomic") and (loop := enclosing_loop(op)):
             if loop not in timelines:
-                timelines[loop] = _Timeline(module, loop)
+                timelines[loop] = _Timeline(module, loop, is_serialized=wgmma_serialized(kernel))
             found[op] = timelines[loop].flight(op)
     return found
 
@@ -85,8 +86,9 @@ def _only_moves(op: Op) -> bool:
 
 
 class _Timeline:
-    def __init__(self, module: Module, loop: Op) -> None:
+    def __init__(self, module: Module, loop: Op, *, is_serialized: bool = False) -> None:
         self._module, self._loop, self._rings = module, loop, Rings(loop)
+        self._is_serialized = is_serialized  # then a wgmma is over when its op is, whatever the IR says
         self._ops = list(loop.walk())[1:]
         self._reads: dict[Op, list[Value]] = {}
         self._dots = [op for op in self._ops if op.has("dot")]
@@ -173,7 +175,7 @@ class _Timeline:
         if last.op.has("wgmma"):
             is_async = last.op.attribute("isAsync") or last.op.name.endswith("async")
             waits = (each.op for each in since if each.op.has("wgmma_wait"))
-            return bool(is_async) and all(op.integer("pendings") for op in waits)
+            return bool(is_async) and not self._is_serialized and all(op.integer("pendings") for op in waits)
         if not last.op.has("tcgen05"):
             return False
         barriers = [value for value in last.op.operands if value.type.scalar.text == "i64"]

@@ -8,6 +8,7 @@ from app.analysis.accesses import Access, accesses_by_op
 from app.analysis.dots import strided_operands
 from app.analysis.ir import ops_of, own_ops
 from app.analysis.overlap import load_flights
+from app.analysis.ptxas import wgmma_serialized
 from app.core.kernel import Kernel
 from app.core.manifest import Record
 from app.evaluation.addresses.sites import site_of
@@ -103,6 +104,12 @@ def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCau
                 "and the next pass's at the end of each pass."
             )
             return "indirect", reason, advice
+        if wgmma_serialized(kernel):
+            return (
+                "stages",
+                "ptxas has serialized the wgmma, so the dot is over before they start.",
+                more_stages,
+            )
         if stages in (2, None) and flown[load].passes == 1:
             one = "num_stages is 2, which gives one buffer, and it" if stages else "Its one buffer"
             return "stages", f"{one} is filled after the dot.", more_stages

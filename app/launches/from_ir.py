@@ -226,8 +226,8 @@ class IrPlanner:
     def sketch(self) -> Sketch:
         """Much the launch of `plan`, but sized by the corners of the grid and of the tiles alone."""
         self._contents.is_hasty = True
-        is_settled = self._grid and not self.sizing().is_open
-        attempt = self._attempt(1, 1, None) if is_settled else self._within_budget(rough_survey)[0]
+        # Nothing is allocated, so only a grid that is a guess is shrunk as a run's would be.
+        attempt = self._attempt(1, 1, None) if self._grid else self._within_budget(rough_survey)[0]
         guessed = [at for at, reason in attempt.reasons.items() if reason.basis != "unused"]
         return Sketch(
             attempt.launch,

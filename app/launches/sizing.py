@@ -49,11 +49,6 @@ class Sizing:
             at for at, each in self.structures.items() if each.meaning == "count" and at not in self.contents
         ]
 
-    @property
-    def is_open(self) -> bool:
-        """Whether it has a size to choose."""
-        return bool(self._counts) or any(map(self.roles.role, self._free))
-
     def settle(self, grid: Sequence[int] | None) -> tuple[Launch, Reason | None]:
         """The launch, and where its grid came from unless it was given."""
         for position in self._free:
@@ -130,7 +125,7 @@ class Sizing:
 
     def _loop_length(self, position: int) -> int:
         lanes, depth = self.roles.lanes[position], self.roles.loop_depth(position)
-        length = max(_LOOP_LENGTH, 4 * lanes)
+        length = max(_LOOP_LENGTH, 4 * (lanes or self.roles.loop_step(position)))
         if depth > 1:
             length = min(length, _NESTED_PASSES.get(depth, 3) * self.roles.loop_step(position))
         return max(length // self.shrink, lanes, 2)

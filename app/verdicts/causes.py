@@ -9,8 +9,11 @@ from app.verdicts.demands import Cause, Demand, Flaw, Limit, Unit
 from app.verdicts.machine import LAUNCH_S, PIPES, Machine
 
 WORTH_MENDING = 1.3  # times faster
+SHORT_S = 3 * LAUNCH_S
 _WORTH_MENDING_TOGETHER = 1.6
+_ALMOST = 0.8
 _NEAR_ITS_LIMIT = 0.45  # of the time
+_FEEDERS: tuple[Unit, ...] = ("l2", "l1", "shared")
 _UNITS: dict[Limit, tuple[Unit, ...]] = {
     "tensor-cores": ("tensor",),
     "memory-bandwidth": ("dram", "l2", "l1"),
@@ -25,7 +28,7 @@ class Diagnosis(NamedTuple):
     savings: dict[Flaw, float]  # seconds, for each flaw alone
     unit: Unit  # the busiest
     blame: Sequence[tuple[Demand, float]]  # with the seconds that each accounts for, most first
-    also: Flaw | None = None  # what must be mended too, before it gets faster
+    also: Cause | None = None  # what holds it back almost as much
 
 
 def diagnose(machine: Machine, demands: Sequence[Demand]) -> Diagnosis:
@@ -33,21 +36,22 @@ def diagnose(machine: Machine, demands: Sequence[Demand]) -> Diagnosis:
     seconds, busy = machine.seconds(merged), machine.busy(merged)
     flaws: list[Flaw] = sorted({"too-few-blocks", *(flaw for each in merged for flaw in each.waste)})
     savings = {flaw: seconds - machine.seconds(merged, [flaw]) for flaw in flaws}
-    best, also = max(flaws, key=savings.__getitem__), None
+    best = max(flaws, key=savings.__getitem__)
+    also: Cause | None = None
     is_flawed = seconds > WORTH_MENDING * (seconds - savings[best])
     if not is_flawed and seconds > _WORTH_MENDING_TOGETHER * machine.seconds(merged, flaws):
         # One flaw hides another. Blame the one that would hurt most if it were the last.
         ranked = sorted(flaws, key=lambda last: -machine.seconds(merged, set(flaws) - {last}))
         best, also, is_flawed = ranked[0], ranked[1], True
     is_flawed = is_flawed and seconds - machine.seconds(merged, flaws) > LAUNCH_S
-    limit, unit = _busiest(busy)
+    (limit, unit), (second, next_unit), *_ = _busiest(busy)
+    if not is_flawed:
+        also = second if busy[next_unit] > _ALMOST * busy[unit] else None
     cause: Cause = limit
     if is_flawed:
         cause = best
-    elif seconds < 2 * LAUNCH_S:
-        cause = "unknown" if machine.is_full else "launch-overhead"
-    elif busy[unit] < _NEAR_ITS_LIMIT * (seconds - LAUNCH_S):
-        cause = "unknown"
+    elif seconds < 2 * LAUNCH_S or busy[unit] < _NEAR_ITS_LIMIT * (seconds - LAUNCH_S):
+        cause = "launch-overhead" if seconds < SHORT_S and not machine.is_full else "unknown"
     if is_flawed and best != "too-few-blocks":
         shares = [(each, each.waste.get(best, 0)) for each in demands]
     else:
@@ -57,14 +61,12 @@ def diagnose(machine: Machine, demands: Sequence[Demand]) -> Diagnosis:
     return Diagnosis(cause, seconds, savings, unit, sorted(blame, key=lambda each: -each[1]), also)
 
 
-def _busiest(busy: dict[Unit, float]) -> tuple[Limit, Unit]:
+def _busiest(busy: dict[Unit, float]) -> list[tuple[Limit, Unit]]:
     """L2 and shared memory that feed busy tensor cores are busy too, and their rates are less sure."""
-    is_feeding = busy["tensor"] > 0.7 * max(busy["l2"], busy["shared"], busy["l1"])
-    units = [(limit, unit) for limit, each in _UNITS.items() for unit in each]
-    return max(
-        (each for each in units if not (is_feeding and each[1] in ("l2", "shared", "l1"))),
-        key=lambda each: busy[each[1]],
-    )
+    feeders = _FEEDERS if busy["tensor"] > 0.7 * max(busy[each] for each in _FEEDERS) else ()
+    tops = [(limit, [each for each in units if each not in feeders]) for limit, units in _UNITS.items()]
+    found = [(limit, max(units, key=busy.__getitem__)) for limit, units in tops if units]
+    return sorted(found, key=lambda each: -busy[each[1]])
 
 
 def _merged(demands: Sequence[Demand]) -> list[Demand]:

@@ -21,9 +21,9 @@ from app.launches.from_ir import IrPlanner, Sketch
 from app.launches.plan import short_grid
 from app.linking.places import Place, place_at
 from app.verdicts import setting
-from app.verdicts.causes import Diagnosis, certain, diagnose
+from app.verdicts.causes import SHORT_S, Diagnosis, certain, diagnose
 from app.verdicts.demands import FLAWS, Flaw
-from app.verdicts.machine import LAUNCH_S, PIPES
+from app.verdicts.machine import PIPES
 from app.verdicts.records import Roofline, Saving, UnitLoad, Verdict, VerdictRequest, Waves
 from app.verdicts.wording import UNIT_NAMES, sentence
 from app.verdicts.work import Work
@@ -136,25 +136,18 @@ def _doubt(work: Work, diagnosis: Diagnosis) -> str | None:
     """An answer stands only if it is the same whether or not all that is in doubt happens."""
     if not any(each.runs.most for each in work.memory.streams.values()):
         return "With these sizes no program touches memory. Give the sizes of a real launch."
-    if diagnosis.cause == "unknown" and diagnosis.seconds < 2 * LAUNCH_S:
-        return "With the sizes that were guessed it has almost no work. Give the sizes of a real launch."
     saved = max(diagnosis.savings.values()) if diagnosis.cause in FLAWS else 0
     if work.gaps and saved < _UNMISTAKABLE * diagnosis.seconds:
         return f"No flaw shows in what could be counted, but the limit is unknown. {work.gaps[0]}"
-    if any(each.doubtful for each in work.demands):
-        worst = diagnose(work.machine, work.demands)
-        if worst.cause != diagnosis.cause:
-            reasons = [each.unknown for each in work.memory.streams.values() if each.unknown]
-            why = (
-                f"an address {reasons[0]}"
-                if reasons
-                else f"what runs {next(iter(work.census.doubts), 'depends on data')}"
-            )
-            return (
-                f"The limit is unknown, since {why}. It could be {diagnosis.cause} or {worst.cause}.".replace(
-                    "unknown or ", ""
-                ).replace(" or unknown", "")
-            )
+    worst = diagnose(work.machine, work.demands) if any(each.doubtful for each in work.demands) else diagnosis
+    if worst.cause != diagnosis.cause:
+        reasons = [f"what runs {each}" for each in work.census.doubts]
+        reasons += [f"an address {each.unknown}" for each in work.memory.streams.values() if each.unknown]
+        why = next(iter(reasons), "it is not known how far ahead the loads are issued")
+        causes = " or ".join(each.cause for each in (diagnosis, worst) if each.cause != "unknown")
+        return f"The limit is unknown, since {why}. It could be {causes}."
+    if diagnosis.cause == "unknown" and diagnosis.seconds < SHORT_S:
+        return "With the sizes that were guessed it has almost no work. Give the sizes of a real launch."
     return None
 
 

@@ -20,6 +20,7 @@ BLOCK_START_S = 300e-9
 SAME_ADDRESS_S = 1.76e-9  # between two atomics on one line
 PORT_BYTES_PER_CLOCK = 64  # between one SM and L2
 _CLOCKS_PER_INSTRUCTION = 2  # of a warp that has its scheduler to itself
+_IN_TURNS = 0.4  # of the arithmetic around dots, the share that does not overlap them
 _USABLE_L2 = 0.55  # a line is often held twice, once in each half
 
 PIPES: tuple[Unit, ...] = ("issue", "f32", "integer", "special", "f64")
@@ -98,8 +99,9 @@ class Machine:
         else:
             uneven = max(math.ceil(self.blocks / sms), self.skew) * sms / self.blocks
             waves = max(math.ceil(self.blocks / self.slots), self.skew)
+        together = max(pipes, busy["tensor"]) + _IN_TURNS * min(pipes, busy["tensor"])
         bounds = (
-            uneven * max(pipes, cache, port, busy["tensor"]),
+            uneven * max(pipes, cache, port, busy["tensor"], together),
             max(busy["dram"], busy["l2"], busy["atomic"], busy["dispatch"]),
             max(waves * path / self.blocks, DRAM_S),
         )

@@ -166,7 +166,7 @@ class Memory:
                 stream.l2 = max(SECTOR_BYTES * asked_sectors, _BURST * asked_lines)
                 stream.l2_needed = stream.bytes
                 if site.kind == "store" and stream.bytes <= SECTOR_BYTES * asked_sectors / 2:
-                    stream.l2 *= 2  # L2 reads a sector to write a part of it
+                    stream.l2 *= 1.5  # L2 reads a sector to write a part of it
             # DRAM is slower to give half a line than half of the time for a whole one.
             dram = _BURST * lines / self._sharing(site, LINE_BYTES)
             dram += _BURST / 2 * bursts / self._sharing(site, _BURST)

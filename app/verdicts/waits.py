@@ -36,20 +36,19 @@ class Waits:
         for trip in self._round_trips():
             slowest = max(trip, key=lambda each: each.latency * each.runs.most)
             op, (runs, doubtful) = slowest.site.op, slowest.runs
-            waits = [
-                Demand("wait", slowest.latency * runs, op, doubtful=doubtful),
-                *map(self._transfer, trip),
-            ]
-            if enclosing_loop(op) is None:
-                waits[0] = waits[0].with_waste("small-tile", small)
-            elif (growth := self._growth(trip)) > 2 and not self.products.runs_with(op):
-                waits[0] = waits[0].with_waste("small-tile", excess(growth, 1))
-            elif self.ahead.get(op, 0) is None:
-                waits = [replace(each.with_waste("not-pipelined", 1), doubtful=1) for each in waits]
-            else:
-                hidden = 1 if self.products.runs_with(op) else excess(_AMPLE_PASSES + 1, 1)
-                waits = [each.with_waste("not-pipelined", hidden) for each in waits]
-            yield from waits
+            each_share = slowest.latency * runs / len(trip)
+            waits = [Demand("wait", each_share, each.site.op, doubtful=doubtful) for each in trip]
+            transfers = list(map(self._transfer, trip))
+            growth, has_dots = self._growth(trip), self.products.runs_with(op)
+            loop = enclosing_loop(op)
+            passes = self.census.passes(loop).most / self.census.runs[loop].most if loop else 1
+            if passes <= 1 or (growth > 2 and not has_dots):
+                share = excess(min(growth, passes), 1) if passes > 1 else small
+                yield from (*(each.with_waste("small-tile", share) for each in waits), *transfers)
+                continue
+            hidden = excess(passes if has_dots else min(passes, _AMPLE_PASSES + 1), 1)
+            for each in (each.with_waste("not-pipelined", hidden) for each in (*waits, *transfers)):
+                yield replace(each, doubtful=1) if self.ahead.get(op, 0) is None else each
 
     def _leads(self) -> Iterator[Demand]:
         """A pass cannot be shorter than a load's round trip, over the passes by which it is ahead."""

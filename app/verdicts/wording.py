@@ -14,8 +14,7 @@ from app.analysis.stalls import stalled_loads
 from app.core.wording import counted, plural, quantity
 from app.linking.places import Place
 from app.verdicts.causes import Diagnosis
-from app.verdicts.demands import Cause, Flaw, Unit
-from app.verdicts.machine import LAUNCH_S
+from app.verdicts.demands import FLAWS, Cause, Unit
 from app.verdicts.memory import Stream
 from app.verdicts.products import Product
 from app.verdicts.work import Work
@@ -121,8 +120,10 @@ def _not_pipelined(scene: _Scene) -> _Words:
 
 
 def _small_tile(scene: _Scene) -> _Words:
+    if not scene.products and not scene.streams:
+        return "Its blocks are so small that starting them takes most of the time", "use a larger block"
     if not scene.products:
-        fact = f"A thread has so few bytes in flight{scene.at} that it mostly waits for memory"
+        fact = f"A thread has so few bytes in flight{scene.at} that its time goes to starting and waiting"
         return fact, "use a larger block or fewer warps, so that a thread loads 32 bytes or more at a time"
     rows, columns, _ = max((each.shape for each in scene.products), key=math.prod)
     fact = (
@@ -163,6 +164,10 @@ def _bandwidth(scene: _Scene) -> _Words:
         return fact, "make fewer and wider ones, by loading each element once and in aligned blocks"
     moved, needed = work.amount(unit), work.memory.needed_bytes
     fact = f"It is limited by the bandwidth of {UNIT_NAMES[unit]}, moving {quantity(moved, 'B')}{scene.at}"
+    wasted = sum(seconds * each.waste.get("uncoalesced", 0) for each, seconds in scene.diagnosis.blame)
+    if scene.streams and wasted > sum(seconds for _, seconds in scene.diagnosis.blame) / 4:
+        fact = f"It is limited by the bandwidth of {UNIT_NAMES[unit]}, in sparse requests{scene.at}"
+        return fact, _uncoalesced(scene)[1]
     if work.census.steered or moved < _NOTABLE * needed:
         return fact, "only fewer bytes will help, through narrower types or fusion with a neighbouring kernel"
     return (
@@ -217,7 +222,7 @@ _WORDS: dict[Cause, Callable[[_Scene], _Words]] = {
         "pass less through it, or keep values in registers",
     ),
     "launch-overhead": _plain(
-        f"It has so little work that the launch itself, about {LAUNCH_S * 1e6:g} µs, takes most of the time",
+        "It has so little work that the launch itself and a few trips to memory take most of the time",
         "fuse it with a neighbouring kernel, or use a CUDA graph",
     ),
     "unknown": _plain(
@@ -236,8 +241,14 @@ def _lowered(sentence: str) -> str:
 
 def sentence(work: Work, diagnosis: Diagnosis, places: list[Place]) -> str:
     fact, advice = _WORDS[diagnosis.cause](_Scene(work, diagnosis, _at(places)))
-    also: Flaw | None = diagnosis.also
-    fact += f", and {also} would be the next limit" if also else ""
+    if diagnosis.also and diagnosis.cause not in ("unknown", "launch-overhead"):
+        other = diagnosis.also.replace("-", " ")
+        fact += (
+            f" ({other} is the next limit)"
+            if diagnosis.cause in FLAWS
+            else f", and almost as much by {other}"
+        )
+        advice = advice if diagnosis.cause in FLAWS else "both must shrink for it to get much faster"
     return f"{fact}; {_lowered(advice)}." if advice else f"{fact}."
 
 

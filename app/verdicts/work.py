@@ -116,7 +116,7 @@ class Work:
         return total
 
     def arithmetic(self) -> tuple[float, float]:
-        """The floating-point operations of the work, and the least time for them.
+        """Of dots, f32 and f64, the kind that takes longest: its operations, and the least time for them.
 
         Outside dots, what a broadcast repeats counts once, and none count that LLVM has folded away.
         """
@@ -125,14 +125,13 @@ class Work:
             if op.result and op in self.census.runs:
                 each_run = max(map(_distinct_elements, op.operands), default=0) * _FLOPS[op.row.work]
                 flops[op.result.type.scalar.bits == 64] += each_run * self.census.runs[op].least
-        gpu, seconds = self.machine.gpu, self.products.least_seconds()
+        gpu, kinds = self.machine.gpu, [(self.products.flops(), self.products.least_seconds())]
         live = max((each.live_share for each in self.memory.streams.values() if each.site.shape), default=1)
         for is_double, count in flops.items():
             executed = 2 * gpu.target.warp_size * self.amount("f64" if is_double else "f32")
-            flops[is_double] = live * min(count, executed)
-            lanes = gpu.f64_lanes if is_double else gpu.f32_lanes
-            seconds = max(seconds, flops[is_double] / (2 * lanes * gpu.clocks_per_s))
-        return self.products.flops() + sum(flops.values()), seconds
+            lanes, needed = gpu.f64_lanes if is_double else gpu.f32_lanes, live * min(count, executed)
+            kinds.append((needed, needed / (2 * lanes * gpu.clocks_per_s)))
+        return max(kinds, key=lambda each: each[1])
 
     def floor(self) -> float:
         return max(self.memory.needed_bytes / self.machine.gpu.dram_bytes_per_s, self.arithmetic()[1])

@@ -10,7 +10,7 @@ export const VERDICT = {
   id: "verdict",
   title: "Verdict",
   help: "What limits the kernel, estimated. With ~, for a guessed launch. Sorting goes by the share of time to gain",
-  width: 124,
+  width: 152,
   order: 38,
   value: ({ cause }) => cause,
   rank: (gist) => -gist.lost_share,

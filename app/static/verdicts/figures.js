@@ -8,13 +8,13 @@ import { formatNumber, plural } from "../lib/format.js";
 
 const MEASURES = { bytes: "B", flops: "FLOP", instructions: "", wavefronts: "", turns: "" };
 const PREFIXES = ["n", "µ", "m", "", "k", "M", "G", "T", "P"];
-const PLOT = { width: 300, height: 170, left: 40, bottom: 30, top: 16, right: 8 };
+const PLOT = { width: 300, height: 170, left: 40, bottom: 30, top: 16, right: 14 };
 
 /** "1.28 GB", "907 µs" @param {number} amount @param {string} unit */
 function quantity(amount, unit) {
   const rounded = Number(amount.toPrecision(3));
   const power = rounded > 0 ? Math.min(5, Math.max(-3, Math.floor(Math.log10(rounded) / 3))) : 0;
-  return `${Number((rounded / 1000 ** power).toPrecision(3))} ${PREFIXES[power + 3]}${unit}`;
+  return `${Number((rounded / 1000 ** power).toPrecision(3))}\u00a0${PREFIXES[power + 3]}${unit}`;
 }
 
 /** @param {number} microseconds */
@@ -92,7 +92,7 @@ function rooflinePlot(roofline, microseconds) {
 export function figures(verdict) {
   const { units, waves, roofline, savings, estimated_us: estimate } = verdict;
   if (!waves || !roofline || !estimate || !units.length) return null;
-  const gist = `${units[0].name} ${Math.min(100, Math.round((100 * units[0].busy_us) / estimate))}% busy`;
+  const gist = `busiest: ${units[0].name}`;
   const canPlot = roofline.flops > 0 && roofline.needed_bytes > 0 && roofline.dram_bytes > 0;
   return section("Figures", gist, () => [
     unitBars(verdict),
