@@ -41,7 +41,7 @@ class Remote:
         """A page's address, for a path as the server gives it."""
         return str(self._address.copy_with(userinfo=b"").join(path))
 
-    def push(self, paths: Sequence[Path], for_check: bool, **tags: str | None) -> dict[str, Any]:
+    def push(self, paths: Sequence[Path], for_check: bool = False, **tags: str | None) -> dict[str, Any]:
         """Uploads the paths with the Python files that they name. The same again is the same upload."""
         ingested = ingest_paths(paths, self._settings)
         if (unsent := _unsent(ingested)) and for_check:

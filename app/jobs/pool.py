@@ -108,6 +108,9 @@ def _child_variables() -> Iterator[None]:
 @contextmanager
 def _deaf_to_ctrl_c() -> Iterator[None]:
     """Children inherit this from their first instruction on. Ctrl+C is for the server, which stops them."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows, where a child ignores it once it has settled in
+        yield
+        return
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -116,6 +119,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 
 def _settle_in() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)
     threading.Thread(target=exit_with_parent, daemon=True).start()

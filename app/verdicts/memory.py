@@ -139,8 +139,10 @@ class Memory:
             )
             for unit in (1, SECTOR_BYTES, _BURST, LINE_BYTES)
         }
-        for site in {each.event.site for each in touches}:
-            own = [at for at, each in enumerate(touches) if each.event.site is site]
+        by_site = defaultdict(list)
+        for at, each in enumerate(touches):
+            by_site[each.event.site].append(at)
+        for site, own in by_site.items():
             weights = np.array([float(touches[at].event.weight[0]) for at in own])
             weights /= weights.sum()
             width, stream = touches[own[0]].width, self.streams[site]

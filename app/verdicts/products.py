@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from app.analysis.arithmetic import is_outer_product
-from app.analysis.dots import Dot, dots_by_op, slowed_dots
+from app.analysis.dots import WARP_GROUP_ROWS, Dot, dots_by_op, slowed_dots
 from app.analysis.ir import in_shared_memory, ops_of
 from app.analysis.ptxas import wgmma_serialized
 from app.core.kernel import Kernel
@@ -21,7 +21,7 @@ from parsers.mlir.regions import enclosing_loop
 
 _OLDER_INSTRUCTION = 0.65  # mma.sync's share of the peak, on a GPU that has a newer one
 _SERIALIZED = 0.35  # of the time, that the tensor cores idle between serialized wgmma
-_GROUP_ROWS, _GROUP_WARPS = 64, 4
+_GROUP_WARPS = 4
 _HANDICAPS: dict[str, Flaw] = {"emulated": "emulated-dot", "operand order": "operand-order"}
 
 
@@ -95,7 +95,7 @@ class Products:
                 and (target.has("wgmma") or target.has("tcgen05.mma"))
             ):
                 seconds /= _OLDER_INSTRUCTION
-                if product.shape[0] < _GROUP_ROWS and self._savings[enclosing_loop(op)]:
+                if product.shape[0] < WARP_GROUP_ROWS and self._savings[enclosing_loop(op)]:
                     waste["small-tile"] = 1 - _OLDER_INSTRUCTION
             if _is_warp_group(dot):
                 yield Demand(
@@ -111,7 +111,7 @@ class Products:
         """wgmma reads all of B for each 64 rows, and A for each warp group along N."""
         module, (rows, _, _) = self._kernel.mlir("ttgir"), product.shape
         left, right = product.op.operands_as("a", "b")
-        strips = max(rows // _GROUP_ROWS, 1)
+        strips = max(rows // WARP_GROUP_ROWS, 1)
         along_n = max(self._machine.warps // _GROUP_WARPS // strips, 1) * in_shared_memory(module, left.type)
         return (left.type.size * along_n + right.type.size * strips) * (right.type.scalar.bits or 16) / 8
 

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from app.analysis.accesses import accesses_by_op
 from app.analysis.bank_conflicts import shared_accesses
 from app.analysis.findings import findings
+from app.analysis.pressure import spill_culprits
 from app.analysis.rules.finding import listed
 from app.analysis.stalls import stalled_loads
 from app.core.wording import counted, plural, quantity
+from app.layouts.banks import LINE_BYTES
 from app.linking.places import Place
 from app.verdicts.causes import Diagnosis
 from app.verdicts.demands import FLAWS, Cause, Unit
@@ -95,7 +97,7 @@ def _uncoalesced(scene: _Scene) -> _Words:
     access = accesses_by_op(scene.work.kernel)[worst.site.op]
     if worst.run_bytes > 64 and (advice := scene.advice("vector-width")) and access.limits:
         fact = f"With only {access.width_bits} bits for each instruction in {subject}{scene.at}"
-        return f"{fact}, each sector is asked for many times", advice.partition(". ")[0]
+        return f"{fact}, each sector is asked for many times", advice
     if worst.run_bytes > 64:
         fact = f"The lanes of a warp are far apart in {subject}{scene.at}, so each request takes many turns"
         return fact, "index the block in the order in which it lies in memory"
@@ -141,9 +143,10 @@ def _no_tensor_cores(scene: _Scene) -> _Words:
 
 
 def _spills(scene: _Scene) -> _Words:
-    moved = sum(each.amount for each, _ in scene.diagnosis.blame if each.unit == "l1") * 128
-    fact = f"Values{scene.at} do not fit in the registers, and spilling them moves {quantity(moved, 'B')}"
-    return fact, "use smaller blocks or more warps"
+    moved = LINE_BYTES * sum(each.amount for each, _ in scene.diagnosis.blame if each.unit == "l1")
+    values = listed([each.label for each in spill_culprits(scene.work.kernel)], 2) or "the values"
+    fact = f"The registers have no room for {values}{scene.at}, and spills move {quantity(moved, 'B')}"
+    return fact, scene.advice("spills")
 
 
 def _atomics(scene: _Scene) -> _Words:
@@ -249,7 +252,7 @@ def sentence(work: Work, diagnosis: Diagnosis, places: list[Place]) -> str:
             else f", and almost as much by {other}"
         )
         advice = advice if diagnosis.cause in FLAWS else "both must shrink for it to get much faster"
-    return f"{fact}; {_lowered(advice)}." if advice else f"{fact}."
+    return f"{fact}; {_lowered(advice.partition('. ')[0])}." if advice else f"{fact}."
 
 
 def _at(places: list[Place]) -> str:

@@ -11,6 +11,7 @@ from app.analysis.overlap import passes_ahead
 from app.analysis.resources import Resources
 from app.analysis.spills import spill_sites
 from app.analysis.traffic import evaluator
+from app.core.budget import OverBudgetError
 from app.core.kernel import Kernel
 from app.evaluation.addresses import Launch
 from app.layouts.banks import LINE_BYTES
@@ -24,6 +25,7 @@ from app.verdicts.products import Products
 from app.verdicts.waits import Waits
 from parsers.mlir import Value
 
+_MOST_ACCESSES = 1000
 _RELOADS_IN_FLIGHT = 8
 _FLOPS = {"fadd": 1, "fsub": 1, "fmul": 1, "fma": 2}
 
@@ -31,6 +33,8 @@ _FLOPS = {"fadd": 1, "fsub": 1, "fmul": 1, "fma": 2}
 class Work:
     def __init__(self, kernel: Kernel, launch: Launch, machine: Machine, used: Resources) -> None:
         self.kernel, self._used = kernel, used
+        if len(evaluator(kernel).sites) > _MOST_ACCESSES:
+            raise OverBudgetError(f"over {_MOST_ACCESSES:,} global accesses")
         self.census = Census(evaluator(kernel), launch, machine.wave)
         self.machine = machine = replace(machine, skew=self.census.skew)
         self.memory = Memory(kernel, self.census, machine)
