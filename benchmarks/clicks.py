@@ -27,13 +27,16 @@ SCROLL_TO = """
 async ([id, line]) => {
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
   const scroller = document.querySelector(`.pane[data-pane=${id}] .code-scroll`);
-  for (let step = scroller.scrollHeight / 2; !scroller.querySelector(`[data-line="${line}"]`); ) {
-    scroller.scrollTop += Number(scroller.querySelector("[data-line]").dataset.line) < line ? step : -step;
-    step = Math.max(300, step / 2);
-    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-  }
-  scroller.querySelector(`[data-line="${line}"]`).scrollIntoView({ block: "center" });
-  await new Promise((resolve) => setTimeout(resolve, 400));
+  const find = () => scroller.querySelector(`[data-line="${line}"]`);
+  let step = scroller.scrollHeight / 2;
+  do {
+    for (; !find(); step = Math.max(300, step / 2)) {
+      scroller.scrollTop += Number(scroller.querySelector("[data-line]").dataset.line) < line ? step : -step;
+      await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    }
+    find().scrollIntoView({ block: "center" });
+    await new Promise((resolve) => setTimeout(resolve, 400));
+  } while (!find()?.matches(".line"));
 }
 """
 

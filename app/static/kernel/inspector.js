@@ -137,7 +137,6 @@ export class Inspector {
     if (wanted === this.#shown) return;
     this.#shown?.hide?.();
     this.#shown = wanted;
-    wanted?.button.scrollIntoView({ block: "nearest", inline: "nearest" });
     // Not at once: `show` may use the tab that `add` has yet to return.
     if (wanted) queueMicrotask(() => this.#show(wanted));
   }

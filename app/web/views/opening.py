@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
-from parsers.documents import Listing
+from parsers.documents import Document, Listing
 from parsers.mlir import Module
 from parsers.mlir.ops import row_of
 from parsers.opcodes import Role
@@ -23,7 +23,7 @@ _LARGEST_PYTHON = 200_000
 class _Loop(NamedTuple):
     line: int
     depth: int
-    size: int  # its ops or instructions, less those of the loops inside it
+    own: list[int]  # the lines of its ops or instructions, less those of the loops inside it
     multiplies: bool
 
 
@@ -42,18 +42,25 @@ def ir_stage(kernel: Kernel) -> Stage | None:
 def stage_opening(kernel: Kernel, stage: Stage) -> int:
     document = kernel.document(stage)
     if isinstance(document, Module):
-        return _hot_op(document) or first_statement(document)
+        loop = _hottest(_ir_loops(document))
+        return loop.line if loop else first_statement(document)
     listing, ir = kernel.listing(stage), ir_stage(kernel)
+    model = _hottest(_ir_loops(kernel.mlir(ir))) if ir else None
     # Where the kernel has no loop of its own, those of its assembly are a library's or a wait's.
-    if (ir is None or _hot_op(kernel.mlir(ir))) and (line := _hottest(_listing_loops(listing))):
-        return line
-    return first_statement(listing)
+    loops = list(_listing_loops(listing)) if model or not ir else []
+    loops = [each for each in loops if each.multiplies] or loops
+    if ir and model and len(loops) > 1:  # the panes are to open on the same loop
+        wanted = _places(kernel.mlir(ir), model)
+        shared = [len(wanted & _places(listing, each)) for each in loops]
+        loops = [each for each, count in zip(loops, shared, strict=True) if count == max(shared)]
+    loop = _hottest(loops)
+    return loop.line if loop else first_statement(listing)
 
 
 def python_opening(kernel: Kernel, path: str, text: str | None) -> int:
     body, ir = _body(text or "", kernel.manifest.name), ir_stage(kernel)
-    if ir and (loop := _hot_op(kernel.mlir(ir))):
-        stack = kernel.mlir(ir).stack_at(loop)
+    if ir and (loop := _hottest(_ir_loops(kernel.mlir(ir)))):
+        stack = kernel.mlir(ir).stack_at(loop.line)
         if line := next((frame.line for frame in stack if frame.file == path), None):
             return line
         if not stack and body.first_loop:  # Triton 2 writes no locations in its IR
@@ -69,25 +76,27 @@ def first_statement(document: Module | Listing) -> int:
     return next((at for at in range(entry + 1, document.line_count + 1) if document.op_at(at)), entry or 1)
 
 
-def _hottest(loops: Iterable[_Loop]) -> int | None:
-    hottest = max(loops, key=lambda loop: (loop.multiplies, loop.size * _TRIPS**loop.depth), default=None)
-    return hottest.line if hottest else None
+def _hottest(loops: Iterable[_Loop]) -> _Loop | None:
+    return max(loops, key=lambda loop: (loop.multiplies, len(loop.own) * _TRIPS**loop.depth), default=None)
 
 
-def _hot_op(module: Module) -> int | None:
+def _places(document: Document, loop: _Loop) -> set[tuple[str, int]]:
+    stacks = (document.stacks[each] for each in {document.stack_ids[line] for line in loop.own})
+    return {(frame.file, frame.line) for stack in stacks for frame in stack}
+
+
+def _ir_loops(module: Module) -> Iterable[_Loop]:
     around: list[tuple[int, int]] = []
-    own: dict[tuple[int, int], list[str]] = defaultdict(list)  # by line and depth
+    own: dict[tuple[int, int], list[int]] = defaultdict(list)  # by line and depth
     for name, line, end_line in module.extents():
         while around and around[-1][1] < line:
             around.pop()
         if around:
-            own[around[-1][0], len(around)].append(name)
+            own[around[-1][0], len(around)].append(line)
         if row_of(name).work == "loop":
             around.append((line, end_line))
-    return _hottest(
-        _Loop(line, depth, len(names), any("dot" in row_of(name).traits for name in names))
-        for (line, depth), names in own.items()
-    )
+    for (line, depth), lines in own.items():
+        yield _Loop(line, depth, lines, any("dot" in row_of(module.op_at(at) or "").traits for at in lines))
 
 
 def _listing_loops(listing: Listing) -> Iterable[_Loop]:
@@ -99,8 +108,8 @@ def _listing_loops(listing: Listing) -> Iterable[_Loop]:
     for header, blocks in flow.loops.items():
         depth = flow.loop_depth(header)
         own = {block for block in blocks if flow.loop_depth(block) == depth}
-        size = sum(1 for block in own for name in listing.op_names[block : ends[block]] if name)
-        yield _Loop(max(1, min(blocks)), depth, size, not own.isdisjoint(multiplying))
+        lines = [at for block in own for at in range(block, ends[block]) if listing.op_at(at)]
+        yield _Loop(max(1, header), depth, lines, not own.isdisjoint(multiplying))
 
 
 def _body(text: str, name: str) -> _Body:
