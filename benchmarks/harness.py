@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -35,13 +35,20 @@ class Server:
     api: httpx.Client  # relative to /api/v1
 
     def resident_megabytes(self) -> float:
-        """The server and all its children."""
+        return self._total(lambda process: process.memory_info().rss) / 1e6
+
+    def cpu_seconds(self) -> float:
+        """Children that have ended count too."""
+        return self._total(lambda process: sum(process.cpu_times()[:4]))
+
+    def _total(self, measure: Callable[[psutil.Process], float]) -> float:
+        """Of the server and all its children."""
         root = psutil.Process(self.process.pid)
-        total = 0
+        total = 0.0
         for process in [root, *root.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
-                total += process.memory_info().rss
-        return total / 1e6
+                total += measure(process)
+        return total
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What is said about one stored kernel, and about the kernels of an upload in its table."""
 
 import re
+from functools import partial
 from typing import Any
 
 from app.core.errors import NotFoundError, UnavailableError
@@ -21,7 +22,7 @@ _TELLING_OPTIONS = (
     "enable_fp_fusion",
     "debug",
 )
-_FIRST_ROWS = 50
+_FIRST_ROWS = 40
 _PANE_CHOICES = (("ttgir", "glir", "ttir", "source"), ("python",), ("ptx", "amdgcn", "llir", "sass"))
 
 
@@ -171,14 +172,15 @@ def upload_table(workspace: Workspace, upload_id: str) -> UploadTable:
 
 
 def first_rows(workspace: Workspace, upload_id: str) -> list[KernelRow]:
-    """A screenful from the top of the table, with all builds of each name, since they label each other."""
+    """A screenful from the top. Builds of a name label each other, so up to a screenful more may follow."""
     counts = workspace.store.kernels.names(upload_id)
     names, rows = [], 0
     for name in sorted(counts, key=table_order):
         if rows < _FIRST_ROWS:
             names.append(name)
             rows += counts[name]
-    held = workspace.store.kernels.of_upload(upload_id, recompiled=True, names=names)
+    named = partial(workspace.store.kernels.of_upload, upload_id, recompiled=True)
+    held = [*named(names=names[:-1]), *named(names=names[-1:], limit=_FIRST_ROWS)]
     return [table_row(workspace, stored) for stored in held]
 
 

@@ -38,7 +38,12 @@ class Kernels:
         return _stored(row)
 
     def of_upload(
-        self, upload_id: str, *, recompiled: bool = False, names: Sequence[str] | None = None
+        self,
+        upload_id: str,
+        *,
+        recompiled: bool = False,
+        names: Sequence[str] | None = None,
+        limit: int | None = None,
     ) -> list[StoredKernel]:
         """The uploaded kernels in their order, and with `recompiled` those made from them too."""
         query = _WITH_MANIFEST.where(kernels.c.upload_id == upload_id, ~kernels.c.superseded)
@@ -46,7 +51,7 @@ class Kernels:
             query = query.where(kernels.c.parent_id.is_(None))
         if names is not None:
             query = query.where(kernels.c.name.in_(names))
-        return [_stored(row) for row in self._database.rows(query.order_by(kernels.c.seq))]
+        return [_stored(row) for row in self._database.rows(query.order_by(kernels.c.seq).limit(limit))]
 
     def names(self, upload_id: str) -> dict[str, int]:
         """How many kernels of each name an upload has."""

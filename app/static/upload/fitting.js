@@ -5,8 +5,9 @@
 
 import { textOf } from "./arranging.js";
 
-// A cell's padding, with room for a badge's.
-const PADDING = 44;
+// A cell's padding, with room for an indent, or for a badge that holds a count.
+const PADDING = 30;
+const PADDING_WITH_COUNT = 44;
 // These are cut only beyond this width, however narrow the window.
 /** @type {Record<string, number>} */
 const UNCUT = { name: 260, build: 420 };
@@ -40,7 +41,9 @@ export function fitted(columns, rows) {
     const widths = longest.slice(0, MEASURED).map((text) => Math.ceil(ruler.measureText(text).width));
     const hasWords = /[a-z]{3}/i.test(longest[0] ?? "");
     const full =
-      hasWords || column.id in UNCUT ? Math.max(column.width, Math.max(...widths) + PADDING) : column.width;
+      hasWords || column.id in UNCUT
+        ? Math.max(column.width, Math.max(...widths) + (column.id in UNCUT ? PADDING : PADDING_WITH_COUNT))
+        : column.width;
     const least = Math.min(full, UNCUT[column.id] ?? column.width);
     telling.push({ column, least, full });
   }
