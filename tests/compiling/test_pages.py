@@ -102,6 +102,7 @@ def test_a_written_kernel_opens_and_shows_its_passes(page):
 
     expect(page.locator(".pane[data-pane=ttgir]")).to_contain_text("1024 f16", **COMPILED)
     expect(page.locator("input[name=x_ptr]")).to_have_value("*fp16:16")
+    page.locator(".pane[data-pane=ttgir] .code-scroll").evaluate("pane => pane.scrollTop = 0")
     alias = page.locator(".pane[data-pane=ttgir] .line", has_text="#blocked =")
     with held_back(page, "**/passes"):
         alias.click()
@@ -110,6 +111,7 @@ def test_a_written_kernel_opens_and_shows_its_passes(page):
         expect(page.get_by_text("Collecting the passes…")).to_be_visible()
     page.get_by_role("button", name="TritonGPUCoalesce").click(**COMPILED)
     expect(page.locator(".pane[data-pane=passes] .line.selected")).to_contain_text("sizePerThread = [8]")
+    page.keyboard.press("w")  # or the load is too far down in so narrow a pane
     expect(page.locator(".line.added", has_text="tt.load")).to_have_count(1)
 
 
