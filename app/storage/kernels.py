@@ -55,9 +55,9 @@ class Kernels:
 
     def names(self, upload_id: str) -> dict[str, int]:
         """How many kernels of each name an upload has."""
-        query = sa.select(kernels.c.name, sa.func.count()).group_by(kernels.c.name)
+        query = sa.select(kernels.c.name, sa.func.count().label("builds")).group_by(kernels.c.name)
         rows = self._database.rows(query.where(kernels.c.upload_id == upload_id, ~kernels.c.superseded))
-        return {row[0]: row[1] for row in rows}
+        return {row.name: row.builds for row in rows}
 
     def children(self, kernel_id: str) -> list[StoredKernel]:
         query = _WITH_MANIFEST.where(kernels.c.parent_id == kernel_id).order_by(kernels.c.seq)

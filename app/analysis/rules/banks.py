@@ -72,4 +72,4 @@ def _advice(kernel: Kernel, worst: SharedAccess) -> str:
             "Pass that tensor transposed, so that its other dimension is the contiguous one."
         )
     in_gluon = "give the buffer a swizzled or padded layout, so that its rows start in different banks."
-    return in_gluon.capitalize() if is_gluon else f"Try another block shape. In Gluon, {in_gluon}"
+    return in_gluon.capitalize() if is_gluon else f"Try another block shape or, in Gluon, {in_gluon}"

@@ -30,9 +30,12 @@ async function offer({ kernel }, source, files) {
   const likeliest = files.toSorted((a, b) => likeness(b.path, wanted) - likeness(a.path, wanted));
   for (const { path, file } of likeliest.slice(0, MOST_TRIED)) {
     // Or else the request would fail, as if the server were gone.
-    await file.slice(0, 1).text().catch((cause) => {
-      throw new Error(`The browser could not read ${path}.`, { cause });
-    });
+    await file
+      .slice(0, 1)
+      .text()
+      .catch((cause) => {
+        throw new Error(`The browser could not read ${path}.`, { cause });
+      });
     try {
       await send("PUT", `/kernels/${kernel.id}/sources/${source}`, file, { query: { name: path } });
       return { taken: path, refusals };
