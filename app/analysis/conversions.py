@@ -49,6 +49,15 @@ def conversions(kernel: Kernel) -> Facts[Conversion]:
     return kernel.memo("conversions", lambda: _conversions(kernel))
 
 
+def conversions_by_op(kernel: Kernel) -> dict[Op, Conversion]:
+    def pair() -> dict[Op, Conversion]:
+        module = gpu_ir(kernel)
+        ops = register_conversions(kernel, module) if module else []
+        return dict(zip(ops, conversions(kernel).items, strict=True))
+
+    return kernel.memo("conversions by op", pair)
+
+
 def register_conversions(kernel: Kernel, module: Module) -> list[Op]:
     """Up to 2.3, `convert_layout` also stood for loads and stores of shared memory. Those are left out."""
     return [

@@ -52,7 +52,7 @@ def _dots(kernel: Kernel) -> Facts[Dot]:
 
 
 def dots_by_op(kernel: Kernel) -> dict[Op, Dot]:
-    return dict(zip(_products(kernel), dots(kernel).items, strict=False))
+    return kernel.memo("dots by op", lambda: dict(zip(_products(kernel), dots(kernel).items, strict=False)))
 
 
 def slowed_dots(kernel: Kernel) -> dict[Op, Handicap]:

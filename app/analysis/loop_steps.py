@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 from app.analysis.accesses import accesses_by_op
 from app.analysis.barriers import barriers_before
-from app.analysis.conversions import conversions
-from app.analysis.dots import dots
+from app.analysis.conversions import conversions_by_op
+from app.analysis.dots import dots_by_op
 from app.analysis.ir import describe, in_shared_memory, own_ops
 from app.analysis.machine_code import assembly_stage
 from app.analysis.overlap import Flight, load_flights
@@ -59,20 +59,24 @@ def steps_of(kernel: Kernel, loop: Op, barriers: list[int]) -> list[Step]:
     """`barriers` are lines of the assembly."""
     body = [op for op in own_ops(loop) if not (op.parent and op.parent.has("combines"))]
     placed = barriers_before(kernel, body, barriers)
-    steps = (each for op in body for each in _with_barriers(kernel, op, placed.get(op, []), bool(placed)))
-    merged: list[Step] = []
-    for (kind, *_), run in groupby(steps, lambda each: (each.kind, each.title, each.conditional)):
+    steps = (
+        (op, each) for op in body for each in _with_barriers(kernel, op, placed.get(op, []), bool(placed))
+    )
+    merged: list[tuple[Op, Step]] = []
+    for (kind, *_), run in groupby(steps, lambda pair: (pair[1].kind, pair[1].title, pair[1].conditional)):
         alike = list(run)
-        merged += [_merged(alike)] if kind in _MERGED else alike
-    return [_with_wait(step, merged) for step in merged]
+        merged += [(alike[0][0], _merged([step for _, step in alike]))] if kind in _MERGED else alike
+    return [_with_wait(step, load_flights(kernel).get(op), merged) for op, step in merged]
 
 
-def _with_wait(step: Step, steps: list[Step]) -> Step:
+def _with_wait(step: Step, flight: Flight | None, steps: list[tuple[Op, Step]]) -> Step:
     """A wait in an inner loop, or among merged steps, is part of the step that starts before it."""
-    if step.waited_at is None or step.waited_after is None:
+    if flight is None or flight.wait is None or step.waited_after is None:
         return step
-    line = step.waited_at.line
-    earlier = (at for at, each in enumerate(steps) if each.place.stage == "ttgir" and each.place.line <= line)
+    wait = flight.wait.position
+    earlier = (
+        at for at, (op, each) in enumerate(steps) if each.place.stage == "ttgir" and op.position <= wait
+    )
     return step.model_copy(update={"waited_step": max(earlier, default=None)})
 
 
@@ -180,7 +184,7 @@ def _timing(flight: Flight) -> str:
 
 
 def _dot(kernel: Kernel, op: Op) -> Step:
-    dot = next((each for each in dots(kernel).items if each.place.line == op.line), None)
+    dot = dots_by_op(kernel).get(op)
     if dot is None or dot.shape is None:
         return _made(kernel, op, "dot", "Dot")
     title = f"Dot {'x'.join(map(str, dot.shape))} {dot.dtype or ''}".strip()
@@ -238,7 +242,7 @@ def _on_chip(kernel: Kernel, op: Op) -> Step | None:
 
 
 def _conversion(kernel: Kernel, op: Op) -> Step | None:
-    found = next((each for each in conversions(kernel).items if each.place.line == op.line), None)
+    found = conversions_by_op(kernel).get(op)
     if found is None or found.kind == "registers":
         return None
     return _made(

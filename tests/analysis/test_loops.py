@@ -141,7 +141,7 @@ def test_other_analyses_get_each_loads_lead_and_each_dots_handicap(name, ahead, 
 
 
 def test_inspect_lists_a_pass(tritonscope):
-    text = tritonscope("inspect", FIXTURES / "loops" / "used-twice").stdout
+    text = " ".join(tritonscope("inspect", FIXTURES / "loops" / "used-twice").stdout.split())
     assert "looping.py:28: Partly pipelined: 32 KB of 36 KB have no overlap." in text
     assert "ttgir:140 Load small: 4 KB, asynchronous, 2 passes ahead, waited for at ttgir:115" in text
 

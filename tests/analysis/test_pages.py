@@ -27,7 +27,7 @@ def test_a_finding_leads_to_its_lines_and_its_traffic(page, kernel_at):
 
     page.get_by_label("n", exact=True).fill("many")
     page.get_by_role("button", name="Predict").click()
-    expect(page.get_by_role("alert")).to_contain_text('"many" is not a number')
+    expect(page.get_by_role("alert")).to_contain_text('"many" cannot be n. Give a number')
 
     page.locator("summary", has_text="Instructions").click()
     page.get_by_label("Show in the gutter").uncheck()

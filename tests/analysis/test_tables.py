@@ -54,6 +54,8 @@ def test_inspect_gives_the_same_json_as_the_server(tritonscope, analysis):
     ]
     served = analysis("odd-length")
     assert kernel["name"] == "shifted_copy"
+    assert kernel["findings"][0]["saved_us"] > 0
+    kernel["findings"][0]["saved_us"] = None  # the command judges a launch, and the route none
     assert {name: kernel[name] for name in served} == served
 
 

@@ -1,6 +1,7 @@
 """Past its budget, an analysis says that it does not know. Within it, the answer is whole."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -101,6 +102,7 @@ def test_a_plan_is_given_up_when_its_client_has_left(api):
 
     request = {"type": "http", "method": "POST", "path": f"/api/v1/kernels/{kernel}/launch-plan"}
     request |= {"scheme": "http", "query_string": b"", "headers": [(b"host", b"localhost")]}
-    asyncio.run(api.client.app(request, receive, send))
+    with ThreadPoolExecutor(1) as thread:  # Playwright may have a loop running in this one
+        thread.submit(asyncio.run, api.client.app(request, receive, send)).result()
     assert b"The client left" in sent[1]["body"]
     assert api.plan(kernel)["buffers"]["x"]["bytes"] == 4 * 1024 * 320  # nothing half done was kept

@@ -115,5 +115,10 @@ def test_a_write_that_keeps_a_part_of_its_register_says_so():
 
 
 def test_a_width_that_is_only_a_bound_says_so():
-    result, _ = listing_of("sass", "F2F.F32.F64 R11, R14").operands_at(1)
-    assert (result.registers, result.is_written, result.is_exact) == (("R11", "R12"), True, False)
+    result = listing_of("sass", "TLD R8, R14").operands_at(1)[0]
+    assert (result.registers, result.is_written, result.is_exact) == (("R8", "R9", "R10", "R11"), True, False)
+
+
+def test_a_conversion_has_the_widths_of_its_types():
+    result, operand = listing_of("sass", "F2F.F32.F64 R11, R14").operands_at(1)
+    assert (result.registers, operand.registers, result.is_exact) == (("R11",), ("R14", "R15"), True)

@@ -28,11 +28,13 @@ WRITES = {
     "POST /compile/colours": "read",
     "POST /compile/parameters": "read",
     "POST /kernels/{}/launch-plan": "read",
+    "POST /kernels/{}/verdict": "read",
     "POST /layouts": "read",
     "POST /layouts/bank-conflicts": "read",
     "POST /layouts/conversion": "read",
     "POST /layouts/svg": "read",
     "POST /uploads/{}/analysis": "read",
+    "POST /uploads/{}/verdicts": "read",
 }
 
 

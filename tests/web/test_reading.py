@@ -167,7 +167,7 @@ def test_a_register_leads_to_the_wide_load_that_wrote_it(mentions, store_kernel)
 def test_a_reused_register_lists_only_the_value_on_its_line(ask, mentions, store_kernel):
     lines = (
         *("MOV R6, 0x0", "LDG.E.128 R4, [R2.64]", "@P0 BRA 0x40", "MOV R9, 0x1", "STS [RZ], R6"),
-        *("MOV R6, 0x2", "F2F.F32.F64 R5, R10", "STS [RZ], R6", "EXIT"),
+        *("MOV R6, 0x2", "TLD R4, R10", "STS [RZ], R6", "EXIT"),
     )
     text = "".join(f"        /*{16 * n:04x}*/  {each} ;\n" for n, each in enumerate(lines))
     kernel = store_kernel(f"\t\tFunction : reuse\n{text}")
