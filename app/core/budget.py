@@ -9,7 +9,7 @@ from threading import Event
 from app.core.errors import BadInputError
 from app.core.progress import CancelledError
 
-BASE_STEPS, STEPS_PER_OP, MOST_STEPS = 50_000, 800, 1_000_000  # so a small text cannot cost much
+BASE_STEPS, STEPS_PER_OP, MOST_STEPS = 30_000, 800, 1_000_000  # so a small text cannot cost much
 NUMBERS_PER_STEP = 8192  # a step is one op, or one pass over this many numbers, which takes about as long
 MOST_BYTES = 256 << 20
 _LARGEST_ARRAY = MOST_BYTES // 8 // 8  # numbers: working on an array takes several of its size

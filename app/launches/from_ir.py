@@ -109,7 +109,14 @@ class IrPlanner:
         proposed = ramps.proposed_ramps(self._structures, self._arguments, self._held, grid or None, shrink)
         scalars = self._real.scalars | self._given
         return Sizing(
-            self.roles, self._arguments, scalars, programs, proposed | self._held, self._structures, shrink
+            self.roles,
+            self._arguments,
+            scalars,
+            programs,
+            proposed | self._held,
+            self._structures,
+            shrink,
+            self._contents.is_hasty,
         )
 
     def plan(self) -> LaunchPlan:

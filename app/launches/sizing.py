@@ -38,6 +38,7 @@ class Sizing:
     contents: Mapping[int, tuple[int, int] | Ramp] = field(default_factory=dict)  # those that are settled
     structures: Mapping[int, Structure] = field(default_factory=dict)
     shrink: int = 1  # what the lengths of loops and rows are divided by
+    is_hasty: bool = False  # the launch is only modelled, so rows that overlap a little do no harm
 
     def __post_init__(self) -> None:
         self.reasons: dict[int, Reason] = {}
@@ -202,7 +203,9 @@ class Sizing:
             unsettled = [at for at in self._strides if at not in self.scalars]
             # A stride that is only ever multiplied by another shows no effect while that one is 0.
             launches = (self._launch(grid, dict.fromkeys(unsettled, n)) for n in (0, 1))
-            trials = (least_stride(self.roles, launch, position, indices) for launch in launches)
+            trials = (
+                least_stride(self.roles, launch, position, indices, self.is_hasty) for launch in launches
+            )
             least = next((each for each in trials if each is not None), 0)
             if least:
                 self._set(position, least, Reason(basis="derived", text="The least stride with no overlap."))

@@ -25,12 +25,16 @@ class _Shift(NamedTuple):
     element_bytes: int
 
 
-def least_stride(roles: Roles, launch: Launch, position: int, indices: Collection[int]) -> int | None:
+def least_stride(
+    roles: Roles, launch: Launch, position: int, indices: Collection[int], is_hasty: bool = False
+) -> int | None:
     """0 for a plain offset, and None if the addresses do not move with it.
 
     The launch's `contents` are those that are settled, and `indices` the buffers whose values bound nothing.
     """
-    probe, few = _Probe(roles, position), _sample(launch.grid, 2)
+    probe, last = _Probe(roles, position), np.subtract(launch.grid, 1)
+    diagonal = np.unique(np.minimum([[0] * 3, [1] * 3, last], last), axis=0)
+    few = diagonal if is_hasty else _sample(launch.grid, 2)
     buffers = range(len(roles.evaluator.entry.arguments))
     bounds = {
         at: held for at, held in launch.contents.items() if isinstance(held, Ramp) and at not in indices
@@ -46,7 +50,7 @@ def least_stride(roles: Roles, launch: Launch, position: int, indices: Collectio
     # Between those programs, a quotient such as `pid // heads` may step by less, or go further.
     if _unit(shifts) > element or roles.has("divide"):
         near = _sample(launch.grid, 256)
-        edges = np.vstack([near, np.subtract(launch.grid, 1) - near])
+        edges = np.vstack([near, last - near])
         shifts += probe.shifts(small, edges, corners_only=True)
     unit = _unit(shifts)
     # A row is as long as the longest sequence, or the greatest index into it, needs.
