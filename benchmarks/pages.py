@@ -79,7 +79,7 @@ async ([id, count, hoverTime]) => {
 TIME_SORT = """
 async () => {
   const start = performance.now();
-  [...document.querySelectorAll(".table-head button")].find((each) => each.textContent === "Warps").click();
+  document.querySelector(".table-head [data-sorts=name]").click();
   await new Promise(requestAnimationFrame);
   return performance.now() - start;
 }
@@ -172,6 +172,7 @@ def measure_table() -> None:
         page.add_init_script(WATCH_FIRST_PAINT)
         page.goto(server.url + upload["url"])
         report(f"table of {len(upload['kernels']):,} kernels: first rows", paint_time(page, "first"), "ms")
+        page.get_by_text(f"{TABLE_KERNELS:,} kernels", exact=True).wait_for(timeout=PATIENCE)
         report(
             "table: sorting by a column", statistics.median(page.evaluate(TIME_SORT) for _ in range(7)), "ms"
         )
