@@ -33,7 +33,7 @@ def least_stride(
     The launch's `contents` are those that are settled, and `indices` the buffers whose values bound nothing.
     """
     probe, last = _Probe(roles, position), np.subtract(launch.grid, 1)
-    diagonal = np.unique(np.minimum([[0] * 3, [1] * 3, last], last), axis=0)
+    diagonal = np.unique(np.minimum(np.array([[0] * 3, [1] * 3, last]), last), axis=0)
     few = diagonal if is_hasty else _sample(launch.grid, 2)
     buffers = range(len(roles.evaluator.entry.arguments))
     bounds = {
