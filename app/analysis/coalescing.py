@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.analysis.accesses import Access
-from app.analysis.traffic import evaluator
+from app.analysis.traffic import distinct, evaluator
 from app.core.budget import check_memory, current_budget, one_analysis
 from app.core.errors import UserError
 from app.core.kernel import Kernel
@@ -83,11 +83,11 @@ def _used_bytes(
             own[stream].append(offsets[0].reshape(-1) if mask is None else offsets[0][mask[0]])
             neighbours[stream].append(offsets[1:])
             if (event.op.line, *stream) not in addresses:
-                addresses[(event.op.line, *stream)] = len(_distinct(own[stream][-1]))
+                addresses[(event.op.line, *stream)] = len(distinct(own[stream][-1]))
 
     @cache
     def use(stream: object, size: int) -> int | None:
-        return _sparse_use(_distinct(np.concatenate(own[stream])), neighbours[stream], size)
+        return _sparse_use(distinct(np.concatenate(own[stream])), neighbours[stream], size)
 
     judged = (access for access in suspects if addresses.get(_key(access), 0) >= _FEWEST_ADDRESSES)
     uses = {
@@ -96,23 +96,17 @@ def _used_bytes(
     return {key: used for key, used in uses.items() if used}
 
 
-def _distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
-    """As `np.unique`, whose hash table is tens of times slower than a sort on strided addresses."""
-    ordered = np.sort(values, axis=None)
-    return ordered[np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))]
-
-
 def _sparse_use(offsets: NDArray[np.int64], neighbours: list[NDArray[np.int64]], size: int) -> int | None:
     """The bytes used of each sector, if that is a quarter or less, or a half whose rest the next program has.
 
     Otherwise a half-used sector is how the data lies, and no other block would do better.
     """
-    sectors = _distinct(offsets // SECTOR_BYTES)
+    sectors = distinct(offsets // SECTOR_BYTES)
     used = math.ceil(len(offsets) * size / len(sectors))
     if used <= SECTOR_BYTES // 4:
         return used
     if used > SECTOR_BYTES // 2:
         return None
-    others = np.setdiff1d(_distinct(np.concatenate(neighbours, axis=None)), offsets, assume_unique=True)
-    shared = np.isin(sectors, _distinct(others // SECTOR_BYTES), assume_unique=True)
+    others = np.setdiff1d(distinct(np.concatenate(neighbours, axis=None)), offsets, assume_unique=True)
+    shared = np.isin(sectors, distinct(others // SECTOR_BYTES), assume_unique=True)
     return used if shared.mean() > 0.5 else None

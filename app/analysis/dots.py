@@ -20,7 +20,7 @@ Handicap: TypeAlias = Literal["operand order", "emulated"]
 _FAMILIES = {"amd_mfma": "mfma", "mfma": "mfma", "amd_wmma": "wmma", "dpas": "dpas"}
 _TF32 = re.compile(r"[tx]f32")
 _SMALLEST_TILE = 16
-WARP_GROUP_ROWS = 64
+WARP_GROUP_ROWS, WARP_GROUP_WARPS = 64, 4
 
 
 class Dot(Record):

@@ -2,6 +2,7 @@
 
 import re
 
+from app.analysis.dots import WARP_GROUP_WARPS
 from app.analysis.ir import warps_by_partition
 from app.core.kernel import Kernel
 from app.core.manifest import Record
@@ -11,7 +12,6 @@ from parsers.mlir import Op
 from parsers.mlir.ir import Region, integer_of
 from parsers.opcodes import Role
 
-_GROUP_WARPS = 4  # share one limit
 _REGISTER_STEP, _MOST_REGISTERS = 8, 256
 _LAUNCH_LIMIT = re.compile(r"^\.maxnreg (\d{1,3})", re.MULTILINE)
 
@@ -99,7 +99,7 @@ def _limits(kernel: Kernel, warps: list[int], requested: list[int]) -> dict[int,
     groups: dict[int, list[int]] = {}
     start = 0
     for at in sorted(range(len(warps)), key=lambda at: -warps[at]):
-        groups.setdefault(start // _GROUP_WARPS, []).append(at)
+        groups.setdefault(start // WARP_GROUP_WARPS, []).append(at)
         start += warps[at]
     taken = [
         -(-max(requested[at] for at in group) // _REGISTER_STEP) * _REGISTER_STEP for group in groups.values()
@@ -107,6 +107,6 @@ def _limits(kernel: Kernel, warps: list[int], requested: list[int]) -> dict[int,
     limits = {at + 1: limit for group, limit in zip(groups.values(), taken, strict=True) for at in group}
     launched, own_warps = _LAUNCH_LIMIT.search(kernel.text("ptx")), _default_warps(kernel)
     if launched and own_warps:
-        freed = sum(int(launched[1]) - limit for limit in taken) * _GROUP_WARPS // own_warps
+        freed = sum(int(launched[1]) - limit for limit in taken) * WARP_GROUP_WARPS // own_warps
         limits[0] = min(_MOST_REGISTERS, (int(launched[1]) + freed) // _REGISTER_STEP * _REGISTER_STEP)
     return {at: limit for at, limit in limits.items() if limit in counts}

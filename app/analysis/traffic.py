@@ -250,6 +250,12 @@ def _count(
     tally.ideal_sectors += float((-(-distinct_units(starts, 1) * width // SECTOR_BYTES)).sum(axis=1) @ weight)
 
 
+def distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """As `np.unique`, whose hash table is tens of times slower than a sort on strided addresses."""
+    ordered = np.sort(values, axis=None)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
+
+
 def distinct_units(ordered: NDArray[np.int64], unit: int) -> NDArray[np.int64]:
     """How many units of memory the live lanes of each request touch."""
     units = ordered >> log2(unit)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from app.analysis.ir import describe, ops_of
 from app.core.kernel import Kernel
+from app.ingest.wrappers import parse_python
 from app.linking.places import user_frame
 from app.linking.python import positions_of
 from parsers.mlir import Op, Value
@@ -76,12 +77,11 @@ def _targets(kernel: Kernel, file: int) -> dict[int, str] | None:
     """By line: what the assignment that covers it assigns to."""
 
     def read() -> dict[int, str] | None:
-        try:
-            tree = ast.parse(text) if (text := kernel.source_text(file)) else None
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        tree = parse_python(text) if (text := kernel.source_text(file)) else None
+        if tree is None:
             return None
         targets: dict[int, str] = {}
-        for node in ast.walk(tree) if tree else ():
+        for node in ast.walk(tree):
             if isinstance(node, ast.Return):
                 targets |= dict.fromkeys(_lines(node), _RETURNED)
             elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
@@ -89,7 +89,7 @@ def _targets(kernel: Kernel, file: int) -> dict[int, str] | None:
                 parts = target.elts if isinstance(target, ast.Tuple) else [target]
                 if name := ", ".join(part.id for part in parts if isinstance(part, ast.Name)):
                     targets |= dict.fromkeys(_lines(node), name)
-        return targets if tree else None
+        return targets
 
     return kernel.memo(("assignments", file), read)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.analysis.accesses import accesses_by_op
-from app.analysis.traffic import DEAD, distinct_units, lane_starts, request_lanes
+from app.analysis.traffic import DEAD, distinct, distinct_units, lane_starts, request_lanes
 from app.core.kernel import Kernel
 from app.evaluation.addresses import Access, Site
 from app.evaluation.addresses.spans import Array
@@ -110,10 +110,10 @@ class Memory:
                     self.streams[site].unknown = event.unknown
                 continue
             starts = np.sort(starts[0], axis=-1)
-            if len(addresses := _distinct(np.sort(starts[starts != DEAD]))):
+            if len(addresses := distinct(starts[starts != DEAD])):
                 seen.add(site)
                 self.streams[site].unknown = None
-                held = LINE_BYTES * len(_distinct(addresses // LINE_BYTES))
+                held = LINE_BYTES * len(distinct(addresses // LINE_BYTES))
                 levels = [held, held / self._sharing(site, LINE_BYTES)]
                 clocks = clocks + np.outer(levels, [event.weight[0], 1])
                 yield _Touch(event, starts, width, addresses, clocks)
@@ -254,10 +254,6 @@ def _uncoalesced(amount: float, needed: float) -> dict[Flaw, float]:
     return {"uncoalesced": excess(amount, needed)}
 
 
-def _distinct(ordered: Array) -> Array:
-    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
-
-
 def _requested(touch: _Touch) -> tuple[float, ...]:
     starts, width, addresses = touch.starts, touch.width, touch.addresses
     lanes, own = np.count_nonzero(starts != DEAD, axis=1), distinct_units(starts, 1)
@@ -275,7 +271,7 @@ def _requested(touch: _Touch) -> tuple[float, ...]:
 
 def _fetches(touches: Sequence[_Touch], unit: int, l1_bytes: float, l2_bytes: float) -> Array:
     """[new, not in L1, not in L2][touch] -> how many units of memory."""
-    keys = [_distinct(each.addresses // unit) for each in touches]
+    keys = [distinct(each.addresses // unit) for each in touches]
     flat = np.concatenate(keys)
     order = np.argsort(flat, kind="stable")
     now, flat = np.repeat(np.arange(len(keys)), [len(each) for each in keys])[order], flat[order]

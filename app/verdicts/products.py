@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from app.analysis.arithmetic import is_outer_product
-from app.analysis.dots import WARP_GROUP_ROWS, Dot, dots_by_op, slowed_dots
+from app.analysis.dots import WARP_GROUP_ROWS, WARP_GROUP_WARPS, Dot, dots_by_op, slowed_dots
 from app.analysis.ir import in_shared_memory, ops_of
 from app.analysis.ptxas import wgmma_serialized
 from app.core.kernel import Kernel
@@ -21,7 +21,6 @@ from parsers.mlir.regions import enclosing_loop
 
 _OLDER_INSTRUCTION = 0.65  # mma.sync's share of the peak, on a GPU that has a newer one
 _SERIALIZED = 0.35  # of the time, that the tensor cores idle between serialized wgmma
-_GROUP_WARPS = 4
 _HANDICAPS: dict[str, Flaw] = {"emulated": "emulated-dot", "operand order": "operand-order"}
 
 
@@ -102,7 +101,7 @@ class Products:
                     "shared", self._operand_bytes(product) / LINE_BYTES * runs, op, {}, None, doubtful
                 )
                 if wgmma_serialized(self._kernel):
-                    groups = self._machine.resident * self._machine.warps / _GROUP_WARPS
+                    groups = self._machine.resident * self._machine.warps / WARP_GROUP_WARPS
                     lost = _SERIALIZED / max(groups, 1) ** 2  # other warp groups fill the gaps
                     seconds, waste["wgmma-serialized"] = seconds / (1 - lost), lost
             yield Demand("tensor", seconds, op, waste, None, doubtful)
@@ -112,7 +111,9 @@ class Products:
         module, (rows, _, _) = self._kernel.mlir("ttgir"), product.shape
         left, right = product.op.operands_as("a", "b")
         strips = max(rows // WARP_GROUP_ROWS, 1)
-        along_n = max(self._machine.warps // _GROUP_WARPS // strips, 1) * in_shared_memory(module, left.type)
+        along_n = max(self._machine.warps // WARP_GROUP_WARPS // strips, 1) * in_shared_memory(
+            module, left.type
+        )
         return (left.type.size * along_n + right.type.size * strips) * (right.type.scalar.bits or 16) / 8
 
     def blamed(self, demand: Demand) -> Demand:

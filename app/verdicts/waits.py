@@ -11,7 +11,7 @@ from app.verdicts.machine import BLOCK_START_S, PORT_BYTES_PER_CLOCK, Machine
 from app.verdicts.memory import Memory, Stream
 from app.verdicts.products import Products
 from parsers.mlir import Op, Value
-from parsers.mlir.regions import enclosing_loop, reachable
+from parsers.mlir.regions import enclosing_loop
 
 _AMPLE_BYTES = 32  # that a thread has in flight
 _AMPLE_PASSES = 2  # that loads are ahead
@@ -94,9 +94,7 @@ class Waits:
             is_awaited = op.has("reads") and (not op.has("writes") or any(each.uses for each in op.results))
             ends = op.has("writes", "collective", "dot", "loop", "barrier")
             if site and is_awaited and op in self.census.steered:
-                ends = ends or not loaded[loop].isdisjoint(
-                    reachable(site.inputs, lambda each: flow.inputs.get(each, ()))
-                )
+                ends = ends or not loaded[loop].isdisjoint(flow.ancestry(site.inputs))
             if ends and trips[loop]:
                 loaded[loop].clear()
                 yield trips.pop(loop)

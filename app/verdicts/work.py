@@ -110,14 +110,13 @@ class Work:
     def amount(self, unit: Unit) -> float:
         if unit == "tensor":
             return sum(each.flops * each.runs.least for each in self.products.all if each.dot.tensor_cores)
-        total = sum(each.amount * (1 - each.doubtful) for each in self.demands if each.unit == unit)
         if unit == "atomic":
             return sum(
                 each.turns * each.runs.least
                 for each in self.memory.streams.values()
                 if each.site.kind == unit
             )
-        return total
+        return sum(each.amount * (1 - each.doubtful) for each in self.demands if each.unit == unit)
 
     def arithmetic(self) -> tuple[float, float]:
         """Of dots, f32 and f64, the kind that takes longest: its operations, and the least time for them.

@@ -19,10 +19,8 @@ from app.linking.places import Place, place_at
 from parsers.mlir import Op
 from parsers.mlir.regions import enclosing_loop
 
-_MINOR_SHARE, _FEWEST_ELEMENTS = (
-    1 / 8,
-    32,
-)  # a smaller block than that, such as a tile's row numbers, is cheap
+# A smaller block than these, such as a tile's row numbers, is cheap.
+_MINOR_SHARE, _FEWEST_ELEMENTS = 1 / 8, 32
 _MANY_DIVISIONS = 3
 _CROWDED = 8  # updates of one address by one op
 

@@ -70,9 +70,6 @@ def _advice(kernel: Kernel, conversion: Conversion) -> str:
     if works == ["read", "dot"] and conversion.to_layout in ("dot_op", "linear"):
         works[1] = "operand"
     first, second = sorted(works)
-    is_operand = _work(conversion.consumer) == "dot" and conversion.to_layout in ("dot_op", "linear")
-    if (first, second) == ("dot", "read") and is_operand:
-        return "Load the operand in the shape that the dot takes, and once for each dot that uses it."
     return _ADVICE.get((first, second), _OTHER_BLOCKS)
 
 

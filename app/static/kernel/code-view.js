@@ -15,7 +15,7 @@ import { display } from "./display.js";
 import { Highlights, pointAt } from "./highlights.js";
 import { Rows } from "./rows.js";
 import { Ruler } from "./ruler.js";
-import { columnOf, leadingSpaces, offsetOf, piecesOf } from "./shown-line.js";
+import { beginning, columnOf, hangOf, matchesIn, offsetOf, piecesOf } from "./shown-line.js";
 
 /**
  * @typedef {object} Gutter a column beside the line numbers. A cell is as high as its line, however that wraps.
@@ -45,19 +45,11 @@ const NARROWEST_CHARACTER = 6.5;
 const USUAL_CHARACTER = 7.2;
 // Beside the line numbers and the gutter, with the room that hanging and breaking between words waste.
 const MARGIN_COLUMNS = 5;
-const DEEPEST_HANG = 6; // of code.css
 const COMPLETE_AFTER = 60;
 const LONG_GAP = 64;
 const BAND_COLOURS = 6;
 const RULED = ["added", "found", "symbol", "linked", "selected"];
 const SEVERITIES = ["error", "warning", "info", "note"];
-
-/** The pieces that start within so many columns. @param {Piece[]} pieces @param {number} columns */
-function beginning(pieces, columns) {
-  let [count, width] = [0, 0];
-  for (; count < pieces.length && width < columns; count++) width += pieces[count].text.length;
-  return pieces.slice(0, count);
-}
 
 /** @param {Piece[]} pieces */
 const render = (pieces) => renderTokens(pieces.map(({ kind, text }) => [kind, text]));
@@ -315,20 +307,11 @@ export class CodeView {
    */
   #matches(line, pattern) {
     const pieces = this.pieces(line);
-    /** @param {Piece[]} searched */
-    const within = (searched) =>
-      Array.from(
-        searched
-          .map(({ text }) => text)
-          .join("")
-          .matchAll(pattern),
-        ({ 0: match, index }) => [index, index + match.length],
-      );
-    const shown = within(pieces);
+    const shown = matchesIn(pieces, pattern);
     if (shown.length) return shown;
     const quiet = !this.#showNoise;
     const full = piecesOf(this.text.tokens(line) ?? [], { quiet, compact: false, indent: 0 });
-    return within(full).map((ends) => ends.map((end) => offsetOf(pieces, columnOf(full, end))));
+    return matchesIn(full, pattern).map((ends) => ends.map((end) => offsetOf(pieces, columnOf(full, end))));
   }
 
   /** @param {number} row */
@@ -348,8 +331,7 @@ export class CodeView {
       this.#gutter && h("span", { class: "line-gutter" }, this.#gutter.cell(line, this.text.file)),
     );
     const pieces = this.pieces(line);
-    const hang = Math.min(DEEPEST_HANG, Math.ceil(leadingSpaces(pieces[0]?.text ?? "") / 2));
-    const code = h("span", { class: `line-code hang-${hang}` });
+    const code = h("span", { class: `line-code hang-${hangOf(pieces)}` });
     code.append(...render(beginning(pieces, this.#columns)));
     return h(
       "div",

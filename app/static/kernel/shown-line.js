@@ -12,11 +12,12 @@
 
 /** @typedef {{quiet: boolean, compact: boolean, indent: number}} Setting `quiet` hides noise and `indent` spaces */
 
+const DEEPEST_HANG = 6; // of code.css
 /** @type {Record<string, string>} */
 const QUIETENED = { noise: "", padding: " ", repeat: ", …" };
 
 /** @param {string} text */
-export const leadingSpaces = (text) => text.search(/[^ ]|$/);
+const leadingSpaces = (text) => text.search(/[^ ]|$/);
 
 /** A kind may have further words: see app/web/views/compacting.py. @param {string} kind */
 export const baseKind = (kind) => kind.split(" ", 1)[0];
@@ -35,6 +36,24 @@ export function piecesOf(tokens, { quiet, compact, indent }) {
     next += written.length;
   }
   return pieces;
+}
+
+/** The pieces that start within so many columns. @param {Piece[]} pieces @param {number} columns */
+export function beginning(pieces, columns) {
+  let [count, width] = [0, 0];
+  for (; count < pieces.length && width < columns; count++) width += pieces[count].text.length;
+  return pieces.slice(0, count);
+}
+
+/** How far the further rows of a wrapped line are indented, in steps. @param {Piece[]} pieces */
+export function hangOf(pieces) {
+  return Math.min(DEEPEST_HANG, Math.ceil(leadingSpaces(pieces[0]?.text ?? "") / 2));
+}
+
+/** Among the shown characters, from first to end. @param {Piece[]} pieces @param {RegExp} pattern */
+export function matchesIn(pieces, pattern) {
+  const shown = pieces.map(({ text }) => text).join("");
+  return Array.from(shown.matchAll(pattern), ({ 0: match, index }) => [index, index + match.length]);
 }
 
 /** How many shown characters stand before a column of the file. @param {Piece[]} pieces @param {number} column */

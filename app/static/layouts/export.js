@@ -2,6 +2,7 @@
 
 /** @import { Viewer } from "./viewer.js" */
 
+import { svg } from "../lib/dom.js";
 import { CHARACTER_WIDTH } from "./painter.js";
 import { FADED, palette, UNUSED } from "./palette.js";
 
@@ -12,9 +13,7 @@ const CAPTION_CHARACTERS = 90;
 
 /** @param {Element | null} parent @param {string} tag @param {Record<string, string | number>} attributes */
 function add(parent, tag, attributes, text = "") {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  element.textContent = text.replace(/\p{Cc}/gu, " ");
+  const element = svg(tag, attributes, text.replace(/\p{Cc}/gu, " "));
   parent?.append(element);
   return element;
 }

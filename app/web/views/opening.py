@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
+from app.ingest.wrappers import parse_python
 from parsers.documents import Document, Listing
 from parsers.mlir import Module
 from parsers.mlir.ops import row_of
@@ -113,11 +114,8 @@ def _listing_loops(listing: Listing) -> Iterable[_Loop]:
 
 
 def _body(text: str, name: str) -> _Body:
-    try:
-        tree = ast.parse(text if len(text) <= _LARGEST_PYTHON else "")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return _Body(1, None)
-    pending: list[ast.AST] = list(tree.body)
+    tree = parse_python(text) if len(text) <= _LARGEST_PYTHON else None
+    pending: list[ast.AST] = list(tree.body if tree else ())
     for node in pending:
         if isinstance(node, ast.FunctionDef) and node.name == name:
             statements = node.body[ast.get_docstring(node) is not None :] or node.body
