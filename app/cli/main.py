@@ -8,7 +8,22 @@ import typer
 from pydantic import ValidationError
 
 from app import __version__
-from app.cli import capture, ci, diff, inspect, layout, run, serve, store, tokens, toolchain, worker
+from app.cli import (
+    bisect,
+    capture,
+    ci,
+    diff,
+    inspect,
+    layout,
+    run,
+    serve,
+    store,
+    take_home,
+    tokens,
+    toolchain,
+    tune,
+    worker,
+)
 from app.cli import compile as compiling
 from app.core.errors import UserError
 from app.core.settings import Settings
@@ -51,6 +66,9 @@ def build() -> typer.Typer:
         ci,
         compiling,
         run,
+        tune,
+        bisect,
+        take_home,
         toolchain,
         worker,
         tokens,

@@ -18,6 +18,12 @@ HANDLERS = {
     "profile": "app.services.profiles:profile_job",
     "time-upload": "app.services.timings:time_upload",
     "run": "app.services.runs:run_job",
+    "tune": "app.services.tuning:tune_job",
+    "tune-candidate": "app.services.tuning:candidate_job",
+    "try": "app.services.trials:try_job",
+    "bisect": "app.services.bisecting:bisect_job",
+    "override": "app.services.take_home:override_job",
+    "reproduce": "app.services.take_home:reproduce_job",
 }
 _NAMES = {path: name for name, path in HANDLERS.items()}
 # The first release stored `module:function`. Its five functions are known by their own names, in any module.

@@ -7,6 +7,7 @@ from fastapi import Depends, FastAPI
 from app import __version__
 from app.services.workspace import Workspace
 from app.web.api import (
+    bisecting,
     checks,
     diffs,
     findings,
@@ -19,7 +20,10 @@ from app.web.api import (
     runs,
     service,
     stages,
+    take_home,
+    tuning,
     uploads,
+    values,
     verdicts,
 )
 from app.web.api import compile as compiling
@@ -45,6 +49,10 @@ _API = (
     passes,
     profiles,
     runs,
+    values,
+    tuning,
+    bisecting,
+    take_home,
     jobs,
     service,
 )

@@ -12,5 +12,9 @@ export const FEATURES = [
   () => import("../compiling/lower.js"),
   () => import("../passes/feature.js"),
   () => import("../running/feature.js"),
+  () => import("../values/feature.js"),
+  () => import("../tuning/feature.js"),
+  () => import("../bisecting/feature.js"),
+  () => import("../take-home/feature.js"),
   () => import("../diffing/feature.js"),
 ];

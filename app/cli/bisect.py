@@ -1,0 +1,5 @@
+"""`tritonscope bisect`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`tritonscope override` and `tritonscope reproduce`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`tritonscope tune`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Concrete execution of the IR on the CPU."""

@@ -1,0 +1,1 @@
+"""Sweeps, bisection, reproducers and overrides."""

@@ -1,0 +1,5 @@
+"""Overrides and reproducers."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["take home"])
