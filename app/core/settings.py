@@ -43,6 +43,8 @@ class Settings(BaseSettings):
     compile_memory_bytes: Size = Field(8 * GIB, gt=0)
     compile_output_bytes: Size = Field(GIB // 2, gt=0)
     run_seconds: float = Field(60, gt=0)
+    cpu_seconds: float = Field(60, gt=0)
+    cpu_memory_bytes: Size = Field(8 * GIB, gt=0)
     sandbox: Literal["auto", "off"] = "auto"
     allow_unsandboxed_python: bool = False
 

@@ -3,6 +3,7 @@
 /** @import { KernelPage } from "../kernel/feature-host.js" */
 
 import { loadStyles } from "../lib/dom.js";
+import { setRunTab } from "./slots.js";
 
 /** @param {KernelPage} page */
 export function install(page) {
@@ -15,6 +16,13 @@ export function install(page) {
     return opening;
   }
   const tab = page.addTab({ id: "run", title: "Run", order: 70, show: panel });
+  setRunTab({
+    context: async () => (await panel()).context,
+    async open() {
+      tab.open();
+      return (await panel()).context;
+    },
+  });
   page.addAction({
     id: "run",
     label: "Run",

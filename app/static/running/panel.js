@@ -14,6 +14,7 @@ import { profileStore } from "../profiling/store.js";
 import { againstChoice, gpuChoice } from "./choices.js";
 import { planForm } from "./plan-form.js";
 import { printedText, runList, runResult } from "./results.js";
+import { sectionsHost } from "./slots.js";
 
 /** In a failed job's result. @typedef {{places: Place[], in_other_kernel: boolean, printed: string}} Fault */
 
@@ -53,6 +54,10 @@ export class RunPanel {
   #notes = h("div", { class: "stack tight" });
   #plan = h("div", null, loadingState("Working out a launch plan…"));
   #gpu = gpuChoice();
+  /** @type {PlanReply | undefined} */
+  #shownPlan;
+  /** @type {import("./slots.js").RunContext} */
+  context = { overrides: () => this.overrides, plan: () => this.#planned() };
 
   /** @param {KernelPage} page @param {HTMLElement} host */
   constructor(page, host) {
@@ -89,6 +94,7 @@ export class RunPanel {
           this.#result,
           this.#profile,
           this.#history,
+          sectionsHost,
         ),
         h(
           "section",
@@ -134,14 +140,19 @@ export class RunPanel {
     else await this.page.switchKernel(right);
   }
 
-  /** Gives undefined where the plan is not ready to run. @param {"runs" | "profile"} route @param {string} title */
-  async #start(route, title) {
+  async #planned() {
     // Leaving a field starts a new plan, and a click on Run is one way to leave it.
     let awaited;
     do {
       awaited = this.planning;
       await awaited;
     } while (awaited !== this.planning);
+    return this.#shownPlan;
+  }
+
+  /** Gives undefined where the plan is not ready to run. @param {"runs" | "profile"} route @param {string} title */
+  async #start(route, title) {
+    await this.#planned();
     const isMistyped = this.#plan.querySelector("[aria-invalid=true]");
     isMistyped?.closest("details")?.setAttribute("open", "");
     if (isMistyped instanceof HTMLInputElement) return void isMistyped.focus();
@@ -200,6 +211,7 @@ export class RunPanel {
       fill(this.#plan, this.#form.element);
     }
     this.#form.show(plan);
+    this.#shownPlan = plan;
     this.#source.textContent = `Launch plan from the ${stageTitle(plan.stage)}`;
     const obstacle = plan.cannot_run ?? (isAllowed("execute") ? null : NOT_ALLOWED);
     this.#isRunnable = !obstacle && !plan.needs.length;

@@ -1,0 +1,5 @@
+import sys
+
+from app.running.cpu.child import serve
+
+serve(int(sys.argv[1]))
