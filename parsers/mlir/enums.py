@@ -12,6 +12,8 @@ ENUMS = {
     "scope": _numbered(1, "gpu cta sys"),
     "atomic_rmw_op": _numbered(1, "and or xor add fadd max min umax umin exch"),
     "inputPrecision": _numbered(0, "tf32 tf32x3 ieee bf16x3 bf16x6"),
+    "rounding": _numbered(0, "rtz rtne"),
+    "propagateNan": {0: "none", 0xFFFF: "all"},
     # Where ops give one name different meanings, the op comes first.
     "arith.cmpi predicate": _numbered(0, "eq ne slt sle sgt sge ult ule ugt uge"),
     "arith.cmpf predicate": _numbered(
