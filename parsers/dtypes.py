@@ -51,6 +51,8 @@ PTX_DTYPES: Mapping[str, DType] = {
     for spelling in row.ptx.split()
     for pair in ("", "x2")
 }
+# Up to Triton 3.1, NVIDIA's e4m3 is written as a type that has another bias, and that NVIDIA's GPUs lack.
+NVIDIA_RESPELLED = {"f8E4M3FNUZ": "f8E4M3FN"}
 _FROM_MLIR = {row.mlir: name for name, row in DTYPES.items()}
 _SPELLINGS: Mapping[str, DType] = {
     **{

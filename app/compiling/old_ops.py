@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from app.compiling.old_syntax import check_operands, check_statement
 from app.compiling.texts import LineError, outside_strings
 from parsers.mlir import Module, Op
-from parsers.mlir.enums import ENUMS, HINT_KEYWORDS
+from parsers.mlir.enums import ENUMS, HINT_KEYWORDS, OLD_REDUCTIONS
 from parsers.mlir.syntax import split_list, split_location, without_comment
 from parsers.release import Quirk, Version
 
@@ -17,11 +17,6 @@ _VOLTA_MMA = re.compile(r"#triton_gpu\.mma<\{\s*version(?:Major)?\s*=\s*1\b")
 _OLD_FP8 = re.compile(r"f8E4M3")  # 2.x gave these names to other formats than today's
 _HEAD = re.compile(r'(\s*(?:%[^="]*=\s*)?)"?[\w.]+"?')
 
-# 2.0's `redOp`. Its argmin and argmax have no one-line equivalent.
-_REDUCTIONS = {
-    **{1: "addi", 2: "addf", 3: "minsi", 4: "maxsi", 5: "minui", 6: "maxui"},
-    **{11: "minnumf", 12: "maxnumf", 15: "xori"},
-}
 # 2.x lowers all four to instructions that pass over a NaN.
 _NAN_IGNORING = {"maxf": "maxnumf", "minf": "minnumf", "maximumf": "maxnumf", "minimumf": "minnumf"}
 _UNCHANGED = frozenset(
@@ -212,8 +207,8 @@ def _reduce(op: Op, _: Upgrader) -> str | None:
     """2.0 named the reduction by a number, where later releases have a region."""
     if op.regions:
         return None
-    combine = _REDUCTIONS.get(op.integer("redOp") or 0)
-    if combine is None:
+    combine = OLD_REDUCTIONS.get(op.integer("redOp") or 0)
+    if combine is None or combine.startswith("arg"):
         raise UpgradeError(op.name, op.line, "it reduces to an index")
     result, element = _result_type(op), op.operands[0].type.scalar.text
     a, b, c = (f"%reduce{op.line}_{name}" for name in "abc")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from app.interpreter.listener import Listener
 from app.interpreter.memory import Access, Memory
 from app.interpreter.values import Array, Dtype, Held, Shadowed, plain, take
 from parsers.mlir import Block, Module, Op, Type, Value
+from parsers.release import Release, tell_release
 from parsers.targets import Target
 
 T = TypeVar("T")
@@ -42,6 +43,10 @@ class Run:
                 and (each.hears_combiners or not combining)
             ]
         return self._hearers[event, combining]
+
+    @cached_property
+    def release(self) -> Release:
+        return tell_release({"ttir": self.module.text})
 
     def coordinates(self, programs: Any) -> tuple[Any, Any, Any]:
         """The x, y and z of a program's number, or of an array of them."""

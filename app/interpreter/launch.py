@@ -15,7 +15,7 @@ from app.interpreter.execution import run_region
 from app.interpreter.frame import Batch, Frame, Run, Running
 from app.interpreter.listener import Listener
 from app.interpreter.ops.control import polls
-from app.interpreter.values import Array, Held
+from app.interpreter.values import Array, Held, types_of
 from app.launches.plan import full_grid
 from parsers.mlir import Module, Op
 from parsers.targets import Target
@@ -51,7 +51,7 @@ def interpret(
     size = min(_batch_size(module), batch or _BATCH_ELEMENTS)
     batches = (np.array(numbers[first : first + size], np.int64) for first in range(0, len(numbers), size))
     stopped = False
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), types_of(run.target):
         held = bind_arguments(run, entry, arguments)
         try:
             for start in run.hearers("start"):

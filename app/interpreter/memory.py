@@ -75,7 +75,7 @@ class Access:
             bits = np.zeros(self.addresses.shape, f"u{self.size}")
             for buffer, index, chosen in self.parts:
                 bits[chosen] = buffer.view(self.size).take(index)
-        return bits.astype(bool) if dtype == bool else bits.view(dtype)
+        return bits.astype(bool) if dtype.kind == "b" else bits.view(dtype)
 
     def write(self, values: Array) -> None:
         for part in self.parts:

@@ -13,12 +13,12 @@ def unsigned(array: Array) -> Array:
 
 def signed(array: Array) -> Array:
     """True is -1."""
-    return -array.view(np.int8) if array.dtype == bool else array.view(f"i{array.itemsize}")
+    return -array.view(np.int8) if array.dtype.kind == "b" else array.view(f"i{array.itemsize}")
 
 
 def wrapped(integers: Array, dtype: Dtype) -> Array:
     """The low bits."""
-    return (integers & 1 if dtype == bool else integers).astype(dtype, copy=False)
+    return (integers & 1 if dtype.kind == "b" else integers).astype(dtype, copy=False)
 
 
 def widened(floats: Array) -> Array:

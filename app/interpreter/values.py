@@ -5,20 +5,26 @@ may have length 1, and is then the same all along. Integers are signed, and a po
 Anything else is a tuple or a frozen dataclass, whose arrays have that first axis too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from parsers.dtypes import dtype_of, numpy_dtype
+from parsers.dtypes import NVIDIA_RESPELLED, dtype_of, numpy_dtype
 from parsers.mlir import Type
+from parsers.targets import Target
 
 Array: TypeAlias = NDArray[Any]
 Dtype: TypeAlias = np.dtype[Any]
 Held: TypeAlias = Any
+
+_RESPELLED: ContextVar[Mapping[str, str]] = ContextVar("respelled", default=MappingProxyType({}))
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +42,18 @@ def plain(held: Held) -> Held:
 def dtype_for(shaped: Type) -> Dtype:
     """The NumPy type that holds each element."""
     scalar = shaped.scalar
-    return _dtype_named("i64" if scalar.kind == "pointer" or scalar.text == "index" else scalar.text)
+    name = "i64" if scalar.kind == "pointer" or scalar.text == "index" else scalar.text
+    return _dtype_named(_RESPELLED.get().get(name, name))
+
+
+@contextmanager
+def types_of(target: Target) -> Iterator[None]:
+    """Meanwhile, the names of types mean what they do on this GPU."""
+    token = _RESPELLED.set({} if target.is_amd or not target else NVIDIA_RESPELLED)
+    try:
+        yield
+    finally:
+        _RESPELLED.reset(token)
 
 
 @lru_cache(maxsize=64)

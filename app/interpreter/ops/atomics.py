@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from app.interpreter.frame import Frame
+from app.interpreter.frame import Frame, Running
 from app.interpreter.numbers import unsigned
 from app.interpreter.table import decoded, runs
-from app.interpreter.values import Array
+from app.interpreter.values import Array, filled
 from parsers.mlir import Op
 
 _UPDATES: dict[str, Callable[..., Array]] = {
@@ -18,6 +18,7 @@ _UPDATES: dict[str, Callable[..., Array]] = {
     **dict.fromkeys(("add", "fadd"), np.add),
     **dict.fromkeys(("max", "umax"), np.fmax),
     **dict.fromkeys(("min", "umin"), np.fmin),
+    "load": lambda old, value: old,
     "exch": lambda old, value: value,
     "cas": lambda old, value, expected: np.where(unsigned(old) == unsigned(expected), value, old),
 }
@@ -33,7 +34,7 @@ def update(
     shape: Sequence[int] | None = None,
     expected: Array | None = None,
 ) -> Array:
-    """Gives the old values, and zero where the mask is false. `how` is as in `tt.atomic_rmw`, or "cas"."""
+    """Gives the old values, and zero where the mask is false. `how` names one of `_UPDATES`."""
     if shape is None:
         shape = np.broadcast_shapes(
             *(each.shape[1:] for each in (addresses, values, mask) if each is not None)
@@ -97,3 +98,30 @@ def _read_modify_write(
 @runs("tt.atomic_cas")
 def _compare_and_swap(frame: Frame, op: Op, pointer: Array, expected: Array, value: Array) -> Array:
     return update(frame, op, "cas", pointer, value, None, op.results[0].type.shape, expected)
+
+
+@runs("tt.atomic_load")
+def _load(frame: Frame, op: Op, pointer: Array, mask: Array | None = None) -> Array:
+    loaded = op.results[0].type
+    return update(frame, op, "load", pointer, filled(loaded), mask, loaded.shape)
+
+
+@runs("tt.atomic_store")
+def _store(frame: Frame, op: Op, pointer: Array, value: Array, mask: Array | None = None) -> None:
+    update(frame, op, "exch", pointer, value, mask, op.operands[1].type.shape)
+
+
+@runs("tt.atomic_poll")
+def _poll(
+    frame: Frame, op: Op, pointer: Array, expected: Array, timeout: Array | None = None
+) -> Running[Array]:
+    """Time runs out once all others have had a turn, and have done nothing."""
+    shape, progress = op.operands[1].type.shape, -1
+    seen = frame.full(filled(op.operands[1].type).astype(bool), shape)
+    while not (seen := seen | (update(frame, op, "load", pointer, expected, ~seen, shape) == expected)).all():
+        if timeout is not None and progress == frame.run.progress:
+            break
+        progress = frame.run.progress
+        yield op
+    frame.run.progress += 1
+    return seen

@@ -12,7 +12,7 @@ from app.interpreter.numbers import unsigned
 from app.interpreter.table import decoded, runs
 from app.interpreter.values import Array, Held, plain, take
 from parsers.mlir import Op
-from parsers.mlir.regions import called_from
+from parsers.mlir.regions import called_from, reachable
 
 _DEEPEST_CALL = 50
 _PASSES_IN_A_TURN = 16  # of a loop that polls, and counts or stores as it does
@@ -100,10 +100,14 @@ def polls(op: Op) -> bool:
 
 
 def _looks_again(op: Op, loop: Op) -> bool:
+    """An atomic, or a load that is volatile or has the same address in each pass."""
     if op.has("atomic", "assembly") or op.attribute("isVolatile"):
         return True
     pointer = op.operand("pointer") if op.has("reads") else None
-    return bool(pointer and pointer.owner and loop not in (pointer.owner, *pointer.owner.ancestors()))
+    made_from = reachable(
+        [pointer] if pointer else [], lambda value: value.producer.operands if value.producer else ()
+    )
+    return bool(pointer) and not any(value.is_argument and value.owner is loop for value in made_from)
 
 
 @runs("scf.if")

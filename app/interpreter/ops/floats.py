@@ -11,6 +11,7 @@ from app.interpreter.ops.integers import RELATIONS, predicate_of
 from app.interpreter.table import decoded, runs
 from app.interpreter.values import Array
 from parsers.mlir import Op
+from parsers.release import Quirk
 
 
 def fma(a: Array, b: Array, c: Array) -> Array:
@@ -24,6 +25,7 @@ def erf(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
 
 
+_AS_IN_NUMPY = "exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh cbrt floor ceil trunc copysign"
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     "arith.addf": np.add,
     "arith.subf": np.subtract,
@@ -31,7 +33,6 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     **dict.fromkeys(("arith.divf", "tt.precise_divf", "tt.approx_divf"), np.divide),
     "arith.remf": np.fmod,
     "arith.negf": np.negative,
-    # Triton lowered the old `maxf` and `minf` to instructions in which a NaN loses.
     **dict.fromkeys(("arith.maxnumf", "arith.maxf"), np.fmax),
     **dict.fromkeys(("arith.minnumf", "arith.minf"), np.fmin),
     "arith.maximumf": np.maximum,
@@ -43,18 +44,22 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "math.erf": erf,
     **dict.fromkeys(("math.powf", "math.fpowi"), np.power),
     "math.roundeven": np.rint,
-    **{
-        f"math.{name}": getattr(np, name)
-        for name in ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "cbrt", "floor", "ceil", "trunc", "copysign"]
-    },
+    **{f"math.{name}": getattr(np, name) for name in _AS_IN_NUMPY.split()},
     **{f"math.{name}": getattr(np, f"arc{name[1:]}") for name in ("asin", "acos", "atan", "atan2")},
 }
+_NAN_IGNORING = {"arith.maximumf": np.fmax, "arith.minimumf": np.fmin}
 _TESTS = {"math.isnan": np.isnan, "math.isinf": np.isinf, "math.isfinite": np.isfinite}
+
+
+def function_of(frame: Frame, kind: str) -> Callable[..., Array]:
+    if kind in _NAN_IGNORING and Quirk.MAXIMUM_IGNORES_NAN.holds(frame.run.release.newest):
+        return _NAN_IGNORING[kind]
+    return FUNCTIONS[kind]
 
 
 @runs(*FUNCTIONS)
 def _function(frame: Frame, op: Op, *operands: Array) -> Array:
-    return convert(FUNCTIONS[op.kind](*map(widened, operands)), operands[0].dtype)
+    return convert(function_of(frame, op.kind)(*map(widened, operands)), operands[0].dtype)
 
 
 @runs(*_TESTS)

@@ -50,7 +50,7 @@ def multiply_high(a: Array, b: Array) -> Array:
 def _on(read: Callable[[Array], Array], function: Callable[..., Array]) -> Rule:
     def rule(frame: Frame, op: Op, *operands: Array) -> Array:
         dtype = operands[0].dtype
-        if read is signed and dtype != bool:
+        if read is signed and dtype.kind != "b":
             return function(*operands)
         return wrapped(function(*map(read, operands)), dtype)
 

@@ -8,18 +8,17 @@ from app.interpreter.errors import RefusedError
 from app.interpreter.execution import run_region
 from app.interpreter.frame import Frame
 from app.interpreter.numbers import convert, unsigned, widened
-from app.interpreter.ops.floats import FUNCTIONS
+from app.interpreter.ops.floats import FUNCTIONS, function_of
 from app.interpreter.ops.shapes import axis_in, whole
 from app.interpreter.table import decoded, runs
 from app.interpreter.values import Array, plain
 from parsers.mlir import Op
+from parsers.mlir.enums import OLD_REDUCTIONS
+from parsers.mlir.ops import row_of
 from parsers.mlir.regions import handed_back
 
 # Combiners of one op that NumPy can apply along an axis.
-_ON_FLOATS = {
-    kind: FUNCTIONS[kind]
-    for kind in (f"arith.{name}f" for name in ["add", "mul", "max", "min", "maxnum", "minnum", "maximum", "minimum"])
-}
+_ON_FLOATS = {kind for kind in FUNCTIONS if row_of(kind).work in ("fadd", "fmul", "fextreme")}
 _ON_INTEGERS = {
     "arith.addi": np.add,
     "arith.muli": np.multiply,
@@ -42,11 +41,11 @@ def _simple_combiner(op: Op) -> str | None:
     return step.kind if step.kind in _ON_FLOATS or step.kind in _ON_INTEGERS else None
 
 
-def _along(kind: str, method: str, array: Array, axis: int) -> Array:
+def _along(frame: Frame, kind: str, method: str, array: Array, axis: int) -> Array:
     if kind in _ON_FLOATS:
         # NumPy's order of addition follows the order in memory, which must not depend on the batch.
         floats = np.ascontiguousarray(widened(array))
-        return convert(getattr(_ON_FLOATS[kind], method)(floats, axis), array.dtype)
+        return convert(getattr(function_of(frame, kind), method)(floats, axis), array.dtype)
     integers = unsigned(array) if kind.endswith("ui") else array
     combined: Array = getattr(_ON_INTEGERS[kind], method)(integers, axis, integers.dtype)
     return combined.view(array.dtype)
@@ -72,7 +71,7 @@ def _for_all_programs(frame: Frame, op: Op, operands: Sequence[Array]) -> list[A
 def _reduce(frame: Frame, op: Op, *operands: Array) -> list[Array]:
     axis = axis_in(op)
     if kind := _simple_combiner(op):
-        return [_along(kind, "reduce", whole(op, *operands)[0], axis)]
+        return [_along(frame, kind, "reduce", whole(op, *operands)[0], axis)]
     arrays = [np.moveaxis(each, axis, -1) for each in _for_all_programs(frame, op, operands)]
     while (length := arrays[0].shape[-1]) > 1:
         halves = [each[..., first : length - 1 + first : 2] for first in (0, 1) for each in arrays]
@@ -82,6 +81,17 @@ def _reduce(frame: Frame, op: Op, *operands: Array) -> list[Array]:
     return [each[..., 0] for each in arrays]
 
 
+@runs("tt.reduce", when=lambda op: not op.regions)
+def _reduce_by_name(frame: Frame, op: Op, *operands: Array) -> Array:
+    """Triton 2.0 has a number in place of the region."""
+    [array], name = whole(op, *operands), OLD_REDUCTIONS[op.integer("redOp") or 0]
+    if not name.startswith("arg"):
+        return _along(frame, f"arith.{name}", "reduce", array, axis_in(op))
+    numbers = unsigned(array) if name.endswith("ui") else array
+    places: Array = (np.argmin if "min" in name else np.argmax)(numbers, axis_in(op))
+    return places.astype(np.int32)
+
+
 @runs("tt.scan")
 def _scan(frame: Frame, op: Op, *operands: Array) -> list[Array]:
     axis, direction = axis_in(op), -1 if op.attribute("reverse") else 1
@@ -89,7 +99,7 @@ def _scan(frame: Frame, op: Op, *operands: Array) -> list[Array]:
         np.moveaxis(each, axis, -1)[..., ::direction] for each in _for_all_programs(frame, op, operands)
     ]
     if kind := _simple_combiner(op):
-        arrays = [_along(kind, "accumulate", arrays[0], -1)]
+        arrays = [_along(frame, kind, "accumulate", arrays[0], -1)]
     else:
         reach = 1
         while reach < arrays[0].shape[-1]:
