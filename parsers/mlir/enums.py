@@ -25,7 +25,8 @@ ENUMS = {
 # Triton 2.0's `redOp`, as the arith op that combines two elements. Those with `arg` give an index.
 OLD_REDUCTIONS = _numbered(
     1,
-    "addi addf minsi maxsi minui maxui argminsi argmaxsi argminui argmaxui minnumf maxnumf argminf argmaxf xori",
+    "addi addf minsi maxsi minui maxui argminsi argmaxsi argminui argmaxui "
+    "minnumf maxnumf argminf argmaxf xori",
 )
 SCALED_FORMATS = _numbered(0, "e4m3 e5m2 e2m3 e3m2 e2m1 bf16 fp16")  # of the operands of a scaled dot
 # A load's or store's hints, once they were printed as keywords. Number 1 is the default, and is left out.
