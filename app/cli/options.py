@@ -27,6 +27,23 @@ RangesOption = Annotated[
     ),
 ]
 ScalarsOption = Annotated[list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="A scalar.")]
+KernelOption = Annotated[
+    str | None, typer.Option(help="Where a path holds several: a part of a name or folder.")
+]
+SizesOption = Annotated[
+    list[str] | None, typer.Option("--bytes", metavar="NAME=BYTES", help="A buffer's size.")
+]
+InputsOption = Annotated[
+    list[str] | None, typer.Option("--input", metavar="NAME=FILE", help="Fill a buffer from a .npy file.")
+]
+DtypesOption = Annotated[
+    list[str] | None,
+    typer.Option("--dtype", metavar="NAME=TYPE", help="A buffer's element type, such as bfloat16."),
+]
+SeedOption = Annotated[int, typer.Option(help="For the random inputs.")]
+RecordedLaunchOption = Annotated[int | None, typer.Option(help="Which of the recorded launches, from 0.")]
+TimeLimitOption = Annotated[float | None, typer.Option(help="Seconds that one launch may take.")]
+ToleranceOption = Annotated[float | None, typer.Option(help="The relative error that counts as the same.")]
 
 
 def settings_with(**flags: Any) -> Settings:

@@ -87,6 +87,17 @@ def compile_kernel(kernel: Kernel, request: CompileRequest, settings: Settings, 
     raise errors[0]
 
 
+def compile_until(
+    last: Stage, kernel: Kernel, request: CompileRequest, settings: Settings, progress: Progress
+) -> Kernel:
+    """A kernel with no stage after `last`, which is quick to make."""
+    recipe, (toolchain, *_) = recipe_and_toolchains(kernel, request, settings)
+    prepared, built = build(
+        recipe, prepare(recipe, toolchain), toolchain, kernel.cache, settings, progress, last
+    )
+    return kernel_of(kernel, recipe, prepared, toolchain, built, [])
+
+
 @dataclass(frozen=True)
 class _Compiler:
     kernel: Kernel

@@ -33,3 +33,13 @@ class Silent:
 
     def cancelled(self) -> bool:
         return False
+
+
+class Unreported(Silent):
+    """For a part of some work, which is cancelled with it."""
+
+    def __init__(self, whole: Progress) -> None:
+        self._whole = whole
+
+    def cancelled(self) -> bool:
+        return self._whole.cancelled()

@@ -29,3 +29,7 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -4,10 +4,11 @@ import signal
 import subprocess
 import time
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.core.progress import CancelledError, Progress
+from app.core.progress import CancelledError, Progress, Unreported
 from app.running.devices import PYTHON
 from app.running.tasks import OUTCOME_FILE, STEP_FILE, TASK_FILE, Outcome, RunFailure, Task
 
@@ -30,36 +31,67 @@ def _start_of(file: Path) -> str:
         return text + ("\n[The rest is left out.]\n" if stream.read(1) else "")
 
 
+class Worker:
+    """Does the tasks in these folders and ends. With none, it does those that `do` gives it."""
+
+    def __init__(self, home: Path, folders: Sequence[Path] = (), wrapper: Sequence[str] = ()) -> None:
+        self._home = home
+        command = [*wrapper, *PYTHON, "-m", "app.running.worker", *(folder.name for folder in folders)]
+        with (home / "stdout").open("wb") as stdout, (home / "stderr").open("wb") as stderr:
+            self._process = subprocess.Popen(
+                command, bufsize=0, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, cwd=home
+            )
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.returncode is not None
+
+    def do(self, task: Task, folder: Path, progress: Progress) -> Finished:
+        """Its steps are too short to report."""
+        _set_up(task, folder)
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError):  # then the outcome says how it died
+            self._process.stdin.write(f"{folder.name}\n".encode())
+        finished = self.outcome_of(task, folder, Unreported(progress))
+        if finished.outcome.failure:
+            self.close()
+        return finished
+
+    def outcome_of(
+        self, task: Task, folder: Path, progress: Progress, *, to_the_end: bool = False
+    ) -> Finished:
+        patience = _SLACK_SECONDS + _LAUNCHES_PER_STEP * task.launch_seconds
+        in_time = _watch(self._process, folder, patience, progress, to_the_end=to_the_end)
+        log = _start_of(self._home / "stderr")
+        if (outcome := _outcome_in(folder)) is None:
+            progress.log(log)
+            failure = _death(self._process.returncode, log) if in_time else RunFailure(kind="timeout")
+            outcome = Outcome(failure=failure)
+        return Finished(outcome, _start_of(self._home / "stdout"), log)
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
+
+
+def _set_up(task: Task, folder: Path) -> None:
+    (folder / TASK_FILE).write_text(task.model_dump_json())
+    (folder / STEP_FILE).write_text("Starting on the GPU")
+    (folder / OUTCOME_FILE).unlink(missing_ok=True)
+
+
 def run_tasks(
     tasks: Sequence[tuple[Task, Path]], progress: Progress, wrapper: Sequence[str] = ()
 ) -> Generator[Finished, None, None]:
     """Each with its folder, all of which lie in one. It stops after the first that fails."""
     for task, folder in tasks:
-        (folder / TASK_FILE).write_text(task.model_dump_json())
-        (folder / STEP_FILE).write_text("Starting on the GPU")
-        (folder / OUTCOME_FILE).unlink(missing_ok=True)
-    command = [*wrapper, *PYTHON, "-m", "app.running.worker", *(folder.name for _, folder in tasks)]
-    home = tasks[0][1].parent
-    with (
-        (home / "stdout").open("wb") as stdout,
-        (home / "stderr").open("wb") as stderr,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, cwd=home) as worker,
-    ):
-        try:
-            for number, (task, folder) in enumerate(tasks):
-                patience = _SLACK_SECONDS + _LAUNCHES_PER_STEP * task.launch_seconds
-                in_time = _watch(worker, folder, patience, progress, to_the_end=number == len(tasks) - 1)
-                log = _start_of(home / "stderr")
-                if (outcome := _outcome_in(folder)) is None:
-                    progress.log(log)
-                    outcome = Outcome(
-                        failure=_death(worker.returncode, log) if in_time else RunFailure(kind="timeout")
-                    )
-                yield Finished(outcome, _start_of(home / "stdout") if number == 0 else "", log)
-                if outcome.failure:
-                    return
-        finally:
-            worker.kill()
+        _set_up(task, folder)
+    with closing(Worker(tasks[0][1].parent, [folder for _, folder in tasks], wrapper)) as worker:
+        for number, (task, folder) in enumerate(tasks):
+            finished = worker.outcome_of(task, folder, progress, to_the_end=number == len(tasks) - 1)
+            yield replace(finished, printed="") if number else finished
+            if finished.outcome.failure:
+                return
 
 
 def _outcome_in(folder: Path) -> Outcome | None:
@@ -85,7 +117,7 @@ def _watch(
             progress.step(step)
         if step and time.monotonic() > deadline:
             return False
-        time.sleep(0.02)
+        time.sleep(0.01)
     return True
 
 

@@ -90,9 +90,14 @@ def plan_run(
     theirs = matching_plan(subject.planned_from, plan, other.planned_from, options.against_grid)
     if theirs.needs:
         raise BadInputError(f"The kernel to compare with cannot run. {' '.join(theirs.needs)}")
-    names = counterparts(plan.arguments, theirs.arguments)
+    return [first, planned_beside(first, other, theirs)]
+
+
+def planned_beside(first: Planned, other: Subject, plan: LaunchPlan) -> Planned:
+    """With the first one's buffers and descriptors."""
+    names = counterparts(first.plan.arguments, plan.arguments)
     flags = {name: first.flags[ours] for name, ours in names.items() if ours in first.flags}
-    return [first, Planned(other, theirs, names, flags)]
+    return Planned(other, plan, names, flags)
 
 
 def shared_buffers(planned: list[Planned]) -> dict[str, BufferPlan]:
@@ -138,7 +143,7 @@ class Runner:
         self.progress.step("Planning the launch")
         planned = plan_run(subject, other, options, self.read_input)
         gpu = devices.candidates(options.gpu)[0]
-        built = [self._build(each, number, gpu, options) for number, each in enumerate(planned)]
+        built = [self.build(each, number, gpu, options) for number, each in enumerate(planned)]
         buffers = shared_buffers(planned)
         folder.mkdir()
         for each in built:
@@ -150,7 +155,7 @@ class Runner:
                 )
         return Prepared(built, buffers, options, folder)
 
-    def _build(self, planned: Planned, number: int, gpu: Gpu, options: RunOptions) -> Built:
+    def build(self, planned: Planned, number: int, gpu: Gpu, options: RunOptions) -> Built:
         code = machine_code(planned.subject.kernel, gpu.arch, self.settings, self.progress)
         given = None if number else options.shared_bytes
         known = (
@@ -173,19 +178,19 @@ class Runner:
         """In order, and in one process for as long as none fails. Their folders lie in one."""
         pending = list(runs)
         while pending:
-            tasks = [(self._task(each, gpu, purpose), each.folder) for each in pending]
+            tasks = [(self.task(each, gpu, purpose), each.folder) for each in pending]
             with closing(run_tasks(tasks, self.progress, wrapper)) as outcomes:
                 for finished in outcomes:
                     if (failure := finished.outcome.failure) is None:
                         yield pending.pop(0), finished
                     elif not _gets_more_room(pending[0], failure, gpu):
                         failed = pending.pop(0)
-                        yield failed, self._fault(failed, failure, finished)
+                        yield failed, self.fault(failed, failure, finished)
 
     def _seconds(self, options: RunOptions) -> float:
         return min(options.time_limit_seconds or self.settings.run_seconds, self.settings.run_seconds)
 
-    def _task(self, prepared: Prepared, gpu: Gpu, purpose: Purpose) -> Task:
+    def task(self, prepared: Prepared, gpu: Gpu, purpose: Purpose) -> Task:
         return Task(
             gpu_index=gpu.index,
             launch_seconds=self._seconds(prepared.options),
@@ -197,7 +202,7 @@ class Runner:
             purpose=purpose,
         )
 
-    def _fault(self, prepared: Prepared, failure: RunFailure, finished: Finished) -> Fault:
+    def fault(self, prepared: Prepared, failure: RunFailure, finished: Finished) -> Fault:
         planned, seconds = prepared.built[failure.program].planned, self._seconds(prepared.options)
         own = {
             name: buffer.model_copy(update={"bytes": prepared.buffers[name].bytes})

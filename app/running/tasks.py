@@ -10,7 +10,8 @@ from app.running.results import FaultKind, Output, OutputDifference
 
 TASK_FILE, OUTCOME_FILE, STEP_FILE = "task.json", "outcome.json", "step"
 # "run": launch, read the outputs and time. "time": no outputs. "profile": one launch for the profiler.
-Purpose: TypeAlias = Literal["run", "time", "profile"]
+# A "reference" keeps its buffers and outputs. A "challenge" or a "final" that follows is compared with it.
+Purpose: TypeAlias = Literal["run", "time", "profile", "reference", "challenge", "final"]
 
 
 def input_file(position: int) -> str:

@@ -84,22 +84,28 @@ def start_compile(workspace: Workspace, kernel_id: str | None, request: CompileR
     kernel = kernel_or_blank(workspace, kernel_id)
     if _compiles_here(workspace):
         with suppress(CompileError):
-            _check(workspace, kernel, request)
+            check_compile(workspace, kernel, request)
     payload = {"kernel_id": kernel_id, "request": request.model_dump(mode="json", exclude_unset=True)}
     once = hashlib.sha256(f"{kernel_id} {request.model_dump_json()}".encode()).hexdigest()
     return workspace.jobs.submit(compile_job, payload, lane="compile", once=f"compile {once}")
 
 
-def _check(workspace: Workspace, kernel: Kernel, request: CompileRequest) -> Toolchain:
+def check_compile(workspace: Workspace, kernel: Kernel, request: CompileRequest) -> Toolchain:
     settings = workspace.settings
     recipe, (toolchain, *_) = recipe_and_toolchains(kernel, request, settings)
-    needs_sandbox = recipe.python and workspace.shared and not settings.allow_unsandboxed_python
-    if needs_sandbox and not sandbox_command(toolchain, settings):
-        raise ForbiddenError(
-            "Compiling Python runs it, and this shared server has no working sandbox. Compile from TTIR, "
-            "or have bubblewrap installed there, or TRITONSCOPE_ALLOW_UNSANDBOXED_PYTHON=1 set."
-        )
+    if recipe.python and (refusal := python_refusal(workspace, toolchain)):
+        raise ForbiddenError(refusal)
     return toolchain
+
+
+def python_refusal(workspace: Workspace, toolchain: Toolchain) -> str | None:
+    settings = workspace.settings
+    if not workspace.shared or settings.allow_unsandboxed_python or sandbox_command(toolchain, settings):
+        return None
+    return (
+        "Compiling Python runs it, and this shared server has no working sandbox. Compile from TTIR, "
+        "or have bubblewrap installed there, or TRITONSCOPE_ALLOW_UNSANDBOXED_PYTHON=1 set."
+    )
 
 
 def compile_job(workspace: Workspace, payload: dict[str, Any], progress: Progress) -> dict[str, Any]:
@@ -107,7 +113,7 @@ def compile_job(workspace: Workspace, payload: dict[str, Any], progress: Progres
     parent = kernel_or_blank(workspace, parent_id)
     toolchain = None
     try:
-        toolchain = _check(workspace, parent, request)
+        toolchain = check_compile(workspace, parent, request)
         kernel = compile_kernel(parent, request, workspace.settings, progress)
     except CompileError as error:
         result = {

@@ -59,9 +59,9 @@ class Kernels:
         rows = self._database.rows(query.where(kernels.c.upload_id == upload_id, ~kernels.c.superseded))
         return {row.name: row.builds for row in rows}
 
-    def children(self, kernel_id: str) -> list[StoredKernel]:
-        query = _WITH_MANIFEST.where(kernels.c.parent_id == kernel_id).order_by(kernels.c.seq)
-        return [_stored(row) for row in self._database.rows(query)]
+    def children(self, kernel_id: str, *, listed: bool = True) -> list[StoredKernel]:
+        query = _WITH_MANIFEST.where(kernels.c.parent_id == kernel_id, kernels.c.superseded != listed)
+        return [_stored(row) for row in self._database.rows(query.order_by(kernels.c.seq))]
 
     def search(self, name: str, upload_id: str | None, limit: int, cursor: str | None) -> Page[StoredKernel]:
         """Kernels whose name contains `name`, in any case."""
@@ -73,10 +73,13 @@ class Kernels:
             query = query.where(kernels.c.upload_id == upload_id)
         return read_page(self._database, query, _stored, limit, cursor)
 
-    def add(self, kernel: Kernel, parent_id: str) -> StoredKernel:
-        """Store a recompiled kernel beside its parent. The same result again is the same kernel."""
+    def add(self, kernel: Kernel, parent_id: str, *, listed: bool = True) -> StoredKernel:
+        """Store a recompiled kernel beside its parent. The same result again is the same kernel.
+
+        One that is not listed opens by its id alone, as a superseded one does.
+        """
         upload_id = self.get(parent_id).upload_id
-        for child in self.children(parent_id):
+        for child in self.children(parent_id, listed=listed):
             if child.manifest.model_copy(update={"profiles": ()}) == kernel.manifest:
                 return child
         digests = kernel.manifest.digests()
@@ -84,7 +87,7 @@ class Kernels:
         def record(connection: sa.Connection) -> str:
             require_upload(connection, upload_id)
             self._blobs.hold(connection, upload_id, digests)
-            return insert_kernels(connection, upload_id, [kernel.manifest], parent_id)[0]
+            return insert_kernels(connection, upload_id, [kernel.manifest], parent_id, listed=listed)[0]
 
         return self.get(self._blobs.publish(digests, kernel.read_blob, record))
 
@@ -122,11 +125,16 @@ def replace_manifest(connection: sa.Connection, kernel_id: str, manifest: Manife
 
 
 def insert_kernels(
-    connection: sa.Connection, upload_id: str, added: Sequence[Manifest], parent_id: str | None = None
+    connection: sa.Connection,
+    upload_id: str,
+    added: Sequence[Manifest],
+    parent_id: str | None = None,
+    *,
+    listed: bool = True,
 ) -> list[str]:
     ids = [new_id() for _ in added]
     if added:
-        shared = {"upload_id": upload_id, "parent_id": parent_id, "superseded": False}
+        shared = {"upload_id": upload_id, "parent_id": parent_id, "superseded": not listed}
         pairs = list(zip(ids, added, strict=True))
         names = [{"id": kernel_id, "name": manifest.name} for kernel_id, manifest in pairs]
         bodies = [{"kernel_id": kernel_id, "body": m.model_dump_json()} for kernel_id, m in pairs]

@@ -66,6 +66,15 @@ class Runs:
     def input(self, input_id: str) -> bytes:
         return self._read(attachments.c.id == input_id, f"There is no uploaded input {input_id!r}.")
 
+    def add_report(self, kernel_id: str, kind: str, content: bytes) -> None:
+        """Keep what a job found out about a kernel, such as a tuning."""
+        self._attach(kernel_id, None, {kind: content}, first=lambda _: None)
+
+    def reports(self, kernel_id: str, kind: str) -> list[bytes]:
+        """In no order."""
+        own = attachments.c.kernel_id == kernel_id, attachments.c.run_id.is_(None), attachments.c.name == kind
+        return [self._blobs.read(row.digest) for row in self._database.rows(attachments.select().where(*own))]
+
     def _read(self, wanted: sa.ColumnElement[bool], missing: str) -> bytes:
         row = self._database.row(attachments.select().where(wanted))
         if row is None:

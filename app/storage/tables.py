@@ -124,7 +124,7 @@ runs = sa.Table(
     sa.Column("result", sa.JSON, nullable=False),
 )
 
-# A run's outputs, and (with no run) the inputs that a user gave for a kernel.
+# A run's outputs, and (with no run) a kernel's reports and the inputs that a user gave for it.
 attachments = sa.Table(
     "attachments",
     schema,

@@ -1,15 +1,17 @@
 """`python -m app.running.worker FOLDER...` does the task in each folder, and leaves the outcome there.
 
-It ends at the first failure.
+With no folders, it reads their names from standard input. It ends at the first failure.
 """
 
 import os
 import sys
 import threading
 from pathlib import Path
+from queue import SimpleQueue
 
 from app.running.results import FaultKind
 from app.running.tasks import OUTCOME_FILE, TASK_FILE, Outcome, RunFailure, Task
+from app.running.worker.contest import ContestSession
 from app.running.worker.driver import HELD, DriverError
 from app.running.worker.session import Session, StoppedError, flush_prints
 
@@ -23,16 +25,16 @@ _FAULTS: dict[str, FaultKind] = {
 }
 
 
-def _leave_with_parent() -> None:
-    """The runner never writes to standard input, so a read returns only when the runner has gone."""
-    os.read(0, 1)
+def _listen(sent: SimpleQueue[Path]) -> None:
+    """Standard input ends only when the runner has gone."""
+    for line in sys.stdin:
+        sent.put(Path(line.strip()))
     os._exit(1)
 
 
-def _outcome(folder: Path) -> Outcome:
-    session = Session(Task.model_validate_json((folder / TASK_FILE).read_bytes()), folder)
+def _outcome(session: Session, task: Task, folder: Path) -> Outcome:
     try:
-        outcome = session.run()
+        outcome = session.run(task, folder)
     except StoppedError as stopped:
         outcome = Outcome(failure=stopped.failure)
     except DriverError as error:
@@ -46,10 +48,14 @@ def _outcome(folder: Path) -> Outcome:
 
 
 def main(*folders: Path) -> None:
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
-    for folder in folders:
-        HELD.close()
-        outcome = _outcome(folder)
+    sent: SimpleQueue[Path] = SimpleQueue()
+    threading.Thread(target=_listen, args=[sent], daemon=True).start()
+    for folder in folders or iter(sent.get, None):
+        task = Task.model_validate_json((folder / TASK_FILE).read_bytes())
+        if task.purpose not in ("challenge", "final"):
+            HELD.close()
+            session = ContestSession() if task.purpose == "reference" else Session()
+        outcome = _outcome(session, task, folder)
         flush_prints()
         (unfinished := folder / f"{OUTCOME_FILE}.part").write_text(outcome.model_dump_json())
         unfinished.replace(folder / OUTCOME_FILE)

@@ -29,19 +29,17 @@ class StoppedError(Exception):
 
 
 class Session:
-    def __init__(self, task: Task, folder: Path) -> None:
-        self._task, self._folder = task, folder
+    _task: Task
+    _folder: Path
+
+    def __init__(self) -> None:
         self.current = 0  # the program to blame for a fault
         self._buffers: dict[str, GuardedBuffer] = {}
         self._initial: dict[str, NDArray[Any] | int] = {}
 
-    def run(self) -> Outcome:
-        self._step("Filling the buffers")
-        call(cuda.cuInit, 0)
-        device = call(cuda.cuDeviceGet, self._task.gpu_index)
-        call(cuda.cuCtxSetCurrent, call(cuda.cuDevicePrimaryCtxRetain, device))
-        self._allocate(device)
-        self._fill()
+    def run(self, task: Task, folder: Path) -> Outcome:
+        self._task, self._folder = task, folder
+        self._set_up()
         captured = []
         for number, program in enumerate(self._task.programs):
             self.current = number
@@ -59,7 +57,7 @@ class Session:
             return Outcome()
         self._step("Timing")
         self.current = 0
-        samples = Stopwatch(self._task, self._folder, self._buffers, self._wait).samples()
+        samples = Stopwatch(task, self._buffers, self._wait).samples(task.programs, folder)
         if not captured:
             return Outcome(samples_us=samples)
         self._step("Reading the outputs")
@@ -69,6 +67,14 @@ class Session:
             for name, theirs in other.items()
         }
         return Outcome(samples_us=samples, outputs=self._keep(captured[0]), differences=differences)
+
+    def _set_up(self) -> None:
+        self._step("Filling the buffers")
+        call(cuda.cuInit, 0)
+        device = call(cuda.cuDeviceGet, self._task.gpu_index)
+        call(cuda.cuCtxSetCurrent, call(cuda.cuDevicePrimaryCtxRetain, device))
+        self._allocate(device)
+        self._fill()
 
     def _step(self, description: str) -> None:
         (self._folder / STEP_FILE).write_text(description)
@@ -140,17 +146,20 @@ class Session:
             for name, plan in written.items()
         }
 
+    def _launch_over_marks(self, program: LoadedProgram) -> dict[str, NDArray[Any]]:
+        self._restore("in-place")
+        for name, plan in self._task.buffers.items():
+            if plan.role == "output":
+                self._buffers[name].fill(_UNWRITTEN_BYTE)
+        return self._launch_once(program)
+
     def _capture(self, program: LoadedProgram) -> dict[str, Captured]:
         """Launches twice, over different contents. An element that keeps both was not written."""
         self._restore("output", "in-place")
         results = self._launch_once(program)
         _silence_prints()
-        self._restore("in-place")
-        for name, plan in self._task.buffers.items():
-            if plan.role == "output":
-                self._buffers[name].fill(_UNWRITTEN_BYTE)
         captured = {}
-        for name, again in self._launch_once(program).items():
+        for name, again in self._launch_over_marks(program).items():
             plan, values = self._task.buffers[name], results[name]
             same, unwritten = bits(values) == bits(again), None
             if plan.role == "output":

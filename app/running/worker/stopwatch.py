@@ -2,11 +2,11 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from app.running.tasks import Task
+from app.running.tasks import Program, Task
 from app.running.worker.driver import call, cuda, held
 from app.running.worker.flush import CacheFlush
 from app.running.worker.launching import LoadedProgram
@@ -14,9 +14,7 @@ from app.running.worker.memory import GUARD_BYTES, GuardedBuffer
 
 Samples: TypeAlias = tuple[tuple[float, ...], ...]  # microseconds, for each program
 
-_WARM_UP_MS, _MEASURE_MS = 25, 100  # for each program, as in do_bench
-_FEWEST_SAMPLES, _MOST_SAMPLES = 20, 2000
-_SLOW_KERNEL_MS = 5000  # what may be spent to get the fewest samples
+_MOST_SAMPLES = 2000
 # Where the buffers lie can move a short kernel's time by a tenth, and where its code lies by 2%. So
 # the launches move on through copies of both, and the median does not rest on one allocation's luck.
 _PLACEMENTS = 15
@@ -26,37 +24,53 @@ _ROOM_FOR_COPIES = 2 << 30
 _MOST_SKIPS = 3
 
 
+class Effort(NamedTuple):
+    warm_up_ms: float  # for each program
+    measure_ms: float
+    fewest_samples: int
+    slow_kernel_ms: float  # what may be spent to get those
+
+
+FULL = Effort(25, 100, 20, 5000)  # as do_bench
+BRIEF = Effort(5, 25, 10, 60)
+
+
 class _Placement(NamedTuple):
     programs: list[LoadedProgram]
     changed: list[GuardedBuffer]  # read and written, so restored before each launch
 
 
 class Stopwatch:
-    def __init__(
-        self, task: Task, folder: Path, buffers: Mapping[str, GuardedBuffer], wait: Callable[[int], None]
-    ) -> None:
+    def __init__(self, task: Task, buffers: Mapping[str, GuardedBuffer], wait: Callable[[int], None]) -> None:
         self._wait = wait
         self._flush = CacheFlush()
         self._order = random.Random(0)
         free, _ = call(cuda.cuMemGetInfo)
         size = sum((plan.bytes or 0) + plan.bytes_before + 3 * GUARD_BYTES for plan in task.buffers.values())
         copies = min(min(free // 4, _ROOM_FOR_COPIES) // max(size, 1), _PLACEMENTS - 1)
-        sets = [buffers, *({name: each.elsewhere() for name, each in buffers.items()} for _ in range(copies))]
+        self._sets = [
+            buffers,
+            *({name: each.elsewhere() for name, each in buffers.items()} for _ in range(copies)),
+        ]
+        self._changed = [name for name, plan in task.buffers.items() if plan.role == "in-place"]
+
+    def samples(self, programs: Sequence[Program], folder: Path, effort: Effort = FULL) -> Samples:
         self._placements = [
             _Placement(
-                [LoadedProgram(program, folder, each) for program in task.programs],
-                [each[name] for name, plan in task.buffers.items() if plan.role == "in-place"],
+                [LoadedProgram(program, folder, each) for program in programs],
+                [each[name] for name in self._changed],
             )
-            for each in sets
+            for each in self._sets
         ]
-
-    def samples(self) -> Samples:
         first, round_ms = self._clocked(1)
-        if round_ms > _SLOW_KERNEL_MS / 3:
+        if round_ms > effort.slow_kernel_ms / 3:
             return first
         _, round_ms = self._clocked(5)
-        self._measure(int(_WARM_UP_MS * len(first) / round_ms))
-        rounds = max(_MEASURE_MS * len(first) / round_ms, min(_FEWEST_SAMPLES, _SLOW_KERNEL_MS / round_ms))
+        self._measure(int(effort.warm_up_ms * len(first) / round_ms))
+        rounds = max(
+            effort.measure_ms * len(first) / round_ms,
+            min(effort.fewest_samples, effort.slow_kernel_ms / round_ms),
+        )
         return self._measure(min(max(int(rounds), 3), _MOST_SAMPLES))
 
     def _clocked(self, rounds: int) -> tuple[Samples, float]:

@@ -1,0 +1,51 @@
+"""Whether a build with other constexprs does the original's work, and on which grid."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from app.core.errors import BadInputError
+from app.core.kernel import Kernel
+from app.launches import LaunchPlan, counterparts, matching_plan
+
+_SAMPLING_ERROR = 1.5  # of the bytes moved. A tile that skips or repeats work is off by 2 at least
+
+
+class OtherWorkError(Exception):
+    """The message is a sentence about the candidate."""
+
+
+def plan_for_same_work(original: Kernel, plan: LaunchPlan, other: Kernel) -> LaunchPlan:
+    """The first grid with which `other` reaches as far into each buffer, and moves as much of it."""
+    if doubts := [each for each in other.manifest.warnings if each not in original.manifest.warnings]:
+        raise OtherWorkError(doubts[0])
+    try:
+        matched = matching_plan(original, plan, other, None)
+    except BadInputError as error:
+        raise OtherWorkError(str(error)) from None
+    if (why := next(_departures(plan, matched), None)) is None:
+        return matched
+    if matched.grid != plan.grid:  # a persistent kernel keeps its grid
+        with suppress(BadInputError):
+            kept = matching_plan(original, plan, other, plan.grid)
+            if not any(_departures(plan, kept)):
+                return kept
+    raise OtherWorkError(why)
+
+
+def _departures(ours: LaunchPlan, theirs: LaunchPlan) -> Iterator[str]:
+    yield from theirs.needs
+    for name, own_name in counterparts(ours.arguments, theirs.arguments).items():
+        if name not in theirs.buffers:
+            continue
+        old, new = ours.buffers[own_name], theirs.buffers[name]
+        if old.role != new.role:
+            yield f"It uses {own_name} as {new.role}, and the original as {old.role}."
+        elif (old.reach, old.bytes_before) != (new.reach, new.bytes_before):
+            ends = [
+                "an unknown number of" if each.reach is None else f"{each.reach:,}" for each in (new, old)
+            ]
+            yield f"It reaches {ends[0]} bytes into {own_name}, and the original {ends[1]}."
+        elif max(moved := (new.moved_bytes or 0, old.moved_bytes or 0)) > _SAMPLING_ERROR * min(moved):
+            yield f"It touches about {moved[0]:,} bytes of {own_name}, and the original {moved[1]:,}."
+    if all(each.reach is None for each in ours.buffers.values() if each.role != "unused"):
+        yield "Its addresses are unknown, so nothing shows that it covers the same elements."

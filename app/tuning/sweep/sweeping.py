@@ -1,0 +1,277 @@
+"""One sweep: builds in parallel, times in turn, and stops at its budget."""
+
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from app.analysis.resources import resources
+from app.compiling import CompileRequest, compile_kernel
+from app.compiling.recipe import default_target
+from app.compiling.recompile import recipe_and_toolchains
+from app.compiling.toolchains import Toolchain
+from app.core.declarations import declared_parameters
+from app.core.errors import BadInputError, ForbiddenError, UserError
+from app.core.kernel import Kernel
+from app.core.progress import CancelledError, Progress, Unreported
+from app.core.settings import Settings
+from app.launches import LaunchPlan
+from app.running import devices
+from app.running.binaries import unrunnable
+from app.running.contest import open_contest
+from app.running.inputs import ReadInput
+from app.running.runner import Runner, Subject, plan_run
+from app.tuning.sweep import wording
+from app.tuning.sweep.candidates import Builder, Compile, Entry
+from app.tuning.sweep.constexprs import Prober
+from app.tuning.sweep.records import Ending, TuneRequest, Tuning, Values, Winner
+from app.tuning.sweep.search import Search
+from app.tuning.sweep.space import Space, space_of
+from app.tuning.sweep.timing import Timer
+from app.verdicts.setting import chosen_gpu
+from parsers.gpus import gpu_named
+from parsers.targets import parse_target
+
+_MOST_COMPILES = 16
+_REPORT_SECONDS = 0.25
+
+
+def compiles_at_once(settings: Settings) -> int:
+    """One for each core, unless the setting is given. On a large machine the timing keeps a core."""
+    if "compile_jobs" in settings.model_fields_set:
+        return settings.compile_jobs
+    cores = len(os.sched_getaffinity(0))
+    return min(cores - 2 * (cores > 4), _MOST_COMPILES)
+
+
+@dataclass(frozen=True)
+class Means:
+    """What a server does in its own way."""
+
+    settings: Settings
+    progress: Progress
+    read_input: ReadInput
+    width: int  # how many compiles may run at once
+    compile: Compile | None = None  # by default, on this machine
+    keep: Callable[[Kernel], str | None] = lambda _: None  # stores a build, and gives its id
+    kernel_id: str | None = None
+    python_refusal: Callable[[Toolchain], str | None] = lambda _: None  # why it may not run Python
+    has_gpu: bool = True  # False: do not look for one
+
+
+class _UntilStopped(Unreported):
+    """For the threads that compile."""
+
+    def __init__(self, progress: Progress, deadline: float) -> None:
+        super().__init__(progress)
+        self.deadline, self.stopped = deadline, threading.Event()
+
+    def cancelled(self) -> bool:
+        return self.stopped.is_set() or time.monotonic() > self.deadline or super().cancelled()
+
+
+def checked_plan(kernel: Kernel, request: TuneRequest, read_input: ReadInput) -> LaunchPlan:
+    """Refuses, without compiling, what no sweep could do."""
+    space_of(kernel, default_target(kernel), request)
+    return plan_run(Subject(kernel, kernel), None, request, read_input)[0].plan
+
+
+class Sweep:
+    def __init__(self, kernel: Kernel, request: TuneRequest, means: Means) -> None:
+        self._kernel, self._request, self._means = kernel, request, means
+        self._started, self._created_at, self._id = time.monotonic(), datetime.now(UTC), secrets.token_hex(8)
+        self._plan = checked_plan(kernel, request, means.read_input)
+        can_run = means.has_gpu and not unrunnable(kernel) and devices.list_gpus()
+        self._gpus = devices.candidates(request.gpu) if can_run else []
+        if self._gpus:
+            target, model = parse_target(self._gpus[0].arch), gpu_named(self._gpus[0].name)
+        else:
+            model = chosen_gpu(request.gpu, kernel.target) if request.gpu else None
+            target = model.target if model else default_target(kernel)
+        self._space: Space = space_of(kernel, target, request)
+        self._model = model and model.name
+        self._entries: list[Entry] = []  # the original first
+        self._notes = list(wording.launch_notes(self._plan))
+        self._winner: Winner | None = None
+        self._reported = 0.0
+
+    def run(self) -> Tuning:
+        """After a cancel or Ctrl+C it gives what it has found, if it has got as far as the original."""
+        ended: Ending = "cancelled"
+        try:
+            with ExitStack() as stack:
+                ended = self._run(stack)
+        except (CancelledError, KeyboardInterrupt):
+            if not self._entries:
+                raise
+        return self._tuning(ended)
+
+    def build_of(self, values: Values) -> Kernel | None:
+        return next((each.build for each in self._entries if each.candidate.values == values), None)
+
+    def _run(self, stack: ExitStack) -> Ending:
+        means, kernel, timer = self._means, self._kernel, None
+        runner = Runner(means.settings, means.progress, means.read_input)
+        contest = stack.enter_context(open_contest(runner, self._gpus)) if self._gpus else None
+        quiet = _UntilStopped(means.progress, time.monotonic() + self._request.budget_seconds)
+        # One more thread than compiles waits for the probes.
+        pool = ThreadPoolExecutor(means.width + 1, "tune")
+        stack.callback(pool.shutdown, cancel_futures=True)
+        stack.callback(quiet.stopped.set)
+        means.progress.step("Finding what can be varied")
+        probing = pool.submit(self._find_constexprs, Prober(kernel, self._plan, means.settings, quiet, pool))
+        builder = Builder(self._space, self._plan, means.compile or self._compile, quiet, self._model)
+        build = self._baseline(builder)
+        if contest:
+            timer = Timer(contest, build, kernel, self._request)
+        probing.result()
+        original = builder.described(self._space.original(), build, builder.same_launch(build))
+        original = original.amended(is_original=True, kernel_id=means.kernel_id)
+        if timer:
+            original = original.amended(
+                status="timed", error=None, median_us=timer.original_us, outputs="identical"
+            )
+        self._entries.append(original)
+        ended = self._search(Search(self._space, original), builder, pool, quiet, timer)
+        quiet.stopped.set()
+        if timer:
+            self._confirm(timer)
+        return ended
+
+    def _compile(self, request: CompileRequest, progress: Progress) -> Kernel:
+        return compile_kernel(self._kernel, request, self._means.settings, progress)
+
+    def _toolchain(self) -> Toolchain:
+        return recipe_and_toolchains(self._kernel, self._space.request({}), self._means.settings)[1][0]
+
+    def _find_constexprs(self, prober: Prober) -> None:
+        space = self._space
+        if not space.is_portable or (
+            space.given
+            and not space.given.keys() & declared_parameters(self._kernel).keys()
+            and not space.given_constexprs
+        ):
+            return
+        try:
+            if refusal := self._means.python_refusal(self._toolchain()):
+                raise ForbiddenError(refusal)
+            given = {name: list(map(str, values)) for name, values in space.given.items()}
+            space.constexprs = prober.constexprs(given)
+            self._notes += wording.constexpr_notes(space)
+        except CancelledError:
+            if space.given_constexprs:
+                raise BadInputError("The budget ended before the Python was compiled. Give more.") from None
+        except UserError as error:
+            if space.given_constexprs:
+                raise
+            self._notes.append(f"Tile sizes are not varied. {error}")
+
+    def _baseline(self, builder: Builder) -> Kernel:
+        """Made by the candidates' compiler, or what a release gains would pass for a config's."""
+        kernel, space = self._kernel, self._space
+        request, toolchain = space.request({}), self._toolchain()
+        is_own = kernel.target.plain == space.target
+        is_whole = kernel.binary() and resources(kernel).shared_bytes is not None
+        if is_own and is_whole and kernel.release.includes(toolchain.release):
+            return kernel
+        if (
+            is_own
+            and kernel.has("ttgir")
+            and kernel.manifest.num_stages is None
+            and kernel.release.includes(toolchain.release)
+        ):
+            request = request.model_copy(update={"stage": "ttgir"})  # which keeps its pipeline
+        build = builder.compile(request, self._means.progress)
+        self._notes.append(
+            f"The original was compiled again, from its {(request.stage or '').upper()}: "
+            f"like the candidates, for {space.target} with Triton {build.manifest.triton_version}."
+        )
+        return build
+
+    def _search(
+        self,
+        search: Search,
+        builder: Builder,
+        pool: ThreadPoolExecutor,
+        quiet: _UntilStopped,
+        timer: Timer | None,
+    ) -> Ending:
+        pending: dict[Future[Entry], Values] = {}
+        while time.monotonic() < quiet.deadline:
+            if self._means.progress.cancelled():
+                raise CancelledError
+            # Builds may wait for the GPU, but not so many that they would all be from an old centre.
+            while sum(not each.done() for each in pending) < self._means.width > len(pending) / 2:
+                if (values := search.next()) is None:
+                    break
+                pending[pool.submit(builder.entry, values)] = values
+            if not any(map(search.wants, pending.values())):
+                return "finished"
+            self._report(len(pending))
+            done = wait(pending, 0.1, FIRST_COMPLETED).done
+            if first := next((each for each in pending if each in done), None):
+                del pending[first]
+                if not isinstance(first.exception(), CancelledError):
+                    search.tell(self._take(first.result(), timer))
+        return "budget"
+
+    def _take(self, entry: Entry, timer: Timer | None) -> Entry:
+        if entry.candidate.status == "other-work" and self._space.is_automatic:
+            self._means.progress.log(
+                f"Left out {wording.label(entry.candidate.values)}: {entry.candidate.error}"
+            )
+            return entry
+        if timer and not entry.candidate.error:
+            entry = timer.timed(entry)
+        if build := entry.build:
+            entry = entry.amended(kernel_id=self._means.keep(build))
+            build.forget()
+        self._entries.append(entry)
+        return entry
+
+    def _confirm(self, timer: Timer) -> None:
+        """The fastest of many times is a lucky one, so it does not count."""
+        while (best := min(self._entries, key=lambda each: each.cost)) is not self._entries[0]:
+            self._means.progress.step("Timing the fastest again, in turns with the original")
+            checked, self._winner = timer.duel(best)
+            if not checked.candidate.error:
+                return
+            self._entries[self._entries.index(best)] = checked
+
+    def _report(self, pending: int) -> None:
+        if time.monotonic() - self._reported > _REPORT_SECONDS:
+            self._reported, tuning = time.monotonic(), self._tuning(None)
+            self._means.progress.so_far(tuning.model_dump(mode="json"))
+            self._means.progress.step(wording.progress(tuning, len(self._entries) - 1, pending))
+
+    def _tuning(self, ended: Ending | None) -> Tuning:
+        space, original = self._space, self._entries[0].candidate
+        is_asked_for = space.is_automatic or all(
+            original.values[name] in each for name, each in space.given.items()
+        )
+        ranked = sorted(
+            self._entries[not is_asked_for :], key=lambda each: (bool(each.candidate.error), each.cost)
+        )
+        tuning = Tuning(
+            id=self._id,
+            name=self._kernel.manifest.name,
+            created_at=self._created_at,
+            target=space.target.name,
+            gpu=self._gpus[0].name if self._gpus else None,
+            scalars=self._plan.scalars,
+            varied=tuple(original.values),
+            tiles=tuple(name for name in space.constexprs.tiles if name in original.values),
+            original=original,
+            candidates=tuple(each.candidate for each in ranked),
+            winner=self._winner,
+            message="",
+            notes=tuple(self._notes),
+            ended=ended,
+            seconds=round(time.monotonic() - self._started, 1),
+        )
+        return tuning.model_copy(update={"message": wording.conclusion(tuning)})

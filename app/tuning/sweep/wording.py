@@ -1,0 +1,70 @@
+"""A sweep in sentences."""
+
+from collections.abc import Iterator
+
+from app.analysis.rules.finding import listed
+from app.launches import LaunchPlan
+from app.running.results import OutputDifference
+from app.tuning.sweep.records import Tuning, Values
+from app.tuning.sweep.space import Space
+
+_ENDINGS = {"budget": " The budget ended the search.", "cancelled": " The search was cancelled."}
+
+
+def label(values: Values, unlike: Values | None = None) -> str:
+    return " ".join(
+        f"{name}={value}" for name, value in values.items() if not unlike or unlike[name] != value
+    )
+
+
+def launch_notes(plan: LaunchPlan) -> Iterator[str]:
+    guessed = ["the grid"] * (plan.grid_origin.basis == "proposed")
+    guessed += [name for name in plan.scalars if plan.origins[name].basis == "proposed"]
+    if guessed:
+        yield f"Guessed: {listed(guessed, 8)}. The best config depends on the sizes: give real ones."
+
+
+def constexpr_notes(space: Space) -> Iterator[str]:
+    constexprs = space.constexprs
+    if constexprs.found:
+        yield f"With {label(constexprs.found)}, which the dump does not tell, the Python gives its TTIR."
+    if space.is_automatic:
+        for name, reason in constexprs.others.items():
+            yield f"{name} stays {constexprs.values[name]}: it {reason}."
+
+
+def difference(buffer: str, found: OutputDifference) -> str:
+    text = f"{found.beyond_tolerance:,} elements of {buffer} differ from the original's"
+    if worst := found.largest_absolute:
+        text += f": at {list(worst.index)} it has {worst.value}, and the original {worst.other_value}"
+    return f"{text}." + " The original does not agree with itself either." * (found.verdict == "unstable")
+
+
+def progress(tuning: Tuning, done: int, pending: int) -> str:
+    text = f"{done} {'timed' if tuning.gpu else 'built'} and {pending} to come, after {tuning.seconds:.0f} s"
+    best = tuning.candidates[0].median_us if tuning.candidates else None
+    return f"{text}: {best:,.1f} us at best, from {tuning.original.median_us:,.1f}" if best else text
+
+
+def conclusion(tuning: Tuning) -> str:
+    others = [each for each in tuning.candidates if not each.is_original]
+    sound = sum(not each.error for each in others)
+    if winner := tuning.winner:
+        text = (
+            f"{label(winner.values, tuning.original.values)} is {winner.speedup:.2f} times as fast: "
+            f"{winner.median_us:,.1f} us against {winner.original_us:,.1f} us, when both were timed again."
+        )
+    elif not sound:
+        text = "No other config can run." if others else "No other config was built."
+    elif tuning.gpu is None:
+        text = (
+            f"With no GPU nothing was timed. {sound} of {len(others)} other configs can launch. "
+            "They are in the order of the model's estimate."
+        )
+    elif tuning.ended in (None, "cancelled"):
+        text = "No speed-up is claimed, since the fastest was not timed again."
+    else:
+        text = (
+            f"No config is faster than the original by more than noise. {sound} of {len(others)} were timed."
+        )
+    return text + _ENDINGS.get(tuning.ended or "", "")
