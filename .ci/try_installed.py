@@ -1,15 +1,25 @@
-"""Use the `tritonscope` beside this interpreter: serve the examples, recompile, and run the API's example."""
+"""Use the `tritonscope` beside this interpreter: serve, run on the CPU, recompile, and try the API."""
 
+import io
 import os
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import httpx
+import numpy as np
 
 BLOCKED = "{sizePerThread = [1, 4], threadsPerWarp = [8, 4], warpsPerCTA = [4, 1], order = [1, 0]}"
+
+
+def ended(http: httpx.Client, route: str, **request: str) -> Any:
+    job = http.post(route, json=request).json()
+    while job.get("state") in ("queued", "running"):
+        job = http.get(f"/api/v1/jobs/{job['id']}?wait=10").json()
+    return job
 
 
 def try_out(http: httpx.Client, *, with_triton: bool) -> None:
@@ -30,9 +40,16 @@ def try_out(http: httpx.Client, *, with_triton: bool) -> None:
     assert http.get(f"{route}/links?from=ptx&to=python").json()["groups"]
     assert "<svg" in http.post("/api/v1/layouts/svg", json={"encoding": BLOCKED, "shape": [32, 16]}).text
 
-    job = http.post(f"{route}/compile", json={"target": "sm_80"}).json()
-    while job.get("state") in ("queued", "running"):
-        job = http.get(f"/api/v1/jobs/{job['id']}?wait=10").json()
+    job = ended(http, f"{route}/runs", device="cpu")
+    assert job.get("state") == "done", job
+    assert job["result"]["summary"].startswith("No problem"), job
+    x, y, out = (
+        np.load(io.BytesIO(http.get(f"/api/v1/runs/{job['result']['id']}/{name}").content))
+        for name in ("inputs/x_ptr", "inputs/y_ptr", "outputs/out_ptr")
+    )
+    assert np.array_equal(out, x + y)
+
+    job = ended(http, f"{route}/compile", target="sm_80")
     if with_triton:
         assert job.get("state") == "done", job
         assert http.get(f"/api/v1/kernels/{job['result']['kernel_id']}").json()["target"] == "sm_80"

@@ -1,8 +1,10 @@
 """A kernel as the Python API offers it."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, Literal
 
 from app.analysis.findings import Finding
@@ -10,7 +12,7 @@ from app.analysis.report import Report, report
 from app.analysis.resources import Resources, resources
 from app.cli.judging import Judge
 from app.cli.options import validated
-from app.cli.run_flags import read_input_file
+from app.cli.run_flags import read_input_file, save_buffers
 from app.cli.text.report import report_text, title_parts
 from app.compiling import CompileRequest, compile_kernel
 from app.compiling.consequences import literal_of
@@ -18,7 +20,7 @@ from app.compiling.parameters import known_parameters
 from app.compiling.request import StartStage
 from app.core import kernel as core
 from app.core.blobs import Digest
-from app.core.errors import BadInputError, NotFoundError, UnavailableError
+from app.core.errors import BadInputError, NotFoundError
 from app.core.manifest import Constants, Manifest
 from app.core.progress import Silent
 from app.core.settings import Settings
@@ -28,7 +30,9 @@ from app.diffing.options import DiffStage
 from app.ingest.capture.hook.spelling import UnspellableError, spelled, unwrapped
 from app.profiling.records import Profile
 from app.profiling.report import first_profile
-from app.running.results import RunOptions, RunResult
+from app.running.anywhere import run_anywhere
+from app.running.cpu.results import CpuRunResult
+from app.running.results import CpuStage, RunOptions, RunResult
 from app.running.runner import Runner, Subject
 from app.verdicts import Verdict, VerdictRequest, verdict_of_build
 from tritonscope._overview import overview_html
@@ -151,29 +155,50 @@ class Kernel:
     def run(
         self,
         *,
-        device: Literal["gpu", "cpu"] = "gpu",
+        device: Literal["gpu", "cpu", "both"] = "gpu",
         grid: int | Sequence[int] | None = None,
         args: Mapping[str, float] | None = None,
         inputs: Mapping[str, str | PathLike[str]] | None = None,
         against: "Kernel | None" = None,
         gpu: str | None = None,
         seed: int = 0,
-    ) -> RunResult:
-        """Launch and time it in another process, on buffers of its own. `inputs` are .npy files."""
-        if device == "cpu":
-            raise UnavailableError("This release cannot run a kernel on the CPU. It needs an NVIDIA GPU.")
-        if device not in ("gpu", "cuda"):
-            raise BadInputError(f'device is "gpu" or "cpu", not {device!r}.')
+        expected: Mapping[str, str | PathLike[str]] | None = None,
+        sizes: Mapping[str, int] | None = None,
+        tolerance: float | None = None,
+        stage: CpuStage | None = None,
+        checks: bool = True,
+        full_size: bool = False,
+        save: str | PathLike[str] | None = None,
+    ) -> RunResult | CpuRunResult:
+        """Time it on the GPU, or find its bugs on the CPU, in another process and on buffers of its own.
+
+        `inputs` and `expected` are .npy files, `sizes` are bytes, and `save` is a folder.
+        """
+        if device not in ("gpu", "cuda", "cpu", "both"):
+            raise BadInputError(f'device is "gpu", "cpu" or "both", not {device!r}.')
         if not isinstance(against, Kernel | None):
             raise BadInputError(f"against takes one kernel from load(), not a {type(against).__name__}.")
-        files = _mapping("inputs", inputs)
-        if stray := [name for name, file in files.items() if not isinstance(file, str | PathLike)]:
-            raise BadInputError(f"inputs takes the path of a .npy file for {stray[0]}.")
-        buffers = {name: {"input": fspath(file)} for name, file in files.items()}
-        options = validated(RunOptions, {"gpu": gpu, "seed": seed, "buffers": buffers, **_launch(grid, args)})
+        files, counts = _files("inputs", inputs), _mapping("sizes", sizes)
+        fields = {
+            "device": device.replace("cuda", "gpu"),
+            "gpu": gpu,
+            "seed": seed,
+            "buffers": {
+                name: {"input": files.get(name), "bytes": counts.get(name)} for name in {*files, *counts}
+            },
+            "expected": _files("expected", expected),
+            "tolerance": tolerance,
+            "stage": stage,
+            "checks": checks,
+            "full_size": full_size,
+        }
+        options = validated(RunOptions, fields | _launch(grid, args))
         other = Subject(against._kernel, against._kernel) if against else None
-        runner = Runner(Settings(), Silent(), read_input_file)
-        return runner.run(Subject(self._kernel, self._kernel), other, options).result
+        runner = Runner(Settings(), Silent(), read_input_file, keep_bytes=sys.maxsize if save else 0)
+        done = run_anywhere(runner, Subject(self._kernel, self._kernel), other, options)
+        if save:
+            save_buffers(self._kernel, done, Path(save))
+        return done.result
 
     @cached_property
     def _report(self) -> Report:
@@ -220,6 +245,13 @@ def _mapping(name: str, given: object) -> Mapping[str, Any]:
     if not isinstance(given, Mapping | None):
         raise BadInputError(f"{name} takes a dict by name, not a {type(given).__name__}.")
     return given or {}
+
+
+def _files(name: str, given: object) -> dict[str, str]:
+    files = _mapping(name, given)
+    if stray := [buffer for buffer, file in files.items() if not isinstance(file, str | PathLike)]:
+        raise BadInputError(f"{name} takes the path of a .npy file for {stray[0]}.")
+    return {buffer: fspath(file) for buffer, file in files.items()}
 
 
 def _launch(grid: int | Sequence[int] | None, args: Mapping[str, float] | None) -> dict[str, Any]:

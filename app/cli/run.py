@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -31,6 +31,21 @@ def run(
     context: typer.Context,
     path: Annotated[Path, typer.Argument(help="A dump, a cache folder or one stage file.")],
     against: Annotated[Path | None, typer.Option(help="Compare speed and outputs with this kernel.")] = None,
+    device: Annotated[
+        Literal["gpu", "cpu", "both"],
+        typer.Option(help="The GPU times it, the CPU looks for bugs, and `both` compares their outputs."),
+    ] = "gpu",
+    expected: Annotated[
+        list[str] | None,
+        typer.Option("--expect", metavar="NAME=FILE", help="Compare an output with a .npy file."),
+    ] = None,
+    stage: Annotated[
+        Literal["ttgir", "ttir"] | None, typer.Option(help="What the CPU runs. By default, the TTGIR.")
+    ] = None,
+    checks: Annotated[bool, typer.Option(help="Whether the CPU looks for bugs.")] = True,
+    full_size: Annotated[
+        bool, typer.Option("--full-size", help="On the CPU: the launch that a GPU would get, and all of it.")
+    ] = False,
     kernel: Annotated[
         str | None, typer.Option(help="Where a path holds several: a part of a name or folder.")
     ] = None,
@@ -73,13 +88,15 @@ def run(
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Run a kernel on the GPU and time it. Exits with 1 if it faults, or if the outputs differ."""
+    """Time a kernel on the GPU, or find its bugs on the CPU. Exits with 1 for a bug or a difference."""
     from app.cli import measuring, run_flags
     from app.cli.choosing import kernel_at, kernels_at
+    from app.cli.text import cpu_run as cpu_text
     from app.cli.text import run as text
     from app.core.progress import Silent
+    from app.running.anywhere import run_anywhere
     from app.running.inputs import plan_with_inputs
-    from app.running.results import RunFailedError, RunOptions
+    from app.running.results import RunFailedError, RunOptions, RunResult
     from app.running.runner import Runner, Subject
 
     options = run_flags.options_from_flags(
@@ -92,9 +109,20 @@ def run(
         shared_bytes=shared_bytes,
         time_limit_seconds=time_limit,
         tolerance=tolerance,
+        device=device,
+        expected=dict(run_flags.pairs("--expect", expected or [])),
+        stage=stage,
+        checks=checks,
+        full_size=full_size,
     )
-    settings = settings_with(run_seconds=time_limit)
+    settings = settings_with(run_seconds=time_limit, cpu_seconds=time_limit)
     profiles = context.info_name == "profile"
+    if profiles and (device != "gpu" or expected):
+        raise BadInputError(
+            "A profile is taken on the GPU, and reads no outputs. --device and --expect are for `run`."
+        )
+    if device == "gpu" and (stage or full_size or not checks):
+        raise BadInputError("--stage, --no-checks and --full-size are for --device cpu.")
     if every:
         if (
             profiles
@@ -119,7 +147,7 @@ def run(
         if profiles:
             _echo(measuring.profiles(runner, subject, other, options, save, as_json=as_json))
             return
-        done = runner.run(subject, other, options)
+        done = run_anywhere(runner, subject, other, options)
     except UserError as error:
         fault = error.fault if isinstance(error, RunFailedError) else None
         if as_json:
@@ -127,9 +155,17 @@ def run(
             _echo([json.dumps(failed, indent=2)])
         else:
             _echo([*text.plan_lines(plan), fault.printed if fault else ""])
+        if fault and fault.is_for_the_cpu and device == "gpu":
+            error.args = (f"{error}\nTo find the line: {run_flags.same_on_cpu(context)}",)
         raise
     if save:
         run_flags.save_buffers(subject.kernel, done, save)
-    _echo([done.result.model_dump_json(indent=2)] if as_json else text.result_lines(done.result))
-    if done.result.comparison and done.result.comparison.verdict in ("different", "unstable"):
+    result = done.result
+    lines = (
+        text.result_lines(result) if isinstance(result, RunResult) else cpu_text.result_lines(result, ours)
+    )
+    _echo([result.model_dump_json(indent=2)] if as_json else lines)
+    if result.failed:
         raise typer.Exit(1)
+    if not isinstance(result, RunResult) and result.incomplete:
+        raise typer.Exit(3)

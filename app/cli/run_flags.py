@@ -1,11 +1,13 @@
 """The flags and files of `tritonscope run`."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import typer
 from pydantic import ValidationError
 
 from app.core.errors import BadInputError
@@ -15,8 +17,23 @@ from app.running.inputs import input_of
 from app.running.results import RunOptions
 from app.running.runner import Run
 
+if TYPE_CHECKING:  # `inspect` reads its flags here, and has no use for the interpreter
+    from app.running.cpu.session import CpuRun
 
-def _pairs(flag: str, assignments: Sequence[str]) -> Iterator[tuple[str, str]]:
+_LAUNCH_OPTIONS = (
+    "kernel",
+    "grid",
+    "scalars",
+    "sizes",
+    "ranges",
+    "inputs",
+    "dtypes",
+    "seed",
+    "recorded_launch",
+)
+
+
+def pairs(flag: str, assignments: Sequence[str]) -> Iterator[tuple[str, str]]:
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not (name and equals and value):
@@ -54,25 +71,38 @@ def options_from_flags(
     **fields: Any,
 ) -> RunOptions:
     buffers: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for name, size in _pairs("--bytes", sizes):
+    for name, size in pairs("--bytes", sizes):
         buffers[name]["bytes"] = _number("--bytes", size)
-    for name, ends in _pairs("--range", ranges):
+    for name, ends in pairs("--range", ranges):
         low, high, step, *_ = *ends.split(":", 2), "", ""
         buffers[name]["low"] = _number("--range", low)
         if step:
             buffers[name]["step"] = _number("--range", step)
         if high or not step:
             buffers[name]["high"] = _number("--range", high or low)
-    for name, file in _pairs("--input", inputs):
+    for name, file in pairs("--input", inputs):
         buffers[name]["input"] = file
-    for name, dtype in _pairs("--dtype", dtypes):
+    for name, dtype in pairs("--dtype", dtypes):
         buffers[name]["dtype"] = dtype
-    given = {name: _number("--arg", value) for name, value in _pairs("--arg", scalars)}
+    given = {name: _number("--arg", value) for name, value in pairs("--arg", scalars)}
     try:
         return RunOptions.model_validate({"scalars": given, "buffers": buffers, **fields})
     except ValidationError as error:
         cause = error.errors()[0]
         raise BadInputError(f"{' '.join(map(str, cause['loc'][:2]))}: {cause['msg']}.") from None
+
+
+def same_on_cpu(context: typer.Context) -> str:
+    """The command that repeats this launch on the CPU."""
+    words = ["tritonscope", "run", str(context.params["path"]), "--device", "cpu", "--full-size"]
+    for option in context.command.params:
+        if option.name in _LAUNCH_OPTIONS and (given := context.params[option.name]) not in (
+            None,
+            option.default,
+        ):
+            values = given if isinstance(given, list | tuple) else [given]
+            words += (word for value in values for word in (option.opts[0], str(value)))
+    return shlex.join(words)
 
 
 def read_input_file(path: str) -> bytes:
@@ -82,7 +112,7 @@ def read_input_file(path: str) -> bytes:
         raise BadInputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def save_buffers(kernel: Kernel, run: Run, folder: Path) -> None:
+def save_buffers(kernel: Kernel, run: "Run | CpuRun", folder: Path) -> None:
     """NAME.in.npy for each buffer that the kernel reads, and NAME.out.npy for each that it writes."""
     plan = run.result.plan
     try:
@@ -96,5 +126,7 @@ def save_buffers(kernel: Kernel, run: Run, folder: Path) -> None:
                     arrays.write_npy(file, arrays.shaped(contents, buffer))
             if name in run.files:
                 (folder / f"{stem}.out.npy").write_bytes(run.files[name])
+            if f"{name}.gpu" in run.files:
+                (folder / f"{stem}.gpu.npy").write_bytes(run.files[f"{name}.gpu"])
     except OSError as error:
         raise BadInputError(f"The buffers cannot be saved in {folder}: {error.strerror}.") from None

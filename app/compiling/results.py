@@ -13,7 +13,7 @@ from app.core.blobs import Digest, digest_of
 from app.core.exact_links import EXACT_LINKS
 from app.core.kernel import Kernel
 from app.core.manifest import STAGES, Manifest, Origin, Source, Specialization, Stage
-from app.core.own_metadata import OWN_KEY
+from app.core.own_metadata import OWN_KEY, edited_stage
 from app.ingest.sources import MISSING, Expected
 from parsers.quick.facts import dot_shape, facts_of, tile_shapes, whole_number
 
@@ -57,6 +57,9 @@ def kernel_of(
     constants = recipe.python["constants"] if recipe.python else before.constants
     warnings = recipe.warnings | built.doubts | _guesses(metadata)
     metadata[OWN_KEY] = {"constants": constants, "warnings": warnings}
+    edited = recipe.stage if recipe.edited else edited_stage(before.metadata)
+    if edited in STAGES and any(STAGES.index(stage) < STAGES.index(edited) for stage in kept):
+        metadata[OWN_KEY]["edited"] = {"stage": edited}
     tiled = next((stage for stage in _TILED if stage in made), None)
     if recipe.edited and kept:
         notices = [*notices, f"The edit was made in {recipe.stage}. The stages before it are the parent's."]

@@ -17,3 +17,9 @@ def lasting_warnings(metadata: Mapping[str, Any]) -> dict[str, str]:
     """By the name that each is about."""
     held = islice((own_entry(metadata, "warnings") or {}).items(), _MOST_WARNINGS)
     return {name: str(text)[:5000].encode(errors="replace").decode() for name, text in held}
+
+
+def edited_stage(metadata: Mapping[str, Any]) -> str | None:
+    """The stages before it are those of the kernel that was edited."""
+    stage = (own_entry(metadata, "edited") or {}).get("stage")
+    return stage if isinstance(stage, str) else None

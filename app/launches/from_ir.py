@@ -35,7 +35,9 @@ from app.linking.places import place_at
 from parsers.dtypes import is_float, item_bytes
 
 _MEMORY_BUDGET = 512 << 20  # for all the buffers of a proposal
+_SMALL_BUDGET = 256 << 20  # as much as a server keeps of a run's outputs
 _BUSY_PROGRAMS = 128
+_FEW_PROGRAMS = 8  # for the CPU
 _UNBOUNDED_BYTES = 64 << 20
 _POINTER_ALIGNMENT = 256
 _MOST_USES = 64
@@ -94,6 +96,7 @@ class IrPlanner:
             self._real = replace(self._real, grid=None, sizes={}, shapes={})
         given_sizes = {at: given.bytes for at, given in self._buffers.items() if given.bytes is not None}
         self._grid = overrides.grid or self._real.grid
+        self._budget = _SMALL_BUDGET if overrides.is_small and not self._grid else _MEMORY_BUDGET
         self._held = {
             at: fills.integers_of(fill)
             for at, fill in self._fills.items()
@@ -117,6 +120,7 @@ class IrPlanner:
             self._structures,
             shrink,
             self._contents.is_hasty,
+            self._overrides.is_small,
         )
 
     def plan(self) -> LaunchPlan:
@@ -176,8 +180,8 @@ class IrPlanner:
         notes = list(self._notes(attempt, buffers))
         needs = list(self._needs(attempt.survey))
         total = sum((each.bytes or 0) + each.bytes_before for each in buffers.values())
-        budget = f"{_MEMORY_BUDGET >> 20} MiB"
-        if shrunk and total <= _MEMORY_BUDGET:
+        budget = f"{self._budget >> 20} MiB"
+        if shrunk and total <= self._budget:
             notes.append(f"The launch was made smaller to keep its buffers within {budget}.")
         elif shrunk:
             notes.append(f"The launch was made smaller, but its buffers still take more than {budget}.")
@@ -246,15 +250,17 @@ class IrPlanner:
         )
 
     def _within_budget(self, surveyor: Surveyor = survey) -> tuple[_Attempt, bool]:
-        if self.roles.has("tt.print", "tt.atomic_cas"):  # their cost explodes with the number of programs
+        if self._overrides.is_small:
+            programs = _FEW_PROGRAMS
+        elif self.roles.has("tt.print", "tt.atomic_cas"):  # their cost explodes with the number of programs
             programs = 128
         else:
             programs = 1024 if self.roles.has("dot") else 8192
         first = attempt = self._attempt(programs, shrink := 1, surveyor)
         # Fewer programs come first, while they still fill the GPU, and then shorter loops and smaller tables.
         for fewest, shortest in ((_BUSY_PROGRAMS, 1), (programs, 16), (1, 1), (programs, 1024)):
-            while (total := attempt.survey.total_bytes) > _MEMORY_BUDGET:
-                halvings = (total // _MEMORY_BUDGET).bit_length()
+            while (total := attempt.survey.total_bytes) > self._budget:
+                halvings = (total // self._budget).bit_length()
                 if programs > fewest:
                     trial = max(programs >> halvings, fewest), shrink
                 elif shrink < shortest:
@@ -278,7 +284,7 @@ class IrPlanner:
             return before
         found = rough_survey(self.roles.evaluator, launch) if surveyor else Survey()
         # The grid's corners need not reach furthest.
-        if surveyor is survey and found.total_bytes <= _MEMORY_BUDGET:
+        if surveyor is survey and found.total_bytes <= self._budget:
             found = survey(self.roles.evaluator, launch)
         return _Attempt(launch, grid_reason, sizing.reasons, content_reasons, found)
 
@@ -305,7 +311,7 @@ class IrPlanner:
             fill["high"] = min(fill["high"], fill["low"] + max(count - 1, 0) * fill["step"])
         buffer = BufferPlan(
             bytes=size + -size % item_bytes(dtype),
-            bytes_before=-reach.start + reach.start % _POINTER_ALIGNMENT,
+            bytes_before=self._room_below(sites, reach, reason, attempt),
             dtype=dtype,
             role=role,
             reach=None if reach.doubt else reach.end,
@@ -319,10 +325,20 @@ class IrPlanner:
         shape = self._buffers[position].shape or self._real.shapes.get(position)
         return fills.with_shape(buffer, shape), UNUSED if reason.basis == "derived" and not sites else reason
 
+    def _room_below(self, sites: list[Site], reach: Reach, size: Reason, attempt: _Attempt) -> int:
+        """The CPU reports an access below a buffer, so it gets room only where a proposal may lead there."""
+        room = -reach.start + reach.start % _POINTER_ALIGNMENT
+        if self._overrides.device == "gpu":
+            return room
+        moved_by = self.roles.of(site.pointer for site in sites).arguments
+        is_settled = size.basis in ("user", "recorded") or moved_by.isdisjoint(attempt.reasons)
+        return 0 if is_settled or room >= WRAPPED_BYTES else room
+
     def _size(self, position: int, reach: Reach, exhaustive: bool) -> tuple[int, Reason]:
         if (given := self._buffers[position].bytes) is not None:
             return given, BY_USER
-        if self._real.sizes.get(position, -1) >= reach.end:
+        # A GPU must not fault. The CPU is there to find what leaves the real buffer.
+        if self._real.sizes.get(position, -1) >= (reach.end if self._overrides.device == "gpu" else 0):
             return self._real.sizes[position], self._real.reason
         if reach.doubt:
             text = f"A guess, because an address {reach.doubt}."

@@ -42,6 +42,18 @@ def _witnesses(roles: Roles, axis: int) -> list[Site]:
     return writes or (along if accumulates else [])
 
 
+def _masked_loads(roles: Roles, axis: int) -> list[Site]:
+    """Those that a size masks, where it masks no store. They end the grid, if nothing else does."""
+
+    def is_sized(site: Site) -> bool:
+        traits = roles.of([site.mask] if site.mask else [])
+        return axis in traits.axes and any(roles.role(at) == "grid" for at in traits.arguments)
+
+    if any(is_sized(site) for site in _witnesses(roles, axis)):
+        return []
+    return [site for site in roles.evaluator.sites if site.kind == "load" and is_sized(site)]
+
+
 def _along(roles: Roles, launch: Launch, axis: int, ids: Array, *, corners_only: bool) -> list[Access]:
     programs = np.zeros((len(ids), 3), dtype=np.int64)
     programs[:, axis] = ids
@@ -52,23 +64,23 @@ def _witnessed(
     roles: Roles, launch: Launch, axis: int, programs: Array, *, corners_only: bool
 ) -> list[Access]:
     iterations = 4 if corners_only else 16
-    witnesses = _witnesses(roles, axis)
+    witnesses = list(dict.fromkeys([*_witnesses(roles, axis), *_masked_loads(roles, axis)]))
     evaluator = roles.evaluator_for(witnesses)
     events = evaluator.events(launch, programs, iterations, corners_only=corners_only, overflow=False)
     return [event for event in events if isinstance(event, Access) and event.site in witnesses]
 
 
 def _limit(roles: Roles, launch: Launch, axis: int) -> int | None:
-    if not _witnesses(roles, axis):
+    if not (witnesses := _witnesses(roles, axis)):
         return 1
     most = launch.grid[axis]
     ids = np.unique(np.minimum([*range(_DENSE_PROBES), *(1 << shift for shift in range(32))], most - 1))
     accesses = _along(roles, launch, axis, ids, corners_only=True)
-    ends = [
-        _first_repeat(roles, launch, axis, ids, accesses),
-        _end_of_masks(roles, launch, axis, ids, accesses),
-    ]
-    return min(filter(None, ends), default=None)
+    own = [access for access in accesses if access.site in witnesses]
+    ends = [_first_repeat(roles, launch, axis, ids, own), _end_of_masks(roles, launch, axis, ids, own)]
+    if any(ends) or len(own) == len(accesses):
+        return min(filter(None, ends), default=None)
+    return _end_of_masks(roles, launch, axis, ids, accesses)
 
 
 def _liveness(accesses: Sequence[Access]) -> dict[Site, Array]:

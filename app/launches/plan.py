@@ -21,6 +21,7 @@ Grid: TypeAlias = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_GRID[0])], ...], Field(min_length=1, max_length=3)
 ]
 Fill: TypeAlias = Literal["normal", "uniform", "ascending", "zeros", "file"]
+Device: TypeAlias = Literal["gpu", "cpu", "both"]  # both: on each, to compare their outputs
 Role: TypeAlias = Literal["input", "output", "in-place", "unused"]
 
 
@@ -52,6 +53,12 @@ class PlanOverrides(Record):
     buffers: dict[str, BufferOverride] = Field(default_factory=dict)
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     recorded_launch: Annotated[int, Field(ge=0)] | None = None  # among the kernel's; the first by default
+    device: Device = "gpu"
+    full_size: bool = False  # on the CPU: the sizes that a GPU would get, and all programs
+
+    @property
+    def is_small(self) -> bool:
+        return self.device != "gpu" and not self.full_size
 
 
 class Argument(Record):

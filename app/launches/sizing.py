@@ -17,6 +17,7 @@ from parsers.dtypes import integer_limits, is_float
 
 _LOOP_LENGTH = 2048
 _NESTED_PASSES = {2: 16, 3: 4}  # of each loop, by the depth of the nest; 3 in a deeper one
+_SMALL_PASSES = 4  # of a loop in a small launch: more than the usual stages of a pipeline
 _GRID_SIZE = 4096
 _INDUCTOR_SIZES = ("xnumel", "ynumel", "znumel")
 _FLOATS_BY_NAME = ((re.compile("eps", re.IGNORECASE), 1e-5), (re.compile("^p$|drop", re.IGNORECASE), 0.1))
@@ -24,9 +25,6 @@ _FLOATS_BY_NAME = ((re.compile("eps", re.IGNORECASE), 1e-5), (re.compile("^p$|dr
 
 def _proposed(text: str) -> Reason:
     return Reason(basis="proposed", text=text)
-
-
-_BOUNDS_THE_GRID = _proposed("Bounds the programs' indices: sized to fill the GPU.")
 
 
 @dataclass
@@ -39,9 +37,12 @@ class Sizing:
     structures: Mapping[int, Structure] = field(default_factory=dict)
     shrink: int = 1  # what the lengths of loops and rows are divided by
     is_hasty: bool = False  # the launch is only modelled, so rows that overlap a little do no harm
+    is_small: bool = False  # for the CPU
 
     def __post_init__(self) -> None:
         self.reasons: dict[int, Reason] = {}
+        self._aim = "sized for a few programs" if self.is_small else "sized to fill the GPU"
+        self._bounds_the_grid = _proposed(f"Bounds the programs' indices: {self._aim}.")
         self._free = [at for at, each in enumerate(self.arguments) if each.kind == "scalar"]
         self._free = [at for at in self._free if at not in self.scalars]
         self._strides = [at for at in self._free if self._integer(at) and self.roles.role(at) == "address"]
@@ -56,11 +57,13 @@ class Sizing:
             if position not in self._strides:
                 self._set(position, *self._first_value(position))
         for position in self._counts:
-            self._set(position, _GRID_SIZE, _BOUNDS_THE_GRID)
+            self._set(position, _GRID_SIZE, self._bounds_the_grid)
         self._scale_sizes(grid)
         for position in self._counts:  # as the tokens in use are at most those that there is room for
             room = [self.scalars[at] for at in self.roles.counting_down if self.roles.role(at) == "grid"]
             self.scalars[position] = min([self.scalars[position], *room])
+        if self.is_small:
+            self._end_inside_tiles()
         reason = None
         if grid is None:
             grid, reason = self._grid()
@@ -116,9 +119,9 @@ class Sizing:
         if role == "tile":
             return lanes, Reason(basis="derived", text=f"Masks a tile of {lanes:,}, and fills it.")
         if role == "grid":
-            return _GRID_SIZE, _BOUNDS_THE_GRID
+            return _GRID_SIZE, self._bounds_the_grid
         if role == "divisor":
-            row = 32 if position in self.roles.factors else 1024 if lanes else 16
+            row = 32 if position in self.roles.factors else 1024 if lanes and not self.is_small else 16
             return max(row // self.shrink, 16), _proposed("Splits an index into parts.")
         if self._is_descriptor_flag(position):
             return 0, _proposed("Triton's default for a descriptor: zero padding, and no rounding to TF32.")
@@ -127,9 +130,21 @@ class Sizing:
     def _loop_length(self, position: int) -> int:
         lanes, depth = self.roles.lanes[position], self.roles.loop_depth(position)
         length = max(_LOOP_LENGTH, 4 * (lanes or self.roles.loop_step(position)))
-        if depth > 1:
+        if self.is_small:
+            length = (_SMALL_PASSES if depth == 1 else 2) * self.roles.loop_step(position)
+        elif depth > 1:
             length = min(length, _NESTED_PASSES.get(depth, 3) * self.roles.loop_step(position))
         return max(length // self.shrink, lanes, 2)
+
+    def _end_inside_tiles(self) -> None:
+        """Only such a size tries a mask. One that masks no load may need whole tiles."""
+        masks = [site.mask for site in self.roles.evaluator.sites if site.kind == "load" and site.mask]
+        for position in self.roles.of(masks).arguments & set(self._free):
+            lanes, size = self.roles.lanes[position], self.scalars.get(position, 0)
+            less = max(self.arguments[position].divisibility, lanes // 4)
+            if self.roles.role(position) in ("grid", "tile", "loop") and less < lanes <= size:
+                reason = _proposed("Masks a tile, and ends inside the last one, so that the mask is tried.")
+                self._set(position, size - less, reason)
 
     def _is_descriptor_flag(self, position: int) -> bool:
         parts = (enumerate(descriptor_parts(self.arguments, at), at + 1) for at in range(position))
@@ -194,7 +209,7 @@ class Sizing:
         for turn in range(doublings):
             grid[open_axes[turn % len(open_axes)]] *= 2
         named = " or ".join("xyz"[axis] for axis in open_axes)
-        return grid, _proposed(f"No mask bounds the {named} axis: sized to fill the GPU.")
+        return grid, _proposed(f"No mask bounds the {named} axis: {self._aim}.")
 
     def _fit_strides(self, grid: tuple[int, int, int]) -> None:
         """By convention later strides are inner ones. Each steps just over all that lies inside it."""

@@ -99,6 +99,7 @@ def compare(ours: Captured, theirs: Captured, tolerance: float | None) -> Output
     tolerance = usual_tolerance(ours.dtype) if tolerance is None else tolerance
     floor = _typical_size(theirs)
     differing = beyond = 0
+    first: tuple[float, int] | None = None
     worst = {"absolute": (-1.0, 0), "relative": (-1.0, 0)}
     for (start, a, a_written), (_, b, b_written) in zip(ours.chunks(), theirs.chunks(), strict=True):
         at = np.flatnonzero((bits(a) != bits(b)) | (a_written != b_written))
@@ -109,7 +110,10 @@ def compare(ours: Captured, theirs: Captured, tolerance: float | None) -> Output
             error[np.isnan(x) & np.isnan(y)] = 0
             error[np.isnan(error) | (a_written[at] != b_written[at])] = np.inf
             relative = np.where(np.isinf(error), np.inf, np.nan_to_num(error / np.maximum(abs(x), abs(y))))
-            beyond += int((np.isinf(error) | (error > tolerance * (np.abs(y) + floor))).sum())
+            wrong = np.flatnonzero(np.isinf(error) | (error > tolerance * (np.abs(y) + floor)))
+        beyond += len(wrong)
+        if len(wrong) and not first:
+            first = float(error[wrong[0]]), start + int(at[wrong[0]])
         differing += int(np.count_nonzero(error))
         for measure, errors in (("absolute", error), ("relative", relative)):
             if error.any() and errors.max() > worst[measure][0]:
@@ -126,6 +130,7 @@ def compare(ours: Captured, theirs: Captured, tolerance: float | None) -> Output
         tolerance=tolerance,
         largest_absolute=_discrepancy(ours, theirs, *worst["absolute"]) if differing else None,
         largest_relative=_discrepancy(ours, theirs, *worst["relative"]) if differing else None,
+        first_wrong=_discrepancy(ours, theirs, *first) if first else None,
     )
 
 
@@ -135,4 +140,5 @@ def _discrepancy(ours: Captured, theirs: Captured, error: float, position: int) 
         index=tuple(map(int, np.unravel_index(position, ours.shape or (1,)))),
         value=ours.text(position),
         other_value=theirs.text(position),
+        position=position,
     )

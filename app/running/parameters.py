@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
@@ -38,12 +39,16 @@ def descriptor_flags(kernel: Kernel, plan: LaunchPlan, given: Mapping[str, int |
     return flags
 
 
-def _scalar(argument: Argument, value: int | float) -> PackedArgument:
+def as_passed(argument: Argument, value: int | float) -> NDArray[Any]:
+    dtype = numpy_dtype(argument.dtype or "int64")
     with np.errstate(over="ignore"):
         if argument.dtype == "bfloat16":  # Triton's launcher cuts off the low half, and does not round
-            return PackedArgument(hex=np.float32(value).tobytes()[2:].hex())
-        packed = np.array(value).astype(numpy_dtype(argument.dtype or "int64"))
-    return PackedArgument(hex=packed.tobytes().hex())
+            return np.frombuffer(np.float32(value).tobytes()[2:], dtype)
+        return np.array(value).astype(dtype)
+
+
+def _scalar(argument: Argument, value: int | float) -> PackedArgument:
+    return PackedArgument(hex=as_passed(argument, value).tobytes().hex())
 
 
 def _with_parts(arguments: Sequence[Argument]) -> list[tuple[Argument, list[tuple[str, Argument]]]]:

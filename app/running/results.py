@@ -1,5 +1,6 @@
 """What a run is asked for, and what it found. Runs are stored: add fields with defaults only."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import Field
@@ -11,7 +12,10 @@ from app.launches.plan import Grid
 from app.linking.places import Place
 from parsers.dtypes import DType
 
-FaultKind: TypeAlias = Literal["out-of-bounds", "illegal-address", "assert", "timeout", "memory", "driver"]
+FaultKind: TypeAlias = Literal[
+    "out-of-bounds", "illegal-address", "assert", "timeout", "memory", "driver", "unsupported", "hang"
+]
+CpuStage: TypeAlias = Literal["ttgir", "ttir", "glir", "source"]
 Verdict: TypeAlias = Literal["identical", "close", "unstable", "different"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from best to worst
 
@@ -22,6 +26,10 @@ class RunOptions(PlanOverrides):
     shared_bytes: Annotated[int, Field(ge=0, le=1 << 20)] | None = None
     time_limit_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None  # for one launch
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # relative
+    # By output: the .npy file that it should equal, named as a buffer's `input` is.
+    expected: dict[str, Annotated[str, Field(max_length=4096)]] = Field(default_factory=dict)
+    stage: CpuStage | None = None  # what the CPU runs; by default the TTGIR, where there is one
+    checks: bool = True  # whether the CPU looks for bugs
 
 
 class Binary(Record):
@@ -62,6 +70,14 @@ class Discrepancy(Record):
     index: tuple[int, ...]
     value: str
     other_value: str
+    position: int = 0  # in the flat buffer
+
+
+class Writer(Record):
+    """The last store or atomic to an element, in a run on the CPU."""
+
+    place: Place
+    program: tuple[int, int, int]
 
 
 class OutputDifference(Record):
@@ -71,6 +87,26 @@ class OutputDifference(Record):
     tolerance: float
     largest_absolute: Discrepancy | None = None
     largest_relative: Discrepancy | None = None
+    first_wrong: Discrepancy | None = None  # the first element beyond the tolerance
+    writer: Writer | None = None  # of that element. On the CPU, None means that nothing wrote it
+
+
+class OutputCheck(Record):
+    """Outputs against those of a file, another kernel or the GPU. No time is compared."""
+
+    name: str  # of what they were held against
+    kernel_id: str | None = None
+    verdict: Verdict
+    outputs: dict[str, OutputDifference]
+    conclusion: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in ("identical", "close")
+
+
+def worst_of(differences: Mapping[str, OutputDifference]) -> Verdict:
+    return max((each.verdict for each in differences.values()), key=VERDICTS.index, default="identical")
 
 
 class Comparison(Record):
@@ -88,6 +124,7 @@ class Comparison(Record):
 
 
 class RunResult(Record):
+    device: Literal["gpu"] = "gpu"
     name: str
     gpu: str
     median_us: float
@@ -103,6 +140,13 @@ class RunResult(Record):
     comparison: Comparison | None = None
     with_upload: bool = False  # timed with all kernels of its upload, which reads no outputs
     floor_us: float | None = None  # of such a run: no build of its work is faster
+    expected: OutputCheck | None = None
+
+    @property
+    def failed(self) -> bool:
+        return any(
+            each and each.verdict in ("different", "unstable") for each in (self.comparison, self.expected)
+        )
 
 
 class Fault(Record):
@@ -111,6 +155,11 @@ class Fault(Record):
     in_other_kernel: bool = False
     places: tuple[Place, ...] = ()
     printed: str = ""
+
+    @property
+    def is_for_the_cpu(self) -> bool:
+        """Whether a run on the CPU can find the line behind this fault of a GPU."""
+        return self.kind in ("out-of-bounds", "illegal-address", "assert") and not self.in_other_kernel
 
 
 class RunFailedError(UserError):
@@ -121,5 +170,8 @@ class RunFailedError(UserError):
     def __init__(self, fault: Fault) -> None:
         super().__init__(fault.message)
         self.fault = fault
-        if fault.kind in ("memory", "driver"):
+        if fault.kind in ("memory", "driver", "unsupported"):
             self.exit_status = 3
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.fault,), vars(self)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from app.core.cache import Derived
-from app.core.errors import JobFailedError, NotFoundError, UnavailableError
+from app.core.errors import BadInputError, JobFailedError, NotFoundError, UnavailableError
 from app.core.kernel import Kernel
 from app.core.progress import Progress
 from app.linking import AnyStage
@@ -60,6 +60,8 @@ def report_file(workspace: Workspace, kernel_id: str, launch: int) -> bytes:
 
 
 def start_profile(workspace: Workspace, kernel_id: str, request: RunRequest) -> Job:
+    if request.device != "gpu":
+        raise BadInputError("A profile is taken on the GPU.")
     check_run(workspace, kernel_id, request)
     if not workspace.settings.broker_url and (reason := why_no_ncu()):
         raise UnavailableError(reason)

@@ -1,4 +1,4 @@
-"""Launch plans and GPU runs for stored kernels."""
+"""Launch plans and runs for stored kernels."""
 
 import io
 from datetime import datetime
@@ -10,17 +10,21 @@ from app.analysis.findings import Finding, plan_findings
 from app.analysis.traffic import Traffic, traffic
 from app.core.errors import JobFailedError, NotFoundError, OverLimitError, UnavailableError
 from app.core.manifest import Record
-from app.core.progress import Progress
+from app.core.progress import Progress, Silent
 from app.launches import LaunchPlan, PlanOverrides, plannable_stage
 from app.running import arrays
+from app.running.anywhere import cpu_session, run_anywhere
 from app.running.binaries import unrunnable
+from app.running.cpu.launch import cpu_stages, why_not_on_cpu
+from app.running.cpu.results import CpuRunResult
 from app.running.devices import no_gpu_message
+from app.running.expected import read_expected
 from app.running.inputs import input_of, plan_with_inputs
-from app.running.results import RunFailedError, RunOptions, RunResult
+from app.running.results import CpuStage, RunFailedError, RunOptions, RunResult
 from app.running.runner import Runner, Subject, plan_run
 from app.services.workspace import Workspace
 from app.storage.jobs import Job
-from app.storage.runs import StoredRun
+from app.storage.runs import CPU, StoredRun
 from parsers.dtypes import DTYPES, DType
 
 KEPT_OUTPUT_BYTES = 256 << 20  # for each run
@@ -31,7 +35,8 @@ class PlanReply(LaunchPlan):
     traffic: Traffic
     findings: tuple[Finding, ...]  # accesses out of bounds, and offsets that overflow
     recorded_launches: int  # how many the kernel came with
-    cannot_run: str | None  # why this server cannot run the kernel, whatever the plan
+    cannot_run: str | None  # why this server cannot run the kernel on the device asked for, whatever the plan
+    cpu_stages: tuple[CpuStage, ...] = ()  # what the CPU can run, the default first
     dtypes: tuple[DType, ...]  # what a buffer may be said to hold
 
 
@@ -41,6 +46,12 @@ class RunRequest(RunOptions):
 
 
 class RunReply(RunResult):
+    id: str
+    kernel_id: str
+    created_at: datetime
+
+
+class CpuRunReply(CpuRunResult):
     id: str
     kernel_id: str
     created_at: datetime
@@ -78,13 +89,16 @@ def lacks_gpu(workspace: Workspace, gpu: str | None) -> str | None:
 def plan_for(workspace: Workspace, kernel_id: str, overrides: PlanOverrides) -> PlanReply:
     kernel = subject_of(workspace, kernel_id).planned_from
     plan = plan_with_inputs(kernel, overrides, workspace.store.runs.input)
-    predicted = traffic(workspace.kernel(kernel_id), plan.launch())
+    own = workspace.kernel(kernel_id)
+    predicted = traffic(own, plan.launch())
     return PlanReply(
         **dict(plan),
         traffic=predicted,
         findings=plan_findings(kernel, plan),
         recorded_launches=len(kernel.manifest.launches),
-        cannot_run=cannot_run(workspace, kernel_id),
+        cannot_run=(None if overrides.device == "gpu" else why_not_on_cpu(own))
+        or (None if overrides.device == "cpu" else cannot_run(workspace, kernel_id)),
+        cpu_stages=tuple(cpu_stages(own)),
         dtypes=tuple(DTYPES),
     )
 
@@ -96,8 +110,12 @@ def subjects_of(workspace: Workspace, kernel_id: str, request: RunRequest) -> tu
 
 def check_run(workspace: Workspace, kernel_id: str, request: RunRequest) -> None:
     """Refuses at once what could only fail later."""
-    plan_run(*subjects_of(workspace, kernel_id, request), request, workspace.store.runs.input)
-    for each in filter(None, (kernel_id, request.against)):
+    subjects, read_input = subjects_of(workspace, kernel_id, request), workspace.store.runs.input
+    if request.device == "gpu":
+        read_expected(plan_run(*subjects, request, read_input)[0].plan, request.expected, read_input)
+    else:
+        cpu_session(Runner(workspace.settings, Silent(), read_input), *subjects, request)
+    for each in filter(None, () if request.device == "cpu" else (kernel_id, request.against)):
         if reason := cannot_run(workspace, each, request.gpu):
             raise UnavailableError(reason)
 
@@ -105,6 +123,8 @@ def check_run(workspace: Workspace, kernel_id: str, request: RunRequest) -> None
 def start_run(workspace: Workspace, kernel_id: str, request: RunRequest) -> Job:
     check_run(workspace, kernel_id, request)
     payload = {"kernel_id": kernel_id, "request": request.model_dump(mode="json")}
+    if request.device == "cpu":
+        return workspace.jobs.submit(run_job, payload, lane="compile")
     return workspace.jobs.submit(run_job, payload, lane="gpu", gpu=request.gpu)
 
 
@@ -114,19 +134,21 @@ def run_job(workspace: Workspace, payload: dict[str, Any], progress: Progress) -
         workspace.settings, progress, workspace.store.runs.input, KEPT_OUTPUT_BYTES * request.keep_outputs
     )
     try:
-        run = runner.run(*subjects_of(workspace, kernel_id, request), request)
+        run = run_anywhere(runner, *subjects_of(workspace, kernel_id, request), request)
     except RunFailedError as error:
         raise JobFailedError(str(error), {"fault": error.fault.model_dump(mode="json")}) from None
     result = run.result.model_dump(mode="json")
     if run.result.comparison:
         result["comparison"]["kernel_id"] = request.against
     progress.step("Storing the outputs")
-    stored = workspace.store.runs.add(kernel_id, run.result.gpu, result, run.files)
+    gpu = run.result.gpu if isinstance(run.result, RunResult) else CPU
+    stored = workspace.store.runs.add(kernel_id, gpu, result, run.files)
     return run_reply(stored).model_dump(mode="json")
 
 
-def run_reply(stored: StoredRun) -> RunReply:
-    return RunReply(**stored.result, id=stored.id, kernel_id=stored.kernel_id, created_at=stored.created_at)
+def run_reply(stored: StoredRun) -> RunReply | CpuRunReply:
+    reply = CpuRunReply if stored.gpu == CPU else RunReply
+    return reply(**stored.result, id=stored.id, kernel_id=stored.kernel_id, created_at=stored.created_at)
 
 
 def add_input(workspace: Workspace, kernel_id: str, content: bytes) -> UploadedInput:

@@ -1,4 +1,4 @@
-"""GPU runs, their outputs, and the inputs that users give. All live and die with their kernel."""
+"""Runs, their outputs, and the inputs that users give. All live and die with their kernel."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -15,6 +15,8 @@ from app.storage.database import Database
 from app.storage.kernels import Kernels, require_upload
 from app.storage.paging import Page, read_page
 from app.storage.tables import attachments, kernels, new_id, runs
+
+CPU = "cpu"  # stands where a run names its GPU
 
 
 class StoredRun(Record):
@@ -45,10 +47,13 @@ class Runs:
             raise NotFoundError(f"There is no run {run_id!r}.")
         return _run(row)
 
-    def page(self, kernel_id: str, limit: int, cursor: str | None = None) -> Page[StoredRun]:
-        return read_page(
-            self._database, runs.select().where(runs.c.kernel_id == kernel_id), _run, limit, cursor
-        )
+    def page(
+        self, kernel_id: str, limit: int, cursor: str | None = None, device: str | None = None
+    ) -> Page[StoredRun]:
+        query = runs.select().where(runs.c.kernel_id == kernel_id)
+        if device:
+            query = query.where(runs.c.gpu == CPU if device == CPU else runs.c.gpu != CPU)
+        return read_page(self._database, query, _run, limit, cursor)
 
     def of_upload(self, upload_id: str) -> list[StoredRun]:
         """Oldest first."""

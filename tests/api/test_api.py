@@ -111,7 +111,7 @@ def test_a_recompile_is_diffed_and_checked_inside_an_event_loop():
         (lambda kernel: kernel.verdict("H1000"), "No GPU is called 'H1000'"),
         (lambda kernel: kernel.verdict(args={"Q": 1}), "Q"),
         (lambda kernel: kernel.compile(warps=8), "options.warps: there is no such option"),
-        (lambda kernel: kernel.run(device="cpu"), "cannot run a kernel on the CPU"),
+        (lambda kernel: kernel.run(device="tpu"), 'device is "gpu", "cpu" or "both"'),
         (lambda kernel: kernel.run(grid=0), "grid"),
         (lambda kernel: tritonscope.check(None, kernel), "must set a budget"),
     ],

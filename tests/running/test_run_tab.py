@@ -1,6 +1,7 @@
 """The Run tab in Chromium. The result that it shows was recorded on an H200."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -20,6 +21,13 @@ def recorded_run(api, workspace):
     result = json.loads((FIXTURES / "running/wrong-edit-on-h200.json").read_text())
     result["comparison"]["kernel_id"] = kernel
     return workspace.store.runs.add(kernel, result["gpu"], result, {})
+
+
+def open_for_gpu(page, kernel):
+    page.goto(f"/kernels/{kernel}?tab=run")
+    expect(page.get_by_label("Grid", exact=True)).to_be_visible()
+    page.get_by_label("Device").select_option("gpu")
+    expect(page.get_by_role("button", name="Profile", exact=True)).to_be_visible()
 
 
 def test_a_stored_runs_inputs_are_made_again(api, recorded_run):
@@ -48,7 +56,7 @@ tt.func public @scatter(%slots: !tt.ptr<i32>, %out: !tt.ptr<i32>) {
   tt.return
 }
 }""")
-    page.goto(f"/kernels/{kernel}?tab=run")
+    open_for_gpu(page, kernel)
     expect(page.get_by_label("slots contents")).to_have_value("ascending")
     expect(page.get_by_label("slots high")).to_have_value("8191")
     page.get_by_label("slots step").fill("3")
@@ -58,8 +66,7 @@ tt.func public @scatter(%slots: !tt.ptr<i32>, %out: !tt.ptr<i32>) {
 
 
 def test_the_form_follows_an_edit_and_takes_it_back(page, api, tmp_path):
-    page.goto(f"/kernels/{api.kernel('3.9-gfx942-add')}")
-    page.get_by_role("button", name="Run", exact=True).first.click()
+    open_for_gpu(page, api.kernel("3.9-gfx942-add"))
     expect(page.locator(".run-panel")).to_contain_text("runs need an NVIDIA GPU")
     size, grid = page.get_by_label("n", exact=True), page.get_by_label("Grid", exact=True)
     size.fill("4,096")
@@ -104,6 +111,7 @@ def test_pressing_run_sends_the_edited_plan_and_shows_the_outcome(page, api, rec
         "**/launch-plan", lambda route: route.fulfill(json=route.fetch().json() | {"cannot_run": None})
     )
     page.route("**/runs", start)
+    page.route("**/gpus", lambda route: route.fulfill(json=[{"name": "NVIDIA H200"}]))
     page.goto(f"/kernels/{kernel}")
     page.get_by_role("button", name="Run", exact=True).first.click()
     panel = page.locator(".run-panel")
@@ -133,6 +141,7 @@ def test_odd_values_are_explained_and_edits_outlive_a_reload(page, api):
         page.get_by_label(label, exact=True).fill(text)
         page.keyboard.press("Enter")
 
+    page.route("**/gpus", lambda route: route.fulfill(json=[{"name": "NVIDIA H200"}]))
     page.goto(f"/kernels/{api.kernel('3.9-sm_80-add')}?tab=run")
     grid = page.get_by_label("Grid", exact=True)
     for text, said in (("0", "Give a whole number from 1 to"), ("8,192", "Write 8192, or 8 x 192.")):
@@ -161,3 +170,41 @@ def test_the_command_reads_a_grid_with_grouped_digits():
     ]
     with pytest.raises(BadInputError, match="whole numbers from 1 up"):
         parse_grid("--grid", "0")
+
+
+def test_with_no_gpu_run_finds_a_planted_bug_and_leads_to_its_line(page, api, unmasked):
+    page.route("**/gpus", lambda route: route.fulfill(json=[]))
+    page.goto(f"/kernels/{api.kernel(unmasked)}?tab=run")
+    expect(page.get_by_label("Device")).to_have_value("cpu")
+    for label, text in (("n", "2000"), ("out_ptr bytes", "8000")):
+        page.get_by_label(label, exact=True).fill(text)
+        page.keyboard.press("Enter")
+    page.locator(".run-panel").get_by_role("button", name="Run", exact=True).click()
+    problem = page.locator("[data-problem=out-of-bounds]")
+    expect(problem).to_contain_text("program (1, 0, 0), element [976], thread 116")
+    problem.get_by_text("vector_add.py:11").click()
+    expect(page).to_have_url(re.compile(r"at=python[^&]*11"))
+
+
+def test_one_click_takes_a_gpus_fault_to_the_cpu_with_the_same_plan(page, api, unmasked):
+    """The GPU's reply is played back. The run on the CPU is real."""
+    fault = {"kind": "illegal-address", "places": [], "in_other_kernel": False, "printed": ""}
+
+    def start(route):
+        if route.request.method == "POST" and route.request.post_data_json["device"] == "gpu":
+            return route.fulfill(
+                status=202, json={"state": "failed", "error": "It faulted.", "result": {"fault": fault}}
+            )
+        return route.fallback()
+
+    page.route("**/gpus", lambda route: route.fulfill(json=[{"name": "NVIDIA H200"}]))
+    page.route(
+        "**/launch-plan", lambda route: route.fulfill(json=route.fetch().json() | {"cannot_run": None})
+    )
+    page.route("**/runs", start)
+    page.goto(f"/kernels/{api.kernel(unmasked)}?tab=run")
+    page.get_by_label("out_ptr bytes").fill("8000")
+    page.locator(".run-panel").get_by_role("button", name="Run", exact=True).click()
+    page.get_by_role("button", name="Find the line on the CPU").click()
+    expect(page.locator("[data-problem=out-of-bounds]")).to_contain_text("vector_add.py:11")
+    expect(page.get_by_role("region", name="Result")).to_contain_text("grid 8192")

@@ -1,14 +1,22 @@
 """Plans and results as plain text, for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from app.launches import BufferPlan, LaunchPlan
-from app.running.results import Comparison, Discrepancy, Output, RunResult, Timing
+from app.running.results import (
+    Comparison,
+    Discrepancy,
+    Output,
+    OutputCheck,
+    OutputDifference,
+    RunResult,
+    Timing,
+)
 
 _VERDICTS = {
     "identical": "identical",
     "close": "the same within tolerance",
-    "unstable": "not comparable: the other kernel differs from itself between launches",
+    "unstable": "not comparable: the other differs from itself between launches",
     "different": "DIFFERENT",
 }
 
@@ -66,6 +74,10 @@ def _output(name: str, output: Output) -> tuple[str, ...]:
     return name, f"{output.dtype}{list(output.shape)}", counted, start + " ".join(output.preview[:6])
 
 
+def output_lines(outputs: Mapping[str, Output]) -> Iterator[str]:
+    return table([_output(name, output) for name, output in outputs.items()])
+
+
 def result_lines(result: RunResult) -> Iterator[str]:
     yield from plan_lines(result.plan)
     if result.printed:
@@ -77,9 +89,11 @@ def result_lines(result: RunResult) -> Iterator[str]:
         yield f"  {result.bytes_moved:,} bytes moved: {result.gb_per_second:,.1f} GB/s{share}"
     binary = result.binary
     yield f"  {binary.description} {binary.threads} threads, {binary.shared_bytes:,} bytes of shared memory."
-    yield from table([_output(name, output) for name, output in result.outputs.items()])
+    yield from output_lines(result.outputs)
     if result.comparison:
         yield from ("", *_comparison(result.comparison))
+    if result.expected:
+        yield from check_lines(result.expected, on_cpu=False)
     yield from (f"Note: {note}" for note in result.notes)
 
 
@@ -96,7 +110,18 @@ def _comparison(other: Comparison) -> Iterator[str]:
     change = f"{other.speedup:.3f}x faster" if other.speedup >= 1 else f"{1 / other.speedup:.3f}x slower"
     yield f"  Speed: {change}, which is {'more than' if other.exceeds_noise else 'within'} the noise."
     yield f"  Output: {_VERDICTS[other.verdict]}."
-    for name, difference in other.outputs.items():
+    yield from _differences(other.outputs, on_cpu=False)
+
+
+def check_lines(check: OutputCheck, *, on_cpu: bool) -> Iterator[str]:
+    yield from ("", f"Output against {check.name}: {_VERDICTS[check.verdict]}.")
+    yield from _differences(check.outputs, on_cpu=on_cpu)
+    if check.conclusion:
+        yield f"  {check.conclusion}"
+
+
+def _differences(outputs: Mapping[str, OutputDifference], *, on_cpu: bool) -> Iterator[str]:
+    for name, difference in outputs.items():
         if difference.differing:
             yield (
                 f"  {name}: {difference.differing:,} elements differ, {difference.beyond_tolerance:,} by "
@@ -104,3 +129,9 @@ def _comparison(other: Comparison) -> Iterator[str]:
             )
             yield from _discrepancy("absolute", difference.largest_absolute)
             yield from _discrepancy("relative", difference.largest_relative)
+        if on_cpu and (wrong := difference.first_wrong):
+            writer = difference.writer
+            how = (
+                f"written at {writer.place} by program {writer.program}" if writer else "which no store wrote"
+            )
+            yield f"    first wrong at {list(wrong.index)}: {wrong.value} against {wrong.other_value}, {how}"

@@ -13,11 +13,10 @@ from typing import Any, Self, TypeVar, cast
 
 import psutil
 
-from app.core.errors import UnavailableError, UserError
+from app.core.errors import OverLimitError, UnavailableError, UserError
 from app.core.progress import CancelledError, Progress, Silent
 from app.core.settings import Settings
 from app.running.devices import PYTHON
-from app.running.results import Fault, RunFailedError
 
 T = TypeVar("T")
 
@@ -31,12 +30,14 @@ def report_step(description: str) -> None:
         _parent.send(("step", description))
 
 
-def out_of_memory(limit: int, need: str = "more than") -> RunFailedError:
-    message = (
-        f"On the CPU this launch needs {need} the limit of {limit / 2**20:,.0f} MiB. "
-        "Use smaller sizes, or raise TRITONSCOPE_CPU_MEMORY_BYTES."
-    )
-    return RunFailedError(Fault(kind="memory", message=message))
+class MemoryLimitError(OverLimitError):
+    exit_status = 3
+
+    def __init__(self, limit: int, need: str = "more than") -> None:
+        super().__init__(
+            f"On the CPU this launch needs {need} the limit of {limit / 2**20:,.0f} MiB. "
+            "Use smaller sizes, or raise TRITONSCOPE_CPU_MEMORY_BYTES."
+        )
 
 
 class Child:
@@ -95,10 +96,12 @@ class Child:
             if progress.cancelled():
                 raise CancelledError
             if process.memory_info().rss > limit:
-                raise out_of_memory(limit)
+                raise MemoryLimitError(limit)
             if time.monotonic() > deadline:
-                message = f"The run on the CPU had not ended after {seconds:g} seconds, and was stopped."
-                raise RunFailedError(Fault(kind="timeout", message=message))
+                raise UnavailableError(
+                    f"The run on the CPU had not ended after {seconds:g} seconds, and was stopped. "
+                    "Use smaller sizes, or raise TRITONSCOPE_CPU_SECONDS."
+                )
             if self._connection.poll(_POLL_SECONDS):
                 return
 
@@ -106,7 +109,7 @@ class Child:
         if kind == "error":
             return cast(UserError, content)
         if kind == "memory" or content == -signal.SIGKILL:
-            return out_of_memory(self._settings.cpu_memory_bytes, "more than is free, or than")
+            return MemoryLimitError(self._settings.cpu_memory_bytes, "more than is free, or than")
         if kind == "death":
             return UnavailableError(f"The interpreter's process ended with status {content}.")
         return RuntimeError(f"The interpreter failed:\n{content}")

@@ -1,10 +1,10 @@
-/** What to compare with, and which GPU to use. */
+/** What to compare with, and where to run. */
 
-/** @import { KernelSummary } from "../lib/schema.js" */
+/** @import { KernelSummary, PlanReply, RunRequest } from "../lib/schema.js" */
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { plural, shortName } from "../lib/format.js";
+import { plural, shortName, stageTitle } from "../lib/format.js";
 
 const ANOTHER = "?";
 
@@ -63,16 +63,56 @@ export function againstChoice(kernel) {
   };
 }
 
-/** Shown only where there is a choice. */
-export function gpuChoice() {
-  const select = h("select", { "aria-label": "GPU" });
-  const element = h("label", { class: "field grow", hidden: true }, h("span", null, "GPU"), select);
-  get("/gpus").then(
-    (/** @type {{name: string}[]} */ gpus) => {
-      select.append(...gpus.map(({ name }) => h("option", null, name)));
-      element.hidden = gpus.length < 2;
-    },
-    () => {}, // the server then chooses
+/**
+ * The CPU comes first where no GPU could run the kernel.
+ * @param {KernelSummary} kernel @param {() => void} onchange
+ */
+export function deviceChoice(kernel, onchange) {
+  const select = h("select", { "aria-label": "Device", onchange }, h("option", { value: "cpu" }, "CPU"));
+  const ready = get("/gpus")
+    .catch(() => []) // the server then says what it cannot do
+    .then((/** @type {{name: string}[]} */ gpus) => {
+      const own = gpus.map(({ name }) => h("option", { value: "gpu", "data-gpu": name }, name));
+      select.prepend(...(own.length ? own : [h("option", { value: "gpu" }, "GPU")]));
+      if (own.length) select.append(h("option", { value: "both" }, "GPU against CPU"));
+      select.value = own.length && !kernel.target?.startsWith("gfx") ? "gpu" : "cpu";
+    });
+  return {
+    element: h("label", { class: "field" }, h("span", null, "On"), select),
+    select,
+    ready,
+    value: () => ({
+      device: /** @type {RunRequest["device"]} */ (select.value),
+      gpu: select.selectedOptions[0]?.dataset.gpu ?? null,
+    }),
+  };
+}
+
+/** What only a run on the CPU is asked. @param {() => void} onSizeChange */
+export function cpuChoices(onSizeChange) {
+  const stage = h("select", { "aria-label": "Stage to run" });
+  const checks = h("input", { type: "checkbox", checked: true });
+  const fullSize = h("input", { type: "checkbox", onchange: onSizeChange });
+  const element = h(
+    "div",
+    { class: "run-line small", hidden: true },
+    h("label", null, "Run the ", stage),
+    h("label", null, checks, " Look for bugs"),
+    h("label", { title: "The launch that a GPU would get, and all of it" }, fullSize, " Full size"),
   );
-  return { element, value: () => select.value || null };
+  return {
+    element,
+    fullSize,
+    /** @param {PlanReply} plan @param {boolean} isOnCpu */
+    show({ cpu_stages }, isOnCpu) {
+      element.hidden = !isOnCpu || !cpu_stages.length;
+      if (stage.length) return;
+      stage.append(...cpu_stages.map((each, at) => h("option", { value: at ? each : "" }, stageTitle(each))));
+    },
+    value: () => ({
+      stage: /** @type {RunRequest["stage"]} */ (stage.value || null),
+      checks: checks.checked,
+      full_size: fullSize.checked,
+    }),
+  };
 }

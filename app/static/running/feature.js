@@ -26,7 +26,7 @@ export function install(page) {
   page.addAction({
     id: "run",
     label: "Run",
-    title: "Run on the GPU, and time it",
+    title: "Time it on the GPU, or look for bugs on the CPU",
     key: "r",
     order: 40,
     async run() {

@@ -1,7 +1,7 @@
 /** The Run tab: controls, the result, the profile, the launch plan and earlier runs. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
-/** @import { BufferPlan, Place, PlanReply, RunReply, RunRequest } from "../lib/schema.js" */
+/** @import { BufferPlan, CpuRunReply, Place, PlanReply, RunReply, RunRequest } from "../lib/schema.js" */
 
 import { placeLinks } from "../findings/parts.js";
 import { get, isAbort, isAllowed, latestOnly, post, url } from "../lib/api.js";
@@ -11,12 +11,13 @@ import { stageTitle } from "../lib/format.js";
 import { showJob } from "../lib/jobs.js";
 import { hottestList, measuredCard } from "../profiling/parts.js";
 import { profileStore } from "../profiling/store.js";
-import { againstChoice, gpuChoice } from "./choices.js";
+import { againstChoice, cpuChoices, deviceChoice } from "./choices.js";
+import { cpuResult, marksOf } from "./cpu-result.js";
 import { planForm } from "./plan-form.js";
 import { printedText, runList, runResult } from "./results.js";
 import { sectionsHost } from "./slots.js";
 
-/** In a failed job's result. @typedef {{places: Place[], in_other_kernel: boolean, printed: string}} Fault */
+/** In a failed job's result. @typedef {{kind: string, places: Place[], in_other_kernel: boolean, printed: string}} Fault */
 
 /**
  * What the user has set.
@@ -25,6 +26,7 @@ import { sectionsHost } from "./slots.js";
  */
 
 const NOT_ALLOWED = "Running needs a token with the execute scope.";
+const FOUND_ON_CPU = ["out-of-bounds", "illegal-address", "assert"];
 const PROFILE_HELP = "Measure each line with Nsight Compute";
 
 /** A name such as `constructor` must not find a member of Object. @param {Overrides | null} [saved] @returns {Overrides} */
@@ -39,7 +41,7 @@ export class RunPanel {
   #latest = latestOnly();
   /** @type {ReturnType<typeof planForm> | undefined} */
   #form;
-  /** @type {RunReply[]} */
+  /** @type {(RunReply | CpuRunReply)[]} */
   #runs = [];
   #isRunnable = false;
   #isRunning = false;
@@ -53,11 +55,13 @@ export class RunPanel {
   #source = h("h3", { class: "grow" }, "Launch plan");
   #notes = h("div", { class: "stack tight" });
   #plan = h("div", null, loadingState("Working out a launch plan…"));
-  #gpu = gpuChoice();
+  #cpu = cpuChoices(() => this.#changed());
+  /** @type {RunReply | CpuRunReply | undefined} */
+  #shownRun;
   /** @type {PlanReply | undefined} */
   #shownPlan;
   /** @type {import("./slots.js").RunContext} */
-  context = { overrides: () => this.overrides, plan: () => this.#planned() };
+  context = { overrides: () => ({ ...this.overrides, expected: undefined }), plan: () => this.#planned() };
 
   /** @param {KernelPage} page @param {HTMLElement} host */
   constructor(page, host) {
@@ -67,6 +71,7 @@ export class RunPanel {
     this.draft = new Draft(`run.${page.kernel.upload_id}/${page.kernel.name}`);
     this.overrides = overridesFrom(this.draft.load());
     this.against = againstChoice(page.kernel);
+    this.device = deviceChoice(page.kernel, () => this.#changed());
     const onsubmit = (/** @type {Event} */ event) => {
       event.preventDefault();
       this.run();
@@ -75,8 +80,8 @@ export class RunPanel {
     const controls = h(
       "form",
       { class: "run-controls", onsubmit },
+      this.device.element,
       this.against.element,
-      this.#gpu.element,
       this.#button,
       this.#profileButton,
     );
@@ -100,6 +105,7 @@ export class RunPanel {
           "section",
           { class: "stack tight" },
           h("div", { class: "row" }, this.#source, reset),
+          this.#cpu.element,
           this.#notes,
           this.#plan,
         ),
@@ -107,6 +113,7 @@ export class RunPanel {
     );
     this.planning = this.#replan();
     this.#loadRuns();
+    document.addEventListener("cpu-run", (event) => this.#adopt(event), { signal: page.signal });
     this.#profileButton.onclick = () => this.profile();
     const profiles = profileStore(page);
     profiles.onChange(() => {
@@ -159,29 +166,57 @@ export class RunPanel {
     if (!this.#isRunnable || this.#isRunning) return;
     this.#setRunning(true);
     fill(this.#result);
-    const request = { ...this.overrides, against: this.against.value(), gpu: this.#gpu.value() };
-    const job = await showJob(this.#job, post(`${this.route}/${route}`, request), title);
+    const job = await showJob(this.#job, post(`${this.route}/${route}`, this.#request()), title);
     this.#setRunning(false);
     return job;
+  }
+
+  #request() {
+    const where = this.device.value();
+    const against = where.device === "both" ? null : this.against.value();
+    return { ...this.overrides, ...where, ...(where.device !== "gpu" && this.#cpu.value()), against };
+  }
+
+  #changed() {
+    this.planning = this.#replan();
+  }
+
+  /** On the CPU, with the launch that a GPU gets, and all of its programs. */
+  #runInFull() {
+    this.device.select.value = "cpu";
+    this.#cpu.fullSize.checked = true;
+    this.#changed();
+    this.run();
+  }
+
+  /** A run that another feature has started. @param {Event} event */
+  #adopt(event) {
+    const run = /** @type {CustomEvent<CpuRunReply>} */ (event).detail;
+    if (run.id === this.#shownRun?.id) return;
+    if (!this.#runs.some(({ id }) => id === run.id)) this.#runs.unshift(run);
+    this.#show(run);
   }
 
   #reset() {
     this.overrides = overridesFrom();
     this.#form = undefined;
-    this.planning = this.#replan();
+    this.#changed();
   }
 
   /** @param {boolean} isRunning */
   #setRunning(isRunning) {
     this.#isRunning = isRunning;
     this.#button.disabled = this.#profileButton.disabled = isRunning || !this.#isRunnable;
+    this.#profileButton.hidden = this.device.value().device !== "gpu";
+    this.against.element.hidden = this.device.value().device === "both";
   }
 
   async #replan() {
     this.#plan.setAttribute("aria-busy", "true");
     try {
+      await this.device.ready;
       const signal = AbortSignal.any([this.#latest(), this.page.signal]);
-      this.#showPlan(await post(`${this.route}/launch-plan`, this.overrides, { signal }));
+      this.#showPlan(await post(`${this.route}/launch-plan`, this.#request(), { signal }));
       // Only what gave a plan is kept: with no plan, there would be no form to correct it in.
       this.draft.save(
         JSON.stringify(this.overrides) === JSON.stringify(overridesFrom()) ? null : this.overrides,
@@ -204,14 +239,13 @@ export class RunPanel {
   /** @param {PlanReply} plan */
   #showPlan(plan) {
     if (!this.#form) {
-      const changed = () => {
-        this.planning = this.#replan();
-      };
+      const changed = () => this.#changed();
       this.#form = planForm(plan, { kernelId: this.page.kernel.id, overrides: this.overrides, changed });
       fill(this.#plan, this.#form.element);
     }
     this.#form.show(plan);
     this.#shownPlan = plan;
+    this.#cpu.show(plan, this.device.value().device !== "gpu");
     this.#source.textContent = `Launch plan from the ${stageTitle(plan.stage)}`;
     const obstacle = plan.cannot_run ?? (isAllowed("execute") ? null : NOT_ALLOWED);
     this.#isRunnable = !obstacle && !plan.needs.length;
@@ -230,15 +264,25 @@ export class RunPanel {
     try {
       const { items } = await get(`${this.route}/runs`, {}, this.page.signal);
       this.#runs = items;
-      this.#show(this.#isRunning ? undefined : items[0]);
+      const named = items.find(({ id }) => id === this.page.state.get("run"));
+      this.#show(this.#isRunning ? undefined : (named ?? items[0]));
     } catch (error) {
       if (!isAbort(error)) fill(this.#history, failedState("Earlier runs could not be read", error));
     }
   }
 
-  /** @param {RunReply | undefined} run */
+  /** @param {RunReply | CpuRunReply | undefined} run */
   #show(run) {
-    fill(this.#result, run && runResult(this.page, run));
+    this.#shownRun = run;
+    this.page.setMarks("cpu-run", run?.device === "cpu" ? marksOf(this.page, run) : []);
+    if (run?.device === "cpu") {
+      fill(
+        this.#result,
+        cpuResult(this.page, run, () => this.#runInFull()),
+      );
+      this.page.state.set({ run: run.id });
+      document.dispatchEvent(new CustomEvent("cpu-run", { detail: run }));
+    } else fill(this.#result, run && runResult(this.page, run));
     const hasOthers = this.#runs.some((each) => each !== run);
     fill(
       this.#history,
@@ -247,11 +291,21 @@ export class RunPanel {
   }
 
   /** @param {Fault} fault */
-  #showFault({ places, in_other_kernel, printed }) {
+  #showFault({ kind, places, in_other_kernel, printed }) {
     const here = places.filter(
       ({ stage }) => !in_other_kernel && this.page.kernel.stage_names.includes(stage),
     );
     const links = here.map((place) => placeLinks(this.page, place));
-    fill(this.#result, h("div", { class: "stack tight" }, links, printedText(printed)));
+    const find =
+      FOUND_ON_CPU.includes(kind) &&
+      !in_other_kernel &&
+      this.device.value().device === "gpu" &&
+      !!this.#shownPlan?.cpu_stages.length &&
+      h(
+        "p",
+        null,
+        h("button", { type: "button", onclick: () => this.#runInFull() }, "Find the line on the CPU"),
+      );
+    fill(this.#result, h("div", { class: "stack tight" }, links, find, printedText(printed)));
   }
 }

@@ -69,6 +69,46 @@ function scalarRow({ name, dtype, divisibility }, { overrides, changed }) {
   };
 }
 
+/** A hidden input that uploads the .npy file chosen. @param {string} label @param {string} kernelId @param {(id: string) => void} onStored */
+function filePicker(label, kernelId, onStored) {
+  const picker = h("input", { type: "file", accept: ".npy", hidden: true, "aria-label": label });
+  picker.onchange = async () => {
+    const [file] = picker.files ?? [];
+    if (!file) return;
+    try {
+      const body = file.slice(0, file.size, "application/octet-stream");
+      onStored((await (await send("POST", `/kernels/${kernelId}/inputs`, body)).json()).id);
+    } catch (error) {
+      toast(`${file.name}: ${messageOf(error)}`, "error");
+    }
+    picker.value = "";
+  };
+  return picker;
+}
+
+/** The file that an output should equal. @param {string} name @param {Context} context */
+function expectedControl(name, { kernelId, overrides, changed }) {
+  const isSet = () => Object.hasOwn(overrides.expected ?? {}, name);
+  /** @param {string} [id] */
+  function set(id) {
+    const others = Object.entries(overrides.expected ?? {}).filter(([output]) => output !== name);
+    overrides.expected = Object.fromEntries(id ? [...others, [name, id]] : others);
+    label();
+    changed();
+  }
+  function label() {
+    button.textContent = isSet() ? "Remove the expected file" : "Compare with a .npy file…";
+  }
+  const picker = filePicker(`${name} expected`, kernelId, set);
+  const button = h("button", {
+    type: "button",
+    class: "link small",
+    onclick: () => (isSet() ? set() : picker.click()),
+  });
+  label();
+  return h("div", null, button, picker);
+}
+
 /**
  * @param {string} name @param {string} kernelId
  * @param {(changes: Partial<BufferPlan>) => void} set
@@ -86,19 +126,9 @@ function contentsControls(name, kernelId, set) {
   );
   const range = h("span", { class: "run-range" }, low.input, "to", high.input);
   const steps = h("span", { class: "run-range" }, "in steps of", step.input);
-  const picker = h("input", { type: "file", accept: ".npy", hidden: true, "aria-label": `${name} file` });
-  picker.onchange = async () => {
-    const [file] = picker.files ?? [];
-    if (!file) return;
-    try {
-      const body = file.slice(0, file.size, "application/octet-stream");
-      const { id } = await (await send("POST", `/kernels/${kernelId}/inputs`, body)).json();
-      set({ ...cleared, input: id, bytes: undefined });
-    } catch (error) {
-      toast(`${file.name}: ${messageOf(error)}`, "error");
-    }
-    picker.value = "";
-  };
+  const picker = filePicker(`${name} file`, kernelId, (input) =>
+    set({ ...cleared, input, bytes: undefined }),
+  );
   const choice = h("select", { "aria-label": `${name} contents` });
   choice.onchange = () => {
     if (choice.value !== "file")
@@ -151,6 +181,7 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
   });
   const typeOrigin = originLine("Set by you, or by your file.");
   const contents = contentsControls(name, kernelId, set);
+  const expected = expectedControl(name, { kernelId, overrides, changed });
   const sizeLine = h("div", { class: "run-line" }, size.input, readable);
   return {
     element: row(
@@ -160,6 +191,7 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
       origin.element,
       typeIsInferred && [dtype, typeOrigin.element],
       contents.element,
+      expected,
     ),
     show(plan) {
       const buffer = plan.buffers[name];
@@ -176,6 +208,7 @@ function bufferRow({ name }, typeIsInferred, { kernelId, overrides, changed }) {
         typeOrigin.show(buffer.dtype_origin);
       }
       contents.show(buffer);
+      expected.hidden = buffer.role !== "output" && buffer.role !== "in-place";
       const isRead = buffer.role === "input" || buffer.role === "in-place";
       const [controls] = contents.element;
       controls.hidden = !isRead && buffer.fill_origin.basis !== "user";

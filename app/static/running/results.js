@@ -1,13 +1,15 @@
 /** One run's result, and the list of a kernel's runs. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
-/** @import { Comparison, Discrepancy, Output, OutputDifference, RunReply, Timing } from "../lib/schema.js" */
+/** @import { Comparison, CpuRunReply, Discrepancy, Output, OutputCheck, OutputDifference, RunReply, Timing } from "../lib/schema.js" */
 
+import { placeLinks } from "../findings/parts.js";
 import { apiUrl } from "../lib/api.js";
 import { badge, h, properties } from "../lib/dom.js";
 import { formatAge, formatBytes, formatNumber, plural } from "../lib/format.js";
 import { formatTime, timingPlot } from "./plot.js";
 
+/** @typedef {RunReply | CpuRunReply} AnyRun */
 /** @typedef {Comparison["verdict"]} Verdict */
 
 /** @type {Record<Verdict, [string, import("../lib/dom.js").Tone]>} */
@@ -73,7 +75,38 @@ function differenceTable({ differing, beyond_tolerance, tolerance, largest_absol
   ]);
 }
 
-/** @param {RunReply} run @param {"inputs" | "outputs"} side @param {string} name @param {string} label */
+/** @param {KernelPage} page @param {AnyRun} run @param {OutputCheck} check */
+export function checkCard(page, run, { name, kernel_id, verdict, outputs, conclusion }) {
+  const [title, tone] = VERDICTS[verdict];
+  const other = kernel_id && kernel_id === page.kernel.parent?.id ? "its parent" : name;
+  const wrong = Object.entries(outputs).map(([output, { first_wrong: first, writer, beyond_tolerance }]) => {
+    if (!first) return null;
+    const origin = writer
+      ? [`Program (${writer.program.join(", ")}) wrote it: `, placeLinks(page, writer.place)]
+      : "No store wrote it.";
+    return h(
+      "p",
+      { class: "small" },
+      h("code", null, `${output}[${first.index.join(", ")}]`),
+      ` is ${first.value} against ${first.other_value}, the first of ${formatNumber(beyond_tolerance)} beyond the tolerance. `,
+      run.device === "cpu" && origin,
+    );
+  });
+  return h(
+    "div",
+    { class: `callout ${tone} stack tight`, "data-verdict": verdict },
+    h(
+      "strong",
+      null,
+      `${title}, against `,
+      kernel_id ? h("a", { href: page.kernelUrl(kernel_id) }, other) : other,
+    ),
+    wrong,
+    conclusion && h("p", { class: "small" }, conclusion),
+  );
+}
+
+/** @param {AnyRun} run @param {"inputs" | "outputs"} side @param {string} name @param {string} label */
 function download(run, side, name, label) {
   return h(
     "a",
@@ -82,9 +115,9 @@ function download(run, side, name, label) {
   );
 }
 
-/** @param {RunReply} run @param {string} name @param {Output} output */
-function outputCard(run, name, output) {
-  const difference = run.comparison?.outputs[name];
+/** @param {AnyRun} run @param {string} name @param {Output} output */
+export function outputCard(run, name, output) {
+  const difference = (run.comparison ?? run.expected)?.outputs[name];
   const { minimum, maximum, unwritten } = output;
   const isCut = output.preview_start + output.preview.length < output.shape.reduce((a, b) => a * b, 1);
   return h(
@@ -139,17 +172,26 @@ function bandwidth({ bytes_moved, gb_per_second: rate, peak_gb_per_second: peak 
   return `${formatBytes(bytes_moved)} at ${formatNumber(rate >= 100 ? Math.round(rate) : rate)} GB/s${share}`;
 }
 
+/** @param {AnyRun} run */
+export function launchText({ plan }) {
+  const scalars = Object.entries(plan.scalars).map(([name, value]) => `, ${name} = ${value}`);
+  return `grid ${plan.grid?.join(" × ")}${scalars.join("")}`;
+}
+
+/** @param {AnyRun} run */
+export function inputLinks(run) {
+  return Object.entries(run.plan.buffers)
+    .filter(([, { role }]) => role === "input" || role === "in-place")
+    .map(([name]) => [download(run, "inputs", name, name), " "]);
+}
+
 /** @param {KernelPage} page @param {RunReply} run */
 export function runResult(page, run) {
-  const { binary, comparison, plan } = run;
+  const { binary, comparison } = run;
   const series = [
     { label: comparison ? "This kernel" : "Each launch in turn, and the median", timing: run.timing },
   ];
   if (comparison) series.push({ label: "The other", timing: comparison.timing });
-  const inputs = Object.entries(plan.buffers).filter(
-    ([, { role }]) => role === "input" || role === "in-place",
-  );
-  const scalars = Object.entries(plan.scalars).map(([name, value]) => `, ${name} = ${value}`);
   return h(
     "section",
     { class: "stack run-result", "aria-label": "Result" },
@@ -161,13 +203,14 @@ export function runResult(page, run) {
       h("p", { class: "muted small" }, `${spread(run.timing)}, ${formatAge(run.created_at)}`),
     ),
     comparison && comparisonCard(page, comparison),
+    run.expected && checkCard(page, run, run.expected),
     timingPlot(series),
     properties([
       ["Moved", bandwidth(run)],
-      ["Launch", `grid ${plan.grid?.join(" × ")}${scalars.join("")}`],
+      ["Launch", launchText(run)],
       ["Block", `${binary.threads} threads, ${formatBytes(binary.shared_bytes)} shared`],
       ["Code", binary.description],
-      ["Inputs", inputs.map(([name]) => [download(run, "inputs", name, name), " "])],
+      ["Inputs", inputLinks(run)],
     ]),
     run.with_upload &&
       h("p", { class: "muted small" }, "It was timed with its whole upload, which reads no outputs."),
@@ -177,7 +220,16 @@ export function runResult(page, run) {
   );
 }
 
-/** @param {RunReply[]} runs @param {RunReply | undefined} shown @param {(run: RunReply) => void} choose */
+/** A run on the CPU has no time to show. @param {AnyRun} run */
+function outcome(run) {
+  if (run.device !== "cpu") return formatTime(run.median_us);
+  if (run.problems.length) return plural(run.problems.length, "problem");
+  const checks = [run.comparison, run.expected, run.gpu_comparison];
+  if (checks.some((each) => each && VERDICTS[each.verdict][1] !== "good")) return "Differs";
+  return run.incomplete ? "Partial" : run.checked ? "No problem" : "Unchecked";
+}
+
+/** @param {AnyRun[]} runs @param {AnyRun | undefined} shown @param {(run: AnyRun) => void} choose */
 export function runList(runs, shown, choose) {
   const rows = runs.map((run) =>
     h(
@@ -188,12 +240,12 @@ export function runList(runs, shown, choose) {
         null,
         h("button", { type: "button", class: "link", onclick: () => choose(run) }, formatAge(run.created_at)),
       ),
-      h("td", null, run.gpu),
+      h("td", null, run.device === "cpu" ? "CPU" : run.gpu),
       h("td", { class: "number" }, run.plan.grid?.join(" × ")),
-      h("td", { class: "number" }, formatTime(run.median_us)),
+      h("td", { class: "number" }, outcome(run)),
     ),
   );
-  const head = ["When", "GPU", "Grid", "Median"].map((title, at) =>
+  const head = ["When", "On", "Grid", "Result"].map((title, at) =>
     h("th", { class: at > 1 && "number" }, title),
   );
   return h(

@@ -1,13 +1,13 @@
-"""Launch plans, runs on the GPU, and their inputs and outputs."""
+"""Launch plans, runs on the GPU or the CPU, and their inputs and outputs."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from app.launches import PlanOverrides
 from app.services import runs
-from app.services.runs import PlanReply, RunReply, RunRequest, UploadedInput
+from app.services.runs import CpuRunReply, PlanReply, RunReply, RunRequest, UploadedInput
 from app.storage.jobs import Job
 from app.storage.paging import Page
 from app.web.dependencies import ENDS_WITH_CLIENT, Cursor, Limit, WorkspaceDep, needs
@@ -31,16 +31,23 @@ def launch_plan(
 def start_run(
     kernel_id: str, workspace: WorkspaceDep, request: Annotated[RunRequest | None, Body()] = None
 ) -> Job:
-    """Run and time the kernel. The job's result is the run, or `{fault}` if the kernel failed."""
+    """Time the kernel on a GPU, or check it on the CPU.
+
+    The job's result is the run, or `{fault}` if the kernel failed.
+    """
     return runs.start_run(workspace, kernel_id, request or RunRequest())
 
 
 @router.get("/kernels/{kernel_id}/runs")
 def list_runs(
-    kernel_id: str, workspace: WorkspaceDep, limit: Limit = 20, cursor: Cursor = None
-) -> Page[RunReply]:
+    kernel_id: str,
+    workspace: WorkspaceDep,
+    limit: Limit = 20,
+    cursor: Cursor = None,
+    device: Literal["gpu", "cpu"] | None = None,
+) -> Page[RunReply | CpuRunReply]:
     """Newest first."""
-    page = workspace.store.runs.page(workspace.store.kernels.get(kernel_id).id, limit, cursor)
+    page = workspace.store.runs.page(workspace.store.kernels.get(kernel_id).id, limit, cursor, device)
     return Page(items=[runs.run_reply(stored) for stored in page.items], next=page.next)
 
 
@@ -55,7 +62,7 @@ async def upload_input(kernel_id: str, request: Request, workspace: WorkspaceDep
 
 
 @router.get("/runs/{run_id}")
-def get_run(run_id: str, workspace: WorkspaceDep) -> RunReply:
+def get_run(run_id: str, workspace: WorkspaceDep) -> RunReply | CpuRunReply:
     return runs.run_reply(workspace.store.runs.get(run_id))
 
 

@@ -1,0 +1,170 @@
+"""All that the child process does for one run: the launch, those that it is compared with, and the result."""
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from app.core.errors import UnavailableError
+from app.core.wording import counted
+from app.launches import LaunchPlan
+from app.running import arrays
+from app.running.cpu.caveats import Caveats
+from app.running.cpu.child import report_step
+from app.running.cpu.execution import Execution, Terms
+from app.running.cpu.launch import CpuLaunch, cpu_stages
+from app.running.cpu.results import Bound, CpuRunResult, RunNan, RunProblem
+from app.running.cpu.second_opinion import GpuOutputs, against_gpu
+from app.running.expected import check_values
+from app.running.outputs import Captured, compare, summarize
+from app.running.results import OutputCheck, RunFailedError, worst_of
+
+_BOUNDS: dict[str, Bound] = {"user": "given", "recorded": "recorded"}
+
+
+@dataclass(frozen=True)
+class CpuRun:
+    result: CpuRunResult
+    files: dict[str, bytes]  # the outputs that were kept, as .npy
+
+
+@dataclass(frozen=True)
+class Session:
+    launch: CpuLaunch
+    terms: Terms
+    stage_is_chosen: bool
+    tolerance: float | None
+    keep_bytes: int
+    other: CpuLaunch | None = None
+    expected: Mapping[str, Captured] = field(default_factory=dict)
+    gpu: GpuOutputs | None = None
+
+    def run(self) -> CpuRun:
+        report_step("Running on the CPU")
+        notes: list[str] = []
+        ours = self._executed(self.launch, notes)
+        if ours.stopped and not ours.problems and (self.terms.compares or not _ran_in_part(ours)):
+            raise _failure(ours)
+        outputs = ours.outputs()
+        checks = {} if ours.stopped else dict(self._comparisons(ours, outputs, notes))
+        if ours.stopped and self.terms.compares:
+            notes.append("No output was compared, because the run did not reach its end.")
+        report_step("Reading the outputs")
+        files, launch = self._files(outputs), ours.launch
+        caveats = Caveats(launch.kernel.mlir(launch.stage), launch.plan)
+        problems = tuple(RunProblem(**dict(each), caveat=caveats(each)) for each in ours.problems)
+        bounds = _bounds(launch.plan)
+        result = CpuRunResult(
+            name=launch.kernel.manifest.name,
+            stage=launch.stage,
+            plan=launch.plan,
+            descriptor_flags={name: dict(flags) for name, flags in launch.flags.items()},
+            summary=self._summary(ours, problems),
+            checked=self.terms.checks,
+            problems=problems,
+            first_nan=ours.first_nan and RunNan(**dict(ours.first_nan), caveat=caveats(ours.first_nan)),
+            bounds=bounds,
+            programs=ours.programs,
+            programs_run=ours.programs_run,
+            incomplete=ours.stopped and ours.stopped.message,
+            is_sample=ours.is_sample,
+            outputs={name: summarize(output, name in files) for name, output in outputs.items()},
+            printed=ours.printed,
+            notes=(*(_limits_of_checks(launch, bounds) if self.terms.checks else ()), *notes),
+            **{name: ours.with_writers(check) for name, check in checks.items()},  # type: ignore[arg-type]
+        )
+        return CpuRun(result, files)
+
+    def _executed(self, launch: CpuLaunch, notes: list[str]) -> Execution:
+        """From the TTIR, if the TTGIR has an op that cannot run here."""
+        first = Execution(launch, self.terms)
+        is_refused = first.stopped and first.stopped.kind == "unsupported"
+        if not is_refused or self.stage_is_chosen or "ttir" not in cpu_stages(launch.kernel)[1:]:
+            return first
+        second = Execution(replace(launch, stage="ttir"), self.terms)
+        if second.stopped and second.stopped.kind == "unsupported":
+            return first
+        notes.append(f"The TTIR ran in place of the TTGIR. {first.stopped and first.stopped.message}")
+        return second
+
+    def _comparisons(
+        self, ours: Execution, outputs: dict[str, Captured], notes: list[str]
+    ) -> Iterator[tuple[str, OutputCheck]]:
+        if self.other:
+            report_step("Running the other kernel")
+            yield "comparison", self._against(self._executed(self.other, notes), outputs)
+        if self.expected:
+            yield "expected", check_values("the expected files", outputs, self.expected, self.tolerance)
+        if self.gpu:
+            yield "gpu_comparison", against_gpu(ours, self.gpu, self.terms, self.tolerance)
+
+    def _against(self, theirs: Execution, outputs: dict[str, Captured]) -> OutputCheck:
+        if theirs.stopped:
+            said = theirs.problems[0].message if theirs.problems else theirs.stopped.message
+            raise UnavailableError(f"The kernel that it is compared with did not run to its end. {said}")
+        differences = {
+            name: compare(outputs[name], other, self.tolerance) for name, other in theirs.outputs().items()
+        }
+        conclusion = (
+            None if differences else "Neither kernel writes to a buffer, so there is nothing to compare."
+        )
+        if theirs.problems:
+            first = theirs.problems[0]
+            conclusion = f"The other kernel has a problem ({first.kind}) at {first.place}: {first.message}"
+        name = theirs.launch.kernel.manifest.name
+        return OutputCheck(
+            name=name, verdict=worst_of(differences), outputs=differences, conclusion=conclusion
+        )
+
+    def _files(self, outputs: dict[str, Captured]) -> dict[str, bytes]:
+        theirs = {f"{name}.gpu": each for name, each in self.gpu.outputs.items()} if self.gpu else {}
+        room, files = self.keep_bytes, {}
+        for name, output in (outputs | theirs).items():
+            if self.keep_bytes and output.values.nbytes <= room:
+                room -= output.values.nbytes
+                arrays.write_npy(npy := io.BytesIO(), output.values.reshape(output.shape))
+                files[name] = npy.getvalue()
+        return files
+
+    def _summary(self, ours: Execution, problems: tuple[RunProblem, ...]) -> str:
+        ran = counted(ours.programs, "program")
+        if ours.stopped:
+            ran = f"a partial run, {ours.programs_run:,} of {ran}"
+        if not self.terms.checks:
+            return f"Ran {ran}, with the checks off."
+        if not problems:
+            return (
+                f"Not known: nothing was found in {ran}." if ours.stopped else f"No problem found in {ran}."
+            )
+        doubted = all(each.caveat for each in problems)
+        return f"{counted(len(problems), 'problem')} in {ran}{', with proposed values' * doubted}."
+
+
+def _ran_in_part(ours: Execution) -> bool:
+    """Whether it was only too large, and some of it ran."""
+    return bool(ours.stopped and ours.stopped.kind == "timeout" and ours.programs_run)
+
+
+def _failure(ours: Execution) -> RunFailedError:
+    assert ours.stopped
+    error = RunFailedError(ours.stopped.model_copy(update={"printed": ours.printed}))
+    if ours.stopped.kind == "timeout":  # unlike a GPU, the CPU is late with sound kernels too
+        error.exit_status = 3
+    return error
+
+
+def _bounds(plan: LaunchPlan) -> dict[str, Bound]:
+    used = (name for name, buffer in plan.buffers.items() if buffer.role != "unused")
+    return {name: _BOUNDS.get(plan.origins[name].basis, "reach") for name in used}
+
+
+def _limits_of_checks(launch: CpuLaunch, bounds: Mapping[str, Bound]) -> Iterator[str]:
+    names = {kind: ", ".join(name for name in bounds if bounds[name] == kind) for kind in bounds.values()}
+    if known := [f"the {kind} size of {names[kind]}" for kind in _BOUNDS.values() if kind in names]:
+        yield f"Accesses were checked against {' and '.join(known)}."
+    if "reach" in names:
+        yield (
+            f"Nobody gave the size of {names['reach']}, so each is as large as the kernel reaches, and an "
+            "access past its real end cannot show. Give its size or its file to check that."
+        )
+    if launch.stage != "ttgir":
+        yield f"The {launch.stage.upper()} has no threads, so races between threads were not looked for."
