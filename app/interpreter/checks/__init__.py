@@ -1,5 +1,44 @@
 """Bug checks, which listen to the interpreter."""
 
+from app.core.kernel import Kernel
+from app.core.manifest import Stage
+from app.interpreter.checks.bounds import Asserts, Bounds
+from app.interpreter.checks.nans import Nans
+from app.interpreter.checks.overflow import Overflows
+from app.interpreter.checks.races import Races
 from app.interpreter.checks.records import FirstNan, Problem, ProblemKind, Site
+from app.interpreter.checks.report import Report
+from app.interpreter.checks.undefined import Undefined, UndefinedUses
+from app.interpreter.listener import Listener
 
-__all__ = ["FirstNan", "Problem", "ProblemKind", "Site"]
+__all__ = ["Checks", "FirstNan", "Problem", "ProblemKind", "Site", "Undefined"]
+
+
+class Checks:
+    """Give `listeners` to the interpreter. What they found can be read at any time, also after an error."""
+
+    def __init__(self, kernel: Kernel, stage: Stage) -> None:
+        report = self._report = Report(kernel, stage)
+        # A cause goes before what follows from it.
+        self.listeners: tuple[Listener, ...] = (
+            Overflows(report),
+            UndefinedUses(report),
+            Bounds(report),
+            Asserts(report),
+            Races(report),
+            Nans(report),
+        )
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """In the order met, once for each place."""
+        return self._report.problems
+
+    @property
+    def first_nan(self) -> FirstNan | None:
+        return self._report.first_nan
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a limit left unchecked."""
+        return tuple(self._report.notes)

@@ -18,6 +18,8 @@ class Site(Record):
     program: tuple[int, int, int] | None = None
     element: tuple[int, ...] | None = None  # in the op's tensor; empty for a scalar
     thread: int | None = None  # in its program. Only TTGIR says
+    passes: tuple[int, ...] = ()  # of the loops around it, outermost first, where they are known
+    calls: tuple[int, ...] = ()  # the lines of the calls that it is inside, outermost first
 
 
 class Problem(Site):
