@@ -109,6 +109,14 @@ def merge(rows: Sequence[Array], parts: Sequence[Held]) -> Held:
     return first
 
 
+def same(a: Held, b: Held) -> bool:
+    """Bit for bit."""
+    a, b = plain(a), plain(b)
+    if isinstance(a, np.ndarray):
+        return a is b or not (a.view(f"u{a.itemsize}") != b.view(f"u{b.itemsize}")).any()
+    return all(map(same, _members(a), _members(b))) if _members(a) else bool(a == b)
+
+
 def _merge_shadows(rows: Sequence[Array], parts: Sequence[Held]) -> dict[str, Array]:
     noted = [each.shadows if isinstance(each, Shadowed) else {} for each in parts]
     examples = {name: shadow for shadows in noted for name, shadow in shadows.items()}

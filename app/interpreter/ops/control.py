@@ -1,5 +1,6 @@
 """Loops, branches and calls."""
 
+import re
 from collections.abc import Sequence
 from itertools import count
 
@@ -10,12 +11,13 @@ from app.interpreter.execution import parted, rejoined, run_region
 from app.interpreter.frame import Frame, Running
 from app.interpreter.numbers import unsigned
 from app.interpreter.table import decoded, runs
-from app.interpreter.values import Array, Held, plain, take
+from app.interpreter.values import Array, Held, plain, same, take
 from parsers.mlir import Op
 from parsers.mlir.regions import called_from, reachable
 
+_UNCACHED = re.compile(r"cache_modifier = c[gv]")
 _DEEPEST_CALL = 50
-_PASSES_IN_A_TURN = 16  # of a loop that polls, and counts or stores as it does
+_PASSES_IN_A_TURN = 16  # after which a loop lets others run, or is asked whether it is stuck
 
 
 class _Looping:
@@ -72,22 +74,25 @@ def _for(frame: Frame, op: Op, counter: Array, upper: Array, step: Array, *_: He
 
 @runs("scf.while")
 def _while(frame: Frame, op: Op, *_: Held) -> Running[list[Held]]:
-    looping, carried = _Looping(frame, op), frame.held(op.operands)
+    looping, carried, run = _Looping(frame, op), frame.held(op.operands), frame.run
     test, body = op.regions
     for number in count():
         looping.start_pass(number)
-        before, progress = carried, frame.run.progress
+        before, programs, progress = carried, looping.frame.count, run.progress
         going, *passed = yield from run_region(looping.frame, test, carried)
         kept = looping.keep(plain(going), passed, len(passed))
         if kept is None:
             break
         carried = yield from run_region(looping.frame, body, kept)
-        if polls(op):
-            frame.run.progress += not all(map(np.array_equal, map(plain, before), map(plain, carried)))
-            if frame.run.progress == progress or (number + 1) % _PASSES_IN_A_TURN == 0:
+        is_due = (number + 1) % _PASSES_IN_A_TURN == 0
+        if is_due or polls(op):
+            run.progress += looping.frame.count < programs or not all(map(same, before, carried))
+            if polls(op) and (is_due or run.progress == progress):
                 yield op
-    if number and polls(op):
-        frame.run.progress += 1
+            elif run.progress == progress:
+                stuck = run.coordinates(int(looping.frame.programs[0]))
+                raise HangError(op, f"nothing changes from one pass to the next in program {stuck}")
+    run.progress += bool(number and polls(op))  # a wait has ended
     return looping.results()
 
 
@@ -100,8 +105,10 @@ def polls(op: Op) -> bool:
 
 
 def _looks_again(op: Op, loop: Op) -> bool:
-    """An atomic, or a load that is volatile or has the same address in each pass."""
-    if op.has("atomic", "assembly") or op.attribute("isVolatile"):
+    """An atomic, or a load that passes by the cache or has the same address in each pass."""
+    if op.has("atomic", "assembly") or op.attribute("isVolatile") or op.keyword("cache") in ("cg", "cv"):
+        return True
+    if _UNCACHED.search(op.attributes.get("cachePolicy", "")):
         return True
     pointer = op.operand("pointer") if op.has("reads") else None
     made_from = reachable(

@@ -6,20 +6,41 @@ from app.interpreter.frame import Frame
 from app.interpreter.numbers import convert, unsigned, widened
 from app.interpreter.table import decoded, runs
 from app.interpreter.values import Array, spread
+from parsers.dtypes import numpy_dtype
 from parsers.mlir import Op
 
 _TF32_BITS = np.uint32(0xFFFFE000)
 
 
 @decoded
-def _allows_tf32(op: Op) -> bool:
-    """The other precisions, such as tf32x3, are about as good as f32."""
-    return op.attribute("allowTF32") is True or op.keyword("inputPrecision") == "tf32"
+def _stated_precision(op: Op) -> str | None:
+    return "tf32" if op.attribute("allowTF32") is True else op.keyword("inputPrecision")
 
 
-def _truncates(frame: Frame, op: Op) -> bool:
+def _has_tf32(frame: Frame, op: Op) -> bool:
+    """In TTGIR, a product in a blocked layout is one that no tensor core makes."""
+    layout = op.results[0].type.encoding if op.kind == "tt.dot" else None
+    if layout and frame.run.module.resolve(layout).partition("<")[0].endswith(".blocked"):
+        return False
     target = frame.run.target
-    return _allows_tf32(op) and (not target or target.capability >= 80 or target.name == "gfx942")
+    return not target.name or target.capability >= 80 or target.name == "gfx942"
+
+
+def _product_of_f32(frame: Frame, op: Op, a: Array, b: Array) -> Array:
+    """The precisions that are not named here, such as tf32x3, are as good as f32 but for the last bits."""
+    product: Array
+    if _stated_precision(op) == "bf16x3":
+        high_a, high_b = _as_bf16(a), _as_bf16(b)
+        product = _as_bf16(a - high_a) @ high_b + high_a @ _as_bf16(b - high_b)
+        return np.nan_to_num(product, posinf=np.inf, neginf=-np.inf) + high_a @ high_b  # type: ignore[no-any-return]
+    if _stated_precision(op) == "tf32" and _has_tf32(frame, op):
+        a, b = ((unsigned(each) & _TF32_BITS).view(np.float32) for each in (a, b))
+    product = a @ b
+    return product
+
+
+def _as_bf16(floats: Array) -> Array:
+    return widened(convert(floats, numpy_dtype("bfloat16")))
 
 
 def dot(frame: Frame, op: Op, a: Array, b: Array, c: Array) -> Array:
@@ -29,10 +50,9 @@ def dot(frame: Frame, op: Op, a: Array, b: Array, c: Array) -> Array:
         exact = np.float64 if a.itemsize <= 2 else np.int64
         product = np.matmul(a.astype(exact), b.astype(exact))
         return product.astype(np.int64).astype(c.dtype) + c  # type: ignore[no-any-return]
-    if a.dtype == np.float32 and _truncates(frame, op):
-        a, b = ((unsigned(each) & _TF32_BITS).view(np.float32) for each in (a, b))
-    a, b = (np.ascontiguousarray(widened(each)) for each in (a, b))
-    return convert(np.matmul(a, b) + widened(c), c.dtype)
+    left, right = (np.ascontiguousarray(widened(each)) for each in (a, b))
+    product = _product_of_f32(frame, op, left, right) if a.dtype == np.float32 else left @ right
+    return convert(product + widened(c), c.dtype)
 
 
 @runs("tt.dot")
