@@ -14,6 +14,9 @@ ENUMS = {
     "inputPrecision": _numbered(0, "tf32 tf32x3 ieee bf16x3 bf16x6"),
     "rounding": _numbered(0, "rtz rtne"),
     "propagateNan": {0: "none", 0xFFFF: "all"},
+    "padding": _numbered(1, "zero nan"),
+    "kind": _numbered(1, "add min max inc dec and or xor"),  # of a reduction through a descriptor
+    "redOp": _numbered(1, "min max"),
     # Where ops give one name different meanings, the op comes first.
     "arith.cmpi predicate": _numbered(0, "eq ne slt sle sgt sge ult ule ugt uge"),
     "arith.cmpf predicate": _numbered(

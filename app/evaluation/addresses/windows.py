@@ -71,7 +71,7 @@ def window_parts(value: Value) -> WindowParts | None:
     if value.is_argument:
         return _host_descriptor(value, op)
     if op.has("descriptor_cast") and op.operands:
-        return next((_tensor_map(use) for use in op.operands[0].uses if use.operand("base")), None)
+        return next((tensor_map_parts(use) for use in op.operands[0].uses if use.operand("base")), None)
     if "base" in op.row.operands and (base := op.operand("base")):
         return WindowParts(base, op.operands_as("shape"), op.operands_as("strides"), op.operands_as("start"))
     return None
@@ -88,7 +88,7 @@ def _host_descriptor(value: Value, function: Op) -> WindowParts | None:
     return WindowParts(value, following[:rank], following[rank:])
 
 
-def _tensor_map(op: Op) -> WindowParts:
+def tensor_map_parts(op: Op) -> WindowParts:
     """A tensor map lists its axes innermost first."""
     shape, strides = op.operands_as("shape"), op.operands_as("strides")
     return WindowParts(op.operands_as("base")[0], shape[::-1], strides[::-1], (), True)

@@ -1,0 +1,1 @@
+"""What a kernel computes outside the IR: the vendors' maths libraries, and inline assembly."""
