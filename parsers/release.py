@@ -11,23 +11,24 @@ Version: TypeAlias = tuple[int, int]
 class Published(NamedTuple):
     patches: int  # 1 where the last is x.y.1
     pythons: tuple[int, int]  # the first and last Python 3.x that it has wheels for
+    megabytes: int  # of its wheel for x86-64
 
 
 RELEASES: Mapping[Version, Published] = {
-    (2, 0): Published(0, (8, 11)),
-    (2, 1): Published(0, (8, 11)),
-    (2, 2): Published(0, (8, 12)),
-    (2, 3): Published(1, (8, 12)),
-    (3, 0): Published(0, (8, 12)),
-    (3, 1): Published(0, (8, 12)),
-    (3, 2): Published(0, (9, 13)),
-    (3, 3): Published(1, (9, 13)),
-    (3, 4): Published(0, (9, 13)),
-    (3, 5): Published(1, (10, 14)),
-    (3, 6): Published(0, (10, 14)),
-    (3, 7): Published(1, (10, 14)),
-    (3, 8): Published(0, (10, 14)),
-    (3, 9): Published(0, (10, 14)),
+    (2, 0): Published(0, (8, 11), 63),
+    (2, 1): Published(0, (8, 11), 89),
+    (2, 2): Published(0, (8, 12), 168),
+    (2, 3): Published(1, (8, 12), 168),
+    (3, 0): Published(0, (8, 12), 209),
+    (3, 1): Published(0, (8, 12), 210),
+    (3, 2): Published(0, (9, 13), 253),
+    (3, 3): Published(1, (9, 13), 156),
+    (3, 4): Published(0, (9, 13), 156),
+    (3, 5): Published(1, (10, 14), 170),
+    (3, 6): Published(0, (10, 14), 188),
+    (3, 7): Published(1, (10, 14), 198),
+    (3, 8): Published(0, (10, 14), 248),
+    (3, 9): Published(0, (10, 14), 286),
 }
 OLDEST, NEWEST = min(RELEASES), max(RELEASES)
 OPEN_ENDED: Version = (99, 0)

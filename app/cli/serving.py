@@ -38,6 +38,7 @@ def run_server(
     watch: bool = False,
     browser: bool = True,
     examples: bool = False,
+    page: str | None = None,
 ) -> None:
     """Returns after Ctrl+C or SIGTERM."""
     configure_logging(settings)
@@ -53,7 +54,7 @@ def run_server(
         threading.Thread(target=warm_up, daemon=True).start()
 
         address = address_of(listener, settings)
-        page = _first_page(workspace, imported or shown)
+        page = page or _first_page(workspace, imported or shown)
         typer.echo(f"tritonscope is at {address}{page}")
         if made_token:
             typer.echo(f"Others can reach this server, so it needs a token. Until it stops: {made_token}")

@@ -64,13 +64,13 @@ def kernel_or_blank(workspace: Workspace, kernel_id: str | None) -> Kernel:
     return workspace.kernel(kernel_id) if kernel_id else workspace.open(Manifest(name="kernel", path=""))
 
 
-def _compiles_here(workspace: Workspace) -> bool:
+def compiles_here(workspace: Workspace) -> bool:
     return not workspace.settings.broker_url
 
 
-def _toolchains(workspace: Workspace) -> list[Toolchain]:
+def toolchains_of(workspace: Workspace) -> list[Toolchain]:
     """In a cluster, those that every worker has, since any worker may get any compile."""
-    if _compiles_here(workspace):
+    if compiles_here(workspace):
         return list_toolchains(workspace.settings)
     store = workspace.store
     workers = sorted(worker.id for worker in store.workers.alive() if "compile" in worker.lanes)
@@ -82,7 +82,7 @@ def _toolchains(workspace: Workspace) -> list[Toolchain]:
 def start_compile(workspace: Workspace, kernel_id: str | None, request: CompileRequest) -> Job:
     """Refuses at once what could never compile. An error in the text is the job's to report."""
     kernel = kernel_or_blank(workspace, kernel_id)
-    if _compiles_here(workspace):
+    if compiles_here(workspace):
         with suppress(CompileError):
             check_compile(workspace, kernel, request)
     payload = {"kernel_id": kernel_id, "request": request.model_dump(mode="json", exclude_unset=True)}
@@ -141,7 +141,7 @@ def _keep(workspace: Workspace, kernel: Kernel, parent_id: str | None) -> str:
 
 
 def toolchains_here(workspace: Workspace) -> list[ToolchainInfo]:
-    held = _toolchains(workspace)
+    held = toolchains_of(workspace)
     return [ToolchainInfo(name=each.name, version=each.version, kind=each.kind) for each in held]
 
 
@@ -153,13 +153,13 @@ def compile_defaults(workspace: Workspace, kernel_id: str | None, *, warm: bool)
     with suppress(UserError):
         stage = default_stage(kernel)
     try:
-        toolchain = toolchains_for(kernel, kernel.release, target, _toolchains(workspace))[0]
+        toolchain = toolchains_for(kernel, kernel.release, target, toolchains_of(workspace))[0]
     except UnavailableError as error:
-        problem = str(error) if _compiles_here(workspace) else None
+        problem = str(error) if compiles_here(workspace) else None
     if toolchain and not kernel.release.includes(toolchain.release):
         command = command_to_get(kernel.release, kernel.manifest.triton_version)
         advice = f"This kernel is from Triton {kernel.release}, which is not here. To get it, run: {command}"
-    if toolchain and warm and _compiles_here(workspace):
+    if toolchain and warm and compiles_here(workspace):
         keep_warm(toolchain, workspace.settings)
     has_python = bool(kernel.manifest.sources and kernel.manifest.sources[0].digest)
     return CompileDefaults(
@@ -181,7 +181,7 @@ def exact_status(workspace: Workspace, kernel: Kernel) -> ExactStatus:
     if known and known.problem is None:
         return ExactStatus(state="exact", toolchain=known.toolchain, shared_bytes=known.shared_bytes)
     try:
-        toolchains = exact_toolchains(kernel, _toolchains(workspace))
+        toolchains = exact_toolchains(kernel, toolchains_of(workspace))
     except UserError as error:
         if known is None:
             return ExactStatus(state="unavailable", reason=str(error))
@@ -194,8 +194,8 @@ def exact_status(workspace: Workspace, kernel: Kernel) -> ExactStatus:
 
 def start_exact_links(workspace: Workspace, kernel_id: str) -> Job:
     kernel = workspace.kernel(kernel_id)
-    if _compiles_here(workspace) and exact_status(workspace, kernel).state == "unavailable":
-        exact_toolchains(kernel, _toolchains(workspace))  # raises the reason
+    if compiles_here(workspace) and exact_status(workspace, kernel).state == "unavailable":
+        exact_toolchains(kernel, toolchains_of(workspace))  # raises the reason
     payload = {"kernel_id": kernel_id}
     return workspace.jobs.submit(exact_links_job, payload, lane="background", once=f"exact links {kernel_id}")
 

@@ -1,0 +1,1 @@
+"""Finds the release, and then the pass, that made a kernel worse."""

@@ -1,0 +1,170 @@
+"""Which part of the compiler made a build worse.
+
+Two releases differ somewhere in every stage, so reading the stages does not tell. Trying does: the bad
+release finishes the good build from its PTX, then from its LLVM IR, and so on up. The first of these that
+comes out bad has just taken in the part that is to blame.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, get_args
+
+from app.compiling import CompileError, CompileRequest, compile_kernel
+from app.compiling.passes import Start
+from app.compiling.request import START_STAGES, StartStage
+from app.core.errors import UserError
+from app.core.kernel import Kernel
+from app.core.manifest import Origin, Stage
+from app.core.progress import Progress
+from app.core.settings import Settings
+from app.diffing.figures import figures
+from app.diffing.kernels import telling_stage
+from app.tuning.bisecting.judging import ON_GPU, Judge
+from app.tuning.bisecting.parting import Parting, parting_in_lowering, parting_of, snapshots_of
+from app.tuning.bisecting.results import BisectionCause, Experiment, Part, Sides, Symptom
+
+_MOST_OF_IT = 0.5
+
+
+class _Step(NamedTuple):
+    part: Part
+    reads: tuple[StartStage, ...]
+    makes: tuple[Stage, ...]
+    title: str
+
+
+_STEPS = (
+    _Step("frontend", ("python",), ("source", "ttir"), "the frontend, which turns the Python into IR"),
+    _Step("ttir-passes", ("source",), ("ttir",), "the passes that make TTIR"),
+    _Step("ttgir-passes", ("ttir", "glir"), ("ttgir",), "the passes that make TTGIR"),
+    _Step("lowering", ("ttgir",), ("llir",), "the lowering of TTGIR to LLVM IR"),
+    _Step("llvm", ("llir",), ("ptx", "amdgcn"), "LLVM's code generator"),
+    _Step("ptxas", ("ptx",), ("sass",), "ptxas, as this release ships and calls it"),
+)
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    baseline: Kernel  # what every build is judged against
+    good: Kernel
+    bad: Kernel
+    symptoms: Sequence[Symptom]
+    judge: Judge
+    settings: Settings
+    progress: Progress
+
+    def cause(self) -> tuple[BisectionCause, Sides | None]:
+        start = START_STAGES.index(_origin(self.good).stage)
+        steps = [
+            each
+            for each in _STEPS
+            if START_STAGES.index(each.reads[-1]) >= start
+            and not (each.part == "ptxas" and self.good.target.is_amd)
+        ]
+        suspects: list[_Step] = []
+        experiments, culprit = [], self.bad
+        for step in reversed(steps):
+            suspects.insert(0, step)
+            stage = next((each for each in step.reads if self.good.has(each)), None)
+            if stage is None or step is steps[0]:  # from the start, it is the bad build itself
+                continue
+            experiment, mixed = self._finish_from(stage)
+            experiments.append(experiment)
+            if experiment.is_bad and mixed:
+                culprit = mixed
+                break
+            if experiment.is_bad is False:
+                suspects.clear()
+        cause, sides = self._explain(suspects, culprit)
+        return cause.model_copy(update={"experiments": tuple(experiments)}), sides
+
+    def _finish_from(self, stage: StartStage) -> tuple[Experiment, Kernel | None]:
+        old, new = _origin(self.good).toolchain, _origin(self.bad).toolchain
+        what = f"The {stage} of {old}, finished by {new},"
+        self.progress.step(f"Finishing the {stage} of Triton {old} with {new}")
+        rules = {each.rule for each in self.symptoms}
+        try:
+            request = CompileRequest(stage=stage, toolchain=new)
+            mixed = compile_kernel(self.good, request, self.settings, self.progress)
+            judged = self.judge.against(self.baseline, mixed, on_gpu=not rules.isdisjoint(ON_GPU))
+        except UserError as error:
+            return Experiment(stage=stage, is_bad=None, message=f"{what} could not be tried. {error}"), None
+        shown = [each for each in judged.symptoms if each.rule in rules]
+        if not shown and (unknown := sorted(rules & judged.unknown.keys())):
+            message = f"{what} could not be judged. {judged.unknown[unknown[0]]}"
+            return Experiment(stage=stage, is_bad=None, message=message), None
+        sizes = {each.rule: each.size or 0 for each in self.symptoms}
+        is_bad = any((each.size or 0) >= _MOST_OF_IT * sizes[each.rule] for each in shown)
+        verdict = "is bad." if is_bad else "has a small part of the loss." if shown else "is good."
+        message = " ".join([what, verdict, *(each.message for each in shown)])
+        return Experiment(stage=stage, is_bad=is_bad, message=message), mixed
+
+    def _explain(self, suspects: Sequence[_Step], culprit: Kernel) -> tuple[BisectionCause, Sides | None]:
+        parts = tuple(each.part for each in suspects)
+        said = f"The change lies in {' or in '.join(each.title for each in suspects)}."
+        for step in suspects:
+            try:
+                parting = self._parting(step, culprit)
+            except UserError as error:
+                said += f" Its passes could not be collected. {error}"
+                break
+            if parting:
+                cause = BisectionCause(
+                    parts=parts,
+                    pass_name=parting.name,
+                    message=f"{said} {parting.message}",
+                    differences=parting.differences,
+                    stage=parting.stage,
+                )
+                return cause, parting.sides
+        else:
+            said += " No pass of Triton's differs in a way that matters." * any(
+                "passes" in each for each in parts
+            )
+        made = (each for step in suspects for each in step.makes)
+        stage = next((each for each in made if self.good.has(each) and culprit.has(each)), None)
+        return BisectionCause(parts=parts, message=said, stage=stage), Sides(
+            self.good, culprit
+        ) if stage else None
+
+    def _parting(self, step: _Step, culprit: Kernel) -> Parting | None:
+        held = (each for each in get_args(Start) if self.good.has(each) and culprit.has(each))
+        if (stage := next((each for each in held if each in step.reads), None)) is None:
+            return None
+        self.progress.step("Comparing the IR after each pass")
+        sides = Sides(self.good, culprit)
+        ours, theirs = (
+            snapshots_of(each, stage, step.makes[0], self.settings, self.progress) for each in sides
+        )
+        rules = list(self._rules(culprit))
+        if step.part == "lowering":
+            return parting_in_lowering(ours, theirs, sides, rules)
+        return parting_of(ours, theirs, rules)
+
+    def _rules(self, culprit: Kernel) -> Iterator[str]:
+        """With what is behind a loss of occupancy, or a launch that no longer fits."""
+        before, after = (figures(each).shared_bytes or 0 for each in (self.good, culprit))
+        for each in self.symptoms:
+            yield "shared-memory" if each.rule in ("occupancy", "launch") and after > before else each.rule
+
+
+def cause_of_failure(good: Kernel, error: CompileError) -> tuple[BisectionCause, Sides | None]:
+    """The diff is of the last stage that the failed compile finished."""
+    made = {"cubin": "sass", "hsaco": "amdgcn", "glir": "ttgir"}.get(
+        error.failed_stage or "", error.failed_stage
+    )
+    step = next((each for each in _STEPS[1:] if made in each.makes), _STEPS[0])
+    within = f", in the pass {error.failing_pass}" if error.failing_pass else ""
+    stage = telling_stage(good, error.partial) if error.partial else None
+    cause = BisectionCause(
+        parts=(step.part,),
+        pass_name=error.failing_pass,
+        message=f"The compile fails in {step.title}{within}.",
+        stage=stage,
+    )
+    return cause, Sides(good, error.partial) if stage and error.partial else None
+
+
+def _origin(build: Kernel) -> Origin:
+    assert build.manifest.origin
+    return build.manifest.origin
