@@ -8,7 +8,20 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import GridOption, RangesOption, ScalarsOption, settings_with
+from app.cli.options import (
+    DtypesOption,
+    GridOption,
+    InputsOption,
+    KernelOption,
+    RangesOption,
+    RecordedLaunchOption,
+    ScalarsOption,
+    SeedOption,
+    SizesOption,
+    TimeLimitOption,
+    ToleranceOption,
+    settings_with,
+)
 from app.core.errors import BadInputError, UserError
 
 commands = typer.Typer()
@@ -46,37 +59,24 @@ def run(
     full_size: Annotated[
         bool, typer.Option("--full-size", help="On the CPU: the launch that a GPU would get, and all of it.")
     ] = False,
-    kernel: Annotated[
-        str | None, typer.Option(help="Where a path holds several: a part of a name or folder.")
-    ] = None,
+    kernel: KernelOption = None,
     grid: GridOption = None,
     against_grid: Annotated[
         str | None, typer.Option(metavar="X[,Y[,Z]]", help="The other kernel's grid.")
     ] = None,
     scalars: ScalarsOption = None,
-    sizes: Annotated[
-        list[str] | None, typer.Option("--bytes", metavar="NAME=BYTES", help="A buffer's size.")
-    ] = None,
+    sizes: SizesOption = None,
     ranges: RangesOption = None,
-    inputs: Annotated[
-        list[str] | None, typer.Option("--input", metavar="NAME=FILE", help="Fill a buffer from a .npy file.")
-    ] = None,
-    dtypes: Annotated[
-        list[str] | None,
-        typer.Option("--dtype", metavar="NAME=TYPE", help="A buffer's element type, such as bfloat16."),
-    ] = None,
-    seed: Annotated[int, typer.Option(help="For the random inputs.")] = 0,
-    recorded_launch: Annotated[
-        int | None, typer.Option(help="Which of the recorded launches, from 0.")
-    ] = None,
+    inputs: InputsOption = None,
+    dtypes: DtypesOption = None,
+    seed: SeedOption = 0,
+    recorded_launch: RecordedLaunchOption = None,
     gpu: Annotated[str | None, typer.Option(help="A GPU's name. By default, the first.")] = None,
     shared_bytes: Annotated[
         int | None, typer.Option(help="Shared memory, where the dump does not say.")
     ] = None,
-    time_limit: Annotated[float | None, typer.Option(help="Seconds that one launch may take.")] = None,
-    tolerance: Annotated[
-        float | None, typer.Option(help="The relative error that counts as the same.")
-    ] = None,
+    time_limit: TimeLimitOption = None,
+    tolerance: ToleranceOption = None,
     save: Annotated[
         Path | None, typer.Option(help="A folder for inputs and outputs as .npy, or for the profile.")
     ] = None,

@@ -56,10 +56,11 @@ def kernel_of(
     metadata = _metadata(parent, recipe, toolchain, built) | {"name": name}
     constants = recipe.python["constants"] if recipe.python else before.constants
     warnings = recipe.warnings | built.doubts | _guesses(metadata)
-    metadata[OWN_KEY] = {"constants": constants, "warnings": warnings}
+    own: dict[str, object] = {"constants": constants, "warnings": warnings}
+    metadata[OWN_KEY] = own
     edited = recipe.stage if recipe.edited else edited_stage(before.metadata)
     if edited in STAGES and any(STAGES.index(stage) < STAGES.index(edited) for stage in kept):
-        metadata[OWN_KEY]["edited"] = {"stage": edited}
+        own["edited"] = {"stage": edited}
     tiled = next((stage for stage in _TILED if stage in made), None)
     if recipe.edited and kept:
         notices = [*notices, f"The edit was made in {recipe.stage}. The stages before it are the parent's."]

@@ -68,7 +68,11 @@ def test_a_run_is_stored_with_its_buffers_and_without_a_time(api):
     run = api.run(kernel, device="cpu")
     x, y = api.inputs(run, "x_ptr", "y_ptr")
     assert np.array_equal(api.output(run, "out_ptr"), x + y)
-    assert (run["stage"], run["problems"], run["summary"]) == ("ttgir", [], "No problem found in 8 programs.")
+    assert (run["stage"], run["problems"], run["summary"]) == (
+        "ttgir",
+        [],
+        "No problem found in 8 programs, with buffer sizes that nobody gave.",
+    )
     assert len(x) % 1024, "the last tile should try the mask"
     assert "median_us" not in run
     listed = {
@@ -101,6 +105,7 @@ def test_a_size_from_the_kernels_reach_is_said_to_prove_nothing(unmasked):
     result = session_for(unmasked).run().result
     assert (result.problems, result.bounds["out_ptr"]) == ((), "reach")
     assert any("out_ptr" in note and "cannot show" in note for note in result.notes)
+    assert any("The store at vector_add.py:11 has no mask" in note for note in result.notes)
 
 
 def test_a_recorded_size_is_not_widened_to_the_kernels_reach(unmasked):

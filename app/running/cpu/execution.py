@@ -8,8 +8,7 @@ import numpy as np
 
 from app.core.wording import counted
 from app.interpreter import HangError, RefusedError
-from app.interpreter import checks as bugs
-from app.interpreter.checks import FirstNan, Problem
+from app.interpreter.checks import Checks, FirstNan, Problem
 from app.linking.places import place_at
 from app.running import arrays
 from app.running.cpu.launch import CpuLaunch
@@ -38,6 +37,8 @@ class Execution:
         self.problems: list[Problem] = []
         self.first_nan: FirstNan | None = None
         self.printed = ""
+        self.notes: dict[str, None] = {}  # what went unchecked
+        self.skipped: tuple[int, int] | None = None
         self.stopped: Fault | None = None  # why not all of it ran
         self.is_sample = False  # cut short, although all of it would fit in the time limit
         self._contents = launch.contents()
@@ -55,11 +56,12 @@ class Execution:
         pace = Pace(self.programs, terms.seconds, terms.patience)
         was_stopped = self._run(pace, None)
         if pace.late:
-            self.stopped = self._late(*pace.late)
+            self.stopped, self.skipped = self._late(*pace.late), (pace.done, self.programs)
         elif pace.projected:
             ran = f"the first {pace.done:,}"
             # Masks matter most at the end of the grid. Those programs may wait for ones that have not run.
             last = range(max(pace.done, self.programs - _LAST_PROGRAMS), self.programs)
+            self.skipped = pace.done, last.start
             with suppress(HangError):
                 if not self._run(Pace(len(last), terms.seconds, math.inf), last):
                     ran += f" and the last {len(last):,}"
@@ -77,7 +79,7 @@ class Execution:
 
     def _run(self, pace: Pace, programs: range | None) -> bool:
         """Whether a listener stopped it."""
-        checks = bugs.Checks(self.launch.kernel, self.launch.stage) if self._terms.checks else None
+        checks = Checks(self.launch.kernel, self.launch.stage) if self._terms.checks else None
         listeners = [pace, self._writers, *(checks.listeners if checks else ())]
         try:
             outcome = self.launch.run(self._contents, listeners, programs)
@@ -87,6 +89,7 @@ class Execution:
                 known = {(each.kind, each.place) for each in self.problems}
                 self.problems += [each for each in checks.problems if (each.kind, each.place) not in known]
                 self.first_nan = self.first_nan or checks.first_nan
+                self.notes |= dict.fromkeys(checks.notes)
         self.printed += "".join(f"{line}\n" for line in outcome.printed)
         return outcome.stopped
 

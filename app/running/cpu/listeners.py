@@ -59,7 +59,7 @@ class Writers(Listener):
         self._buffers = {name: each for name, each in buffers.items() if each.is_written}
         self._ops: dict[Op, int] = {}
         # 0 where nothing wrote; else the op's number above the program's.
-        self._marks = {
+        self._marks: dict[str, NDArray[Any]] = {
             name: np.zeros(
                 (each.bytes_before + (each.bytes or 0)) // item_bytes(each.element),
                 np.int64 if names_them else np.bool_,
@@ -95,7 +95,7 @@ class Writers(Listener):
         return self._marks[name][buffer.bytes_before // item_bytes(buffer.element) :]
 
     def unwritten(self, name: str) -> NDArray[np.bool_]:
-        return np.logical_not(self._own(name))
+        return ~self._own(name).astype(bool, copy=False)
 
     def last(self, name: str, position: int) -> tuple[Op, int] | None:
         """The op, and the program's number."""

@@ -33,6 +33,7 @@ class CpuRunResult(Record):
     programs: int
     programs_run: int  # to their end
     incomplete: str | None = None  # what did not run, and why
+    skipped: tuple[int, int] | None = None  # the programs left out for time: the first, and the one after
     is_sample: bool = False  # it was cut short to be quick, and `full_size` would run all of it
     outputs: dict[str, Output]
     printed: str = ""

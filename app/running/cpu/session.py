@@ -6,19 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from app.core.errors import UnavailableError
 from app.core.wording import counted
-from app.launches import LaunchPlan
 from app.running import arrays
+from app.running.cpu.bounds import bounds_notes, bounds_of
 from app.running.cpu.caveats import Caveats
 from app.running.cpu.child import report_step
 from app.running.cpu.execution import Execution, Terms
 from app.running.cpu.launch import CpuLaunch, cpu_stages
-from app.running.cpu.results import Bound, CpuRunResult, RunNan, RunProblem
+from app.running.cpu.results import CpuRunResult, RunNan, RunProblem
 from app.running.cpu.second_opinion import GpuOutputs, against_gpu
 from app.running.expected import check_values
 from app.running.outputs import Captured, compare, summarize
 from app.running.results import OutputCheck, RunFailedError, worst_of
-
-_BOUNDS: dict[str, Bound] = {"user": "given", "recorded": "recorded"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,6 @@ class Session:
         files, launch = self._files(outputs), ours.launch
         caveats = Caveats(launch.kernel.mlir(launch.stage), launch.plan)
         problems = tuple(RunProblem(**dict(each), caveat=caveats(each)) for each in ours.problems)
-        bounds = _bounds(launch.plan)
         result = CpuRunResult(
             name=launch.kernel.manifest.name,
             stage=launch.stage,
@@ -62,15 +59,16 @@ class Session:
             checked=self.terms.checks,
             problems=problems,
             first_nan=ours.first_nan and RunNan(**dict(ours.first_nan), caveat=caveats(ours.first_nan)),
-            bounds=bounds,
+            bounds=bounds_of(launch.plan),
             programs=ours.programs,
             programs_run=ours.programs_run,
             incomplete=ours.stopped and ours.stopped.message,
+            skipped=ours.skipped,
             is_sample=ours.is_sample,
             outputs={name: summarize(output, name in files) for name, output in outputs.items()},
             printed=ours.printed,
-            notes=(*(_limits_of_checks(launch, bounds) if self.terms.checks else ()), *notes),
-            **{name: ours.with_writers(check) for name, check in checks.items()},  # type: ignore[arg-type]
+            notes=(*(_limits_of_checks(ours) if self.terms.checks else ()), *notes),
+            **{name: ours.with_writers(check) for name, check in checks.items()},
         )
         return CpuRun(result, files)
 
@@ -131,10 +129,11 @@ class Session:
             ran = f"a partial run, {ours.programs_run:,} of {ran}"
         if not self.terms.checks:
             return f"Ran {ran}, with the checks off."
+        if ours.stopped and not problems:
+            return f"Not known: nothing was found in {ran}."
         if not problems:
-            return (
-                f"Not known: nothing was found in {ran}." if ours.stopped else f"No problem found in {ran}."
-            )
+            is_unsized = "reach" in bounds_of(ours.launch.plan).values()
+            return f"No problem found in {ran}{', with buffer sizes that nobody gave' * is_unsized}."
         doubted = all(each.caveat for each in problems)
         return f"{counted(len(problems), 'problem')} in {ran}{', with proposed values' * doubted}."
 
@@ -152,19 +151,8 @@ def _failure(ours: Execution) -> RunFailedError:
     return error
 
 
-def _bounds(plan: LaunchPlan) -> dict[str, Bound]:
-    used = (name for name, buffer in plan.buffers.items() if buffer.role != "unused")
-    return {name: _BOUNDS.get(plan.origins[name].basis, "reach") for name in used}
-
-
-def _limits_of_checks(launch: CpuLaunch, bounds: Mapping[str, Bound]) -> Iterator[str]:
-    names = {kind: ", ".join(name for name in bounds if bounds[name] == kind) for kind in bounds.values()}
-    if known := [f"the {kind} size of {names[kind]}" for kind in _BOUNDS.values() if kind in names]:
-        yield f"Accesses were checked against {' and '.join(known)}."
-    if "reach" in names:
-        yield (
-            f"Nobody gave the size of {names['reach']}, so each is as large as the kernel reaches, and an "
-            "access past its real end cannot show. Give its size or its file to check that."
-        )
-    if launch.stage != "ttgir":
-        yield f"The {launch.stage.upper()} has no threads, so races between threads were not looked for."
+def _limits_of_checks(ours: Execution) -> Iterator[str]:
+    yield from bounds_notes(ours.launch.kernel, ours.launch.plan)
+    if ours.launch.stage != "ttgir":
+        yield f"The {ours.launch.stage.upper()} has no threads, so races between threads were not looked for."
+    yield from ours.notes
