@@ -35,11 +35,9 @@ def axis_limits(roles: Roles, given: Launch) -> list[int | None]:
 
 def _witnesses(roles: Roles, axis: int) -> list[Site]:
     """The accesses that show whether a program along this axis does anything new."""
-    sites = roles.evaluator.sites
-    along = [site for site in sites if axis in roles.around(site).axes]
-    writes = [site for site in along if site.kind != "load"]
-    accumulates = any(site.kind == "atomic" for site in sites) or all(site.kind == "load" for site in sites)
-    return writes or (along if accumulates else [])
+    along = [site for site in roles.evaluator.sites if axis in roles.around(site).axes]
+    # Where only loads follow the axis, its programs add to one sum, or race for it.
+    return [site for site in along if site.kind != "load"] or along
 
 
 def _masked_loads(roles: Roles, axis: int) -> list[Site]:

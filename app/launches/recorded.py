@@ -145,9 +145,11 @@ def _read(
             real.scalars[position] = typed_scalar(argument, given.value)
         elif argument.kind != "scalar" and given.shape is not None and argument.dtype:
             elements = math.prod(given.shape)
-            steps = zip(given.shape, given.strides or (), strict=False)
+            steps = list(zip(given.shape, given.strides or (), strict=False))
             extent = 1 + sum((n - 1) * step for n, step in steps) if given.strides and elements else elements
-            if 0 <= (size := extent * item_bytes(argument.dtype)) <= MAX_BUFFER_BYTES:
+            # Inductor's view of padded rows lies in a buffer that has the last row's padding too.
+            padded = [n * step for n, step in steps if n > 1 and elements and launch.origin == "inductor"]
+            if 0 <= (size := max([extent, *padded]) * item_bytes(argument.dtype)) <= MAX_BUFFER_BYTES:
                 real.sizes[position] = size
             if extent == elements and list(given.strides or ()) == sorted(given.strides or (), reverse=True):
                 real.shapes[position] = given.shape

@@ -108,16 +108,26 @@ def test_a_size_from_the_kernels_reach_is_said_to_prove_nothing(unmasked):
     assert any("The store at vector_add.py:11 has no mask" in note for note in result.notes)
 
 
-def test_a_recorded_size_is_not_widened_to_the_kernels_reach(unmasked):
+@pytest.mark.parametrize(
+    ("origin", "strides", "found"),
+    [
+        ("capture", (1000, 1), 1),
+        ("capture", (1024, 1), 1),
+        ("inductor", (1000, 1), 1),
+        ("inductor", (1024, 1), 0),
+    ],
+)
+def test_a_recorded_size_is_not_widened_to_the_kernels_reach(unmasked, origin, strides, found):
+    """Only Inductor's padded rows are known to be whole."""
     kernel = package.load(unmasked)[0]._kernel
-    arguments = (*[LaunchArgument(shape=(2000,))] * 3, LaunchArgument(value=2000))
-    launch = RecordedLaunch(origin="capture", grid=(2,), arguments=arguments)
+    arguments = (*[LaunchArgument(shape=(2, 1000), strides=strides)] * 3, LaunchArgument(value=2000))
+    launch = RecordedLaunch(origin=origin, grid=(2,), arguments=arguments)
     kernel.manifest = kernel.manifest.model_copy(update={"launches": (launch,)})
     runner = Runner(Settings(), Silent(), bytes)
     result = (
         anywhere.cpu_session(runner, Subject(kernel, kernel), None, RunOptions(device="cpu")).run().result
     )
-    assert [(each.kind, each.caveat) for each in result.problems] == [("out-of-bounds", None)]
+    assert [(each.kind, each.caveat) for each in result.problems] == [("out-of-bounds", None)] * found
     assert result.bounds["out_ptr"] == "recorded"
 
 
@@ -130,6 +140,20 @@ def test_a_problem_says_whether_a_proposed_value_has_a_part_in_it(tmp_path):
     assert [(each.kind, each.caveat) for each in given.problems] == [("division-by-zero", None)]
     unchecked = session_for(file, checks=False).run().result
     assert (unchecked.problems, unchecked.summary) == ((), "Ran 1 program, with the checks off.")
+
+
+def test_the_proposed_grid_has_several_programs_where_only_a_load_follows_their_id(tmp_path):
+    (file := tmp_path / "last.ttir").write_text("""module {
+tt.func public @last(%parts: !tt.ptr<i32>, %total: !tt.ptr<i32>) {
+  %id = tt.get_program_id x : i32
+  %from = tt.addptr %parts, %id : !tt.ptr<i32>, i32
+  %part = tt.load %from : !tt.ptr<i32>
+  tt.store %total, %part : !tt.ptr<i32>
+  tt.return
+}
+}""")
+    [problem] = session_for(file).run().result.problems
+    assert (problem.kind, problem.caveat.endswith("nobody gave the grid.")) == ("race", True)
 
 
 def test_a_partial_run_is_never_called_clean_and_includes_the_last_programs(unmasked):

@@ -12,8 +12,10 @@ from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, STAGES
 from app.core.own_metadata import edited_stage
 from app.interpreter import Buffer, Listener, Outcome, interpret
+from app.interpreter.arguments import Argument, Descriptor
 from app.launches import LaunchPlan
 from app.launches.plan import full_grid
+from app.launches.signature import NAN_PADDING, TF32_ROUNDING
 from app.running import arrays
 from app.running.inputs import ReadInput, input_of
 from app.running.parameters import Flags, as_passed
@@ -93,13 +95,15 @@ class CpuLaunch:
         self, contents: Contents, listeners: Sequence[Listener] = (), programs: Sequence[int] | None = None
     ) -> Outcome:
         """Changes the contents in place."""
-        arguments: list[Buffer | int | float] = []
+        arguments: list[Argument] = []
         for argument in self.plan.arguments:
-            name = self.names.get(argument.name, argument.name)
             if argument.kind == "scalar":
                 arguments.append(as_passed(argument, self.plan.scalars[argument.name] or 0).item())
-            else:
-                arguments.append(Buffer(name, contents[name], self.plan.buffers[name].bytes_before))
+                continue
+            name, flags = self.names.get(argument.name, argument.name), self.flags.get(argument.name, {})
+            buffer = Buffer(name, contents[name], self.plan.buffers[name].bytes_before)
+            described = Descriptor(buffer, bool(flags.get(NAN_PADDING)), bool(flags.get(TF32_ROUNDING)))
+            arguments.append(described if argument.kind == "descriptor" else buffer)
         module, target = self.kernel.mlir(self.stage), self.kernel.target
         return interpret(module, self.grid, arguments, listeners, programs, target)
 

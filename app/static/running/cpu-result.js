@@ -49,7 +49,8 @@ function report(page, run, found) {
 /** @param {KernelPage} page @param {CpuRunReply} run @returns {Mark[]} */
 export function marksOf(page, { problems, first_nan }) {
   return [...problems, ...(first_nan ? [first_nan] : [])].flatMap((found) => {
-    const { place, message } = found;
+    const { place, caveat } = found;
+    const message = caveat ? `With proposed values: ${found.message}` : found.message;
     const severity = "kind" in found ? "error" : "info";
     const places = [{ stage: place.stage, line: place.line }, pythonPlace(page, place)];
     return places.flatMap((each) => (each ? [{ ...each, severity, message }] : []));
