@@ -174,6 +174,8 @@ class Frame:
         shape = np.broadcast_shapes(_tile(addresses, mask), values.shape[1:]) if shape is None else shape
         access = self.reach(op, "store", addresses, mask, values.itemsize, shape)
         access.values = self.full(values, shape)
+        if any(each.hears_overwritten for each in self.run.listeners):
+            access.old = access.read(values.dtype)
         access.write(access.values)
         self.run.progress += 1
         self.tell("access", access)

@@ -16,6 +16,7 @@ class Listener:
     """Only methods that a subclass overrides are called. Any of them may raise `StopRun`."""
 
     hears_combiners = False  # the ops in the region of a reduction, a scan or a map, whose rows are elements
+    hears_overwritten = False  # what a store finds, as `Access.old`
 
     def wants(self, op: Op) -> bool:
         """Asked once for each op: whether to call `before_op` and `after_op` for it."""

@@ -63,8 +63,8 @@ class Access:
     outside: Array | None = None
     misaligned: Array | None = None
     values: Array | None = None  # as loaded or stored, or an atomic's operand
-    old: Array | None = None  # what an atomic found
-    new: Array | None = None  # and what it left
+    old: Array | None = None  # what an atomic found, or a store if a listener asks
+    new: Array | None = None  # what an atomic left
 
     def read(self, dtype: Dtype) -> Array:
         """Zero where nothing is read."""

@@ -32,7 +32,7 @@ def convert(floats: Array, dtype: Dtype, rounding: str = "rtne") -> Array:
         return floats
     floats = widened(floats)
     if dtype.itemsize == 1:
-        largest = float(ml_dtypes.finfo(dtype).max)
+        largest = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
         floats = np.clip(floats, -largest, largest)
     nearest = floats.astype(dtype, copy=False)
     if rounding != "rtz":

@@ -11,7 +11,12 @@ from app.interpreter.table import decoded, runs
 from app.interpreter.values import Array, filled
 from parsers.mlir import Op
 
-_UPDATES: dict[str, Callable[..., Array]] = {
+
+def _swap_if_equal(old: Array, value: Array, expected: Array) -> Array:
+    return np.where(unsigned(old) == unsigned(expected), value, old)
+
+
+UPDATES: dict[str, Callable[..., Array]] = {
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
@@ -20,7 +25,7 @@ _UPDATES: dict[str, Callable[..., Array]] = {
     **dict.fromkeys(("min", "umin"), np.fmin),
     "load": lambda old, value: old,
     "exch": lambda old, value: value,
-    "cas": lambda old, value, expected: np.where(unsigned(old) == unsigned(expected), value, old),
+    "cas": _swap_if_equal,
 }
 
 
@@ -34,7 +39,7 @@ def update(
     shape: Sequence[int] | None = None,
     expected: Array | None = None,
 ) -> Array:
-    """Gives the old values, and zero where the mask is false. `how` names one of `_UPDATES`."""
+    """Gives the old values, and zero where the mask is false. `how` names one of `UPDATES`."""
     if shape is None:
         shape = np.broadcast_shapes(
             *(each.shape[1:] for each in (addresses, values, mask) if each is not None)
@@ -43,21 +48,23 @@ def update(
     access.values = frame.full(values, shape)
     dtype = unsigned(values).dtype if how in ("umax", "umin") else values.dtype
     operands = [frame.full(each.view(dtype), shape) for each in (values, expected) if each is not None]
-    old, new = np.zeros((2, *access.addresses.shape), dtype)
+    old, new = np.zeros(access.addresses.shape, dtype), np.zeros(access.addresses.shape, dtype)
     for part in access.parts:
         cells = part.buffer.view(access.size).view(dtype)
         given = [part.of(each).ravel() for each in operands]
-        found = _apply(_UPDATES[how], cells, part.index.ravel(), given)
+        found = apply_in_order(UPDATES[how], cells, part.index.ravel(), given)
         where = ... if part.chosen is None else part.chosen
         old[where] = found.reshape(part.index.shape)
-        new[where] = _UPDATES[how](found, *given).reshape(part.index.shape)
+        new[where] = UPDATES[how](found, *given).reshape(part.index.shape)
     access.old, access.new = old.view(values.dtype), new.view(values.dtype)
     frame.run.progress += not np.array_equal(unsigned(old), unsigned(new))
     frame.tell("access", access)
     return access.old
 
 
-def _apply(function: Callable[..., Array], cells: Array, index: Array, operands: Sequence[Array]) -> Array:
+def apply_in_order(
+    function: Callable[..., Array], cells: Array, index: Array, operands: Sequence[Array]
+) -> Array:
     """Updates the cells as if one element at a time, and gives what each element found."""
     found = np.empty(len(index), cells.dtype)
     by_cell = np.argsort(index, kind="stable")
