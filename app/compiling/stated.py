@@ -68,7 +68,8 @@ class FileValues:
 
     def _decorators(self, function: ast.FunctionDef, kind: str) -> Iterator[ast.expr]:
         every = (*self._wrappers.get(function.name, ()), *function.decorator_list)
-        return (each for each in every if kind in ast.unparse(each).split("(")[0])
+        # By its last name: Inductor's `triton_heuristics.pointwise` sets no constexpr.
+        return (each for each in every if kind in ast.unparse(each).split("(")[0].rpartition(".")[2])
 
     def heuristics(self, function: ast.FunctionDef) -> dict[str, ast.AST]:
         """By the name that each sets, in the order in which they run."""

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from app.analysis.resources import resources
 from app.analysis.rules.finding import listed
 from app.compiling import CompileRequest
+from app.compiling.toolchains import Toolchain
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.progress import Progress
@@ -51,6 +52,16 @@ class Builder:
     progress: Progress
     model: str | None  # of the GPU, for the verdicts
 
+    def baseline(self, toolchain: Toolchain, progress: Progress) -> Kernel:
+        """The original from the candidates' compiler, or what a release gains would pass for theirs."""
+        kernel, request = self.space.kernel, self.space.request({})
+        if kernel.target.plain == self.space.target and kernel.release.includes(toolchain.release):
+            if kernel.binary() and resources(kernel).shared_bytes is not None:
+                return kernel
+            if kernel.has("ttgir") and kernel.manifest.num_stages is None:
+                request = request.model_copy(update={"stage": "ttgir"})  # which keeps its pipeline
+        return self.compile(request, progress)
+
     def entry(self, values: Values) -> Entry:
         space = self.space
         entry = Entry(Candidate(values=values, status="built"))
@@ -59,9 +70,15 @@ class Builder:
             if name in changed and reason.changes_results:
                 return entry.failed("other-work", f"{name} {reason}, so the results would change.")
         try:
-            build = self.compile(space.request(values), self.progress)
+            build = self.compile(request := space.request(values), self.progress)
         except BadInputError as error:
             return entry.failed("cannot-compile", first_line(error))
+        asked, origin = request.options.stated() if request.options else {}, build.manifest.origin
+        if lacking := [name for name in asked if origin and name not in origin.options]:
+            return entry.failed(
+                "cannot-compile",
+                f"Triton {build.manifest.triton_version} has no {lacking[0]} for {space.target}.",
+            )
         try:
             if not changed:
                 return self.described(values, build, self.same_launch(build))

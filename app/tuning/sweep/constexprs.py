@@ -73,11 +73,11 @@ class Prober:
         sizes = {
             name: value
             for name, value in result.values.items()
-            if type(value) is int and value.bit_count() == 1 and name not in fixed and name in (given or told)
+            if type(value) is int and value.bit_count() == 1 and name not in fixed
         }
         probes = {
             name: self.pool.submit(self._probe, rebuilt, found, name, size)
-            for name, size in itertools.islice(sizes.items(), _MOST_PROBED)
+            for name, size in sorted(sizes.items(), key=lambda each: each[0] not in given)[:_MOST_PROBED]
         }
         for name, probe in probes.items():
             try:
@@ -170,5 +170,5 @@ def _outline(kernel: Kernel) -> tuple[Counter[object], set[str]]:
     constants = (each.constant for op in ops for each in op.results if op.kind == "arith.constant")
     return (
         Counter((op.kind, *(each.type.shape for each in op.results)) for op in work),
-        {str(each) for each in constants if each not in (None, 0, 1)},
+        {str(each) for each in constants if each not in (None, -1, 0, 1)},
     )

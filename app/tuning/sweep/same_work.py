@@ -6,6 +6,7 @@ from contextlib import suppress
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.launches import LaunchPlan, counterparts, matching_plan
+from app.launches.from_ir import roles_of
 
 _SAMPLING_ERROR = 1.5  # of the bytes moved. A tile that skips or repeats work is off by 2 at least
 
@@ -22,17 +23,24 @@ def plan_for_same_work(original: Kernel, plan: LaunchPlan, other: Kernel) -> Lau
         matched = matching_plan(original, plan, other, None)
     except BadInputError as error:
         raise OtherWorkError(str(error)) from None
-    if (why := next(_departures(plan, matched), None)) is None:
+    if (why := next(_departures(original, plan, matched), None)) is None:
         return matched
     if matched.grid != plan.grid:  # a persistent kernel keeps its grid
         with suppress(BadInputError):
             kept = matching_plan(original, plan, other, plan.grid)
-            if not any(_departures(plan, kept)):
+            if not any(_departures(original, plan, kept)):
                 return kept
     raise OtherWorkError(why)
 
 
-def _departures(ours: LaunchPlan, theirs: LaunchPlan) -> Iterator[str]:
+def _indexed_by_data(kernel: Kernel, plan: LaunchPlan) -> set[str]:
+    """The buffers of gathers and scatters, of which the bytes moved are only a guess."""
+    roles = roles_of(kernel, plan.stage)
+    sites = (site for site in roles.evaluator.sites if roles.of(site.inputs).loaded_from)
+    return {plan.arguments[at].name for site in sites for at in roles.buffers_of(site)}
+
+
+def _departures(original: Kernel, ours: LaunchPlan, theirs: LaunchPlan) -> Iterator[str]:
     yield from theirs.needs
     for name, own_name in counterparts(ours.arguments, theirs.arguments).items():
         if name not in theirs.buffers:
@@ -45,6 +53,8 @@ def _departures(ours: LaunchPlan, theirs: LaunchPlan) -> Iterator[str]:
                 "an unknown number of" if each.reach is None else f"{each.reach:,}" for each in (new, old)
             ]
             yield f"It reaches {ends[0]} bytes into {own_name}, and the original {ends[1]}."
+        elif own_name in _indexed_by_data(original, ours):
+            continue
         elif max(moved := (new.moved_bytes or 0, old.moved_bytes or 0)) > _SAMPLING_ERROR * min(moved):
             yield f"It touches about {moved[0]:,} bytes of {own_name}, and the original {moved[1]:,}."
     if all(each.reach is None for each in ours.buffers.values() if each.role != "unused"):

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from app.tuning.sweep.candidates import Entry
 from app.tuning.sweep.records import Values
@@ -10,7 +10,7 @@ from app.tuning.sweep.space import Space
 from app.tuning.sweep.tiles import tensor_sizes
 
 _GAIN = 1.015  # less than this is not worth another round of steps
-_MOST_WARPS, _MOST_STAGES = 32, 6
+_MOST_WARPS, _USUAL_STAGES, _MOST_STAGES = 32, 3, 6
 _LEAST_DOT_SIDE = 16
 # Elements of the largest tensor for each thread. Beyond these, a build spills and takes long to assemble.
 _MOST_SUMS, _MOST_ELEMENTS = 128, 64
@@ -36,7 +36,7 @@ _REMEDIES: dict[str, dict[str, int]] = {
 }
 
 
-def key_of(values: Values) -> tuple[object, ...]:
+def _key(values: Values) -> tuple[object, ...]:
     return tuple(values.values())
 
 
@@ -46,19 +46,19 @@ class Search:
         self._tiles = space.constexprs.tiles if space.is_automatic else {}
         self._sizes = tensor_sizes(space.kernel) if space.is_portable else {}
         self._has_dot = any(kind.startswith("tt.dot") for kind, _ in self._sizes)
-        self._tried = {key_of(original.candidate.values)}
+        self._tried = {_key(original.candidate.values)}
         self._leaps = self._allowed(self._leaps_from(original), original) if space.is_automatic else []
         self._wanted = self._around(original)
 
     def next(self) -> Values | None:
-        values = next((each for each in self._wanted if key_of(each) not in self._tried), None)
+        values = next((each for each in self._wanted if _key(each) not in self._tried), None)
         if values is not None:
-            self._tried.add(key_of(values))
+            self._tried.add(_key(values))
         return values
 
-    def wants(self, values: Values) -> bool:
-        """False for a step from a centre that has been left."""
-        return values in self._wanted
+    def is_over(self, pending: Collection[Values]) -> bool:
+        """Steps from a centre that has been left are not waited for."""
+        return all(_key(each) in self._tried and each not in pending for each in self._wanted)
 
     def tell(self, entry: Entry) -> None:
         if entry.cost * _GAIN < self._centre.cost:
@@ -88,9 +88,9 @@ class Search:
 
     def _allowed(self, changes: Iterator[Values], start: Entry) -> list[Values]:
         own = start.candidate.values
-        uncapped = own | {self._space.cap: None} if self._space.cap in own else own  # a cap suits one build
+        usual: Values = {self._space.cap: None, "num_stages": _stages(own)}  # a cap suits one build
         most = max(_MOST_SUMS if self._has_dot else _MOST_ELEMENTS, self._per_thread(own) / 2)
-        moved = (uncapped | {name: value for name, value in each.items() if name in own} for each in changes)
+        moved = ({name: (own | usual | each)[name] for name in own} for each in changes)
         return [
             self._space.settled(each)
             for each in moved
@@ -164,7 +164,7 @@ class Search:
         for name, factor in itertools.product([*self._tiles, *warps], (2, 0.5)):
             yield scaled((name, factor))
         if "num_stages" in values:
-            stages = _number(values, "num_stages")
+            stages = _stages(values)
             yield from ({"num_stages": stages + by} for by in (1, -1, 2) if 1 <= stages + by <= _MOST_STAGES)
         for name, other, factor in itertools.product(self._tiles, warps, (2, 0.5)):
             yield scaled((name, factor), (other, factor))
@@ -200,6 +200,11 @@ class Search:
 
 def _number(values: Values, name: str) -> int:
     return int(values[name] or 0)
+
+
+def _stages(values: Values) -> int:
+    """A dump folder does not state the original's."""
+    return _USUAL_STAGES if values.get("num_stages") is None else _number(values, "num_stages")
 
 
 def _largest(values: Values, names: list[str]) -> str | None:

@@ -20,7 +20,6 @@ from parsers.targets import Target
 
 MOST_CANDIDATES = 4096
 _OF_A_CONFIG = ("num_warps", "num_stages", "num_ctas", "maxnreg")  # its own parameters
-_DEFAULTS: Values = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
 Choices = dict[str, list[bool | int | float | str | None]]
 
 
@@ -56,7 +55,8 @@ class Space:
     @property
     def is_automatic(self) -> bool:
         """One value for a constexpr that the dump does not tell only says what the original has."""
-        return all(len(each) == 1 and name in self.constexprs.found for name, each in self.given.items())
+        found = self.constexprs.found
+        return all(name in found and each == [found[name]] for name, each in self.given.items())
 
     def can_set(self, option: str) -> bool:
         if option == "num_warps" and self.layouts:
@@ -133,14 +133,8 @@ def space_of(kernel: Kernel, target: Target, request: TuneRequest) -> Space:
     stage = default_stage(kernel)
     if START_STAGES.index(stage) > START_STAGES.index("ttgir"):
         raise BadInputError(f"Tuning needs TTIR or TTGIR, and this kernel can only be compiled from {stage}.")
-    options = dict(_DEFAULTS)
-    if target.is_amd:
-        options["num_stages"] = 2
-    options |= {
-        name: each
-        for name, each in inherited_options(kernel, target).items()
-        if each != 0 or name in _DEFAULTS
-    }
+    options: Values = {"num_warps": 4} | inherited_options(kernel, target)
+    options["waves_per_eu"] = options.get("waves_per_eu") or None  # 0 is no cap
     space = Space(kernel, target, stage, options, blocked_layouts(kernel) if stage == "ttgir" else {})
     for written, values in request.vary.items():
         name = written.strip().removeprefix("#")

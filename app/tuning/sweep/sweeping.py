@@ -6,11 +6,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from app.analysis.resources import resources
 from app.compiling import CompileRequest, compile_kernel
 from app.compiling.recipe import default_target
 from app.compiling.recompile import recipe_and_toolchains
@@ -20,16 +19,16 @@ from app.core.errors import BadInputError, ForbiddenError, UserError
 from app.core.kernel import Kernel
 from app.core.progress import CancelledError, Progress, Unreported
 from app.core.settings import Settings
-from app.launches import LaunchPlan
 from app.running import devices
 from app.running.binaries import unrunnable
 from app.running.contest import open_contest
 from app.running.inputs import ReadInput
-from app.running.runner import Runner, Subject, plan_run
+from app.running.runner import Planned, Runner, Subject, plan_run
 from app.tuning.sweep import wording
 from app.tuning.sweep.candidates import Builder, Compile, Entry
 from app.tuning.sweep.constexprs import Prober
-from app.tuning.sweep.records import Ending, TuneRequest, Tuning, Values, Winner
+from app.tuning.sweep.on_cpu import CpuComparer
+from app.tuning.sweep.records import Candidate, Ending, TuneRequest, Tuning, Values, Winner
 from app.tuning.sweep.search import Search
 from app.tuning.sweep.space import Space, space_of
 from app.tuning.sweep.timing import Timer
@@ -75,17 +74,18 @@ class _UntilStopped(Unreported):
         return self.stopped.is_set() or time.monotonic() > self.deadline or super().cancelled()
 
 
-def checked_plan(kernel: Kernel, request: TuneRequest, read_input: ReadInput) -> LaunchPlan:
+def checked_plan(kernel: Kernel, request: TuneRequest, read_input: ReadInput) -> Planned:
     """Refuses, without compiling, what no sweep could do."""
     space_of(kernel, default_target(kernel), request)
-    return plan_run(Subject(kernel, kernel), None, request, read_input)[0].plan
+    return plan_run(Subject(kernel, kernel), None, request, read_input)[0]
 
 
 class Sweep:
     def __init__(self, kernel: Kernel, request: TuneRequest, means: Means) -> None:
         self._kernel, self._request, self._means = kernel, request, means
         self._started, self._created_at, self._id = time.monotonic(), datetime.now(UTC), secrets.token_hex(8)
-        self._plan = checked_plan(kernel, request, means.read_input)
+        self._planned = checked_plan(kernel, request, means.read_input)
+        self._plan = self._planned.plan
         can_run = means.has_gpu and not unrunnable(kernel) and devices.list_gpus()
         self._gpus = devices.candidates(request.gpu) if can_run else []
         if self._gpus:
@@ -97,6 +97,7 @@ class Sweep:
         self._model = model and model.name
         self._entries: list[Entry] = []  # the original first
         self._notes = list(wording.launch_notes(self._plan))
+        self._left_out: list[Candidate] = []
         self._winner: Winner | None = None
         self._reported = 0.0
 
@@ -115,7 +116,7 @@ class Sweep:
         return next((each.build for each in self._entries if each.candidate.values == values), None)
 
     def _run(self, stack: ExitStack) -> Ending:
-        means, kernel, timer = self._means, self._kernel, None
+        means, kernel = self._means, self._kernel
         runner = Runner(means.settings, means.progress, means.read_input)
         contest = stack.enter_context(open_contest(runner, self._gpus)) if self._gpus else None
         quiet = _UntilStopped(means.progress, time.monotonic() + self._request.budget_seconds)
@@ -126,21 +127,25 @@ class Sweep:
         means.progress.step("Finding what can be varied")
         probing = pool.submit(self._find_constexprs, Prober(kernel, self._plan, means.settings, quiet, pool))
         builder = Builder(self._space, self._plan, means.compile or self._compile, quiet, self._model)
-        build = self._baseline(builder)
+        build = builder.baseline(self._toolchain(), means.progress)
+        self._notes += wording.baseline_notes(kernel, build)
+        judge: Timer | CpuComparer
         if contest:
-            timer = Timer(contest, build, kernel, self._request)
+            judge = Timer(contest, build, kernel, self._request)
+        else:
+            judge = stack.enter_context(closing(CpuComparer(runner, self._planned, self._notes)))
         probing.result()
         original = builder.described(self._space.original(), build, builder.same_launch(build))
         original = original.amended(is_original=True, kernel_id=means.kernel_id)
-        if timer:
+        if isinstance(judge, Timer):
             original = original.amended(
-                status="timed", error=None, median_us=timer.original_us, outputs="identical"
+                status="timed", error=None, median_us=judge.original_us, outputs="identical"
             )
         self._entries.append(original)
-        ended = self._search(Search(self._space, original), builder, pool, quiet, timer)
+        ended = self._search(Search(self._space, original), builder, pool, quiet, judge)
         quiet.stopped.set()
-        if timer:
-            self._confirm(timer)
+        if isinstance(judge, Timer):
+            self._confirm(judge)
         return ended
 
     def _compile(self, request: CompileRequest, progress: Progress) -> Kernel:
@@ -151,11 +156,12 @@ class Sweep:
 
     def _find_constexprs(self, prober: Prober) -> None:
         space = self._space
-        if not space.is_portable or (
-            space.given
-            and not space.given.keys() & declared_parameters(self._kernel).keys()
-            and not space.given_constexprs
-        ):
+        is_wanted = (
+            not space.given
+            or space.given_constexprs
+            or space.given.keys() & declared_parameters(self._kernel)
+        )
+        if not space.is_portable or not is_wanted:
             return
         try:
             if refusal := self._means.python_refusal(self._toolchain()):
@@ -166,32 +172,11 @@ class Sweep:
         except CancelledError:
             if space.given_constexprs:
                 raise BadInputError("The budget ended before the Python was compiled. Give more.") from None
+            self._notes.append("Tile sizes are not varied: the budget ended before they were found.")
         except UserError as error:
             if space.given_constexprs:
                 raise
             self._notes.append(f"Tile sizes are not varied. {error}")
-
-    def _baseline(self, builder: Builder) -> Kernel:
-        """Made by the candidates' compiler, or what a release gains would pass for a config's."""
-        kernel, space = self._kernel, self._space
-        request, toolchain = space.request({}), self._toolchain()
-        is_own = kernel.target.plain == space.target
-        is_whole = kernel.binary() and resources(kernel).shared_bytes is not None
-        if is_own and is_whole and kernel.release.includes(toolchain.release):
-            return kernel
-        if (
-            is_own
-            and kernel.has("ttgir")
-            and kernel.manifest.num_stages is None
-            and kernel.release.includes(toolchain.release)
-        ):
-            request = request.model_copy(update={"stage": "ttgir"})  # which keeps its pipeline
-        build = builder.compile(request, self._means.progress)
-        self._notes.append(
-            f"The original was compiled again, from its {(request.stage or '').upper()}: "
-            f"like the candidates, for {space.target} with Triton {build.manifest.triton_version}."
-        )
-        return build
 
     def _search(
         self,
@@ -199,7 +184,7 @@ class Sweep:
         builder: Builder,
         pool: ThreadPoolExecutor,
         quiet: _UntilStopped,
-        timer: Timer | None,
+        judge: Timer | CpuComparer,
     ) -> Ending:
         pending: dict[Future[Entry], Values] = {}
         while time.monotonic() < quiet.deadline:
@@ -210,24 +195,29 @@ class Sweep:
                 if (values := search.next()) is None:
                     break
                 pending[pool.submit(builder.entry, values)] = values
-            if not any(map(search.wants, pending.values())):
+            if search.is_over(pending.values()):
                 return "finished"
             self._report(len(pending))
             done = wait(pending, 0.1, FIRST_COMPLETED).done
             if first := next((each for each in pending if each in done), None):
                 del pending[first]
                 if not isinstance(first.exception(), CancelledError):
-                    search.tell(self._take(first.result(), timer))
+                    search.tell(self._take(first.result(), judge))
         return "budget"
 
-    def _take(self, entry: Entry, timer: Timer | None) -> Entry:
+    def _take(self, entry: Entry, judge: Timer | CpuComparer) -> Entry:
+        values = entry.candidate.values
+        if not entry.candidate.error and isinstance(judge, Timer):
+            entry = judge.timed(entry)
+        elif (
+            not entry.candidate.error
+            and isinstance(judge, CpuComparer)
+            and self._space.changed_constexprs(values)
+        ):
+            entry = judge.compared(entry)
         if entry.candidate.status == "other-work" and self._space.is_automatic:
-            self._means.progress.log(
-                f"Left out {wording.label(entry.candidate.values)}: {entry.candidate.error}"
-            )
+            self._left_out.append(entry.candidate)
             return entry
-        if timer and not entry.candidate.error:
-            entry = timer.timed(entry)
         if build := entry.build:
             entry = entry.amended(kernel_id=self._means.keep(build))
             build.forget()
@@ -263,14 +253,18 @@ class Sweep:
             created_at=self._created_at,
             target=space.target.name,
             gpu=self._gpus[0].name if self._gpus else None,
-            scalars=self._plan.scalars,
+            scalars={
+                name: each
+                for name, each in self._plan.scalars.items()
+                if self._plan.origins[name].basis != "unused"
+            },
             varied=tuple(original.values),
             tiles=tuple(name for name in space.constexprs.tiles if name in original.values),
             original=original,
             candidates=tuple(each.candidate for each in ranked),
             winner=self._winner,
             message="",
-            notes=tuple(self._notes),
+            notes=(*self._notes, *wording.left_out_notes(self._left_out, original)),
             ended=ended,
             seconds=round(time.monotonic() - self._started, 1),
         )

@@ -1,11 +1,13 @@
 """A sweep in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from app.analysis.rules.finding import listed
+from app.core.kernel import Kernel
+from app.core.wording import counted
 from app.launches import LaunchPlan
 from app.running.results import OutputDifference
-from app.tuning.sweep.records import Tuning, Values
+from app.tuning.sweep.records import Candidate, Tuning, Values
 from app.tuning.sweep.space import Space
 
 _ENDINGS = {"budget": " The budget ended the search.", "cancelled": " The search was cancelled."}
@@ -22,6 +24,20 @@ def launch_notes(plan: LaunchPlan) -> Iterator[str]:
     guessed += [name for name in plan.scalars if plan.origins[name].basis == "proposed"]
     if guessed:
         yield f"Guessed: {listed(guessed, 8)}. The best config depends on the sizes: give real ones."
+
+
+def baseline_notes(kernel: Kernel, build: Kernel) -> Iterator[str]:
+    if build is not kernel and (origin := build.manifest.origin):
+        yield (
+            f"The original was compiled again, from its {origin.stage.upper()}: like the candidates, "
+            f"for {build.target.plain} with Triton {build.manifest.triton_version}."
+        )
+
+
+def left_out_notes(left_out: Sequence[Candidate], original: Candidate) -> Iterator[str]:
+    for first in left_out[:1]:
+        example = f"{label(first.values, original.values)}: {first.error}"
+        yield f"Left out: {counted(len(left_out), 'config')} that would do other work. One is {example}"
 
 
 def constexpr_notes(space: Space) -> Iterator[str]:

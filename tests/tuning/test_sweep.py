@@ -1,0 +1,149 @@
+"""Sweeps with no GPU: what is varied, that the work stays the same, and what is kept."""
+
+import json
+import shutil
+import time
+
+import pytest
+
+from app.cli.writing import write_kernel
+from app.core.errors import BadInputError
+from app.core.settings import Settings
+from app.ingest.local import load_kernels
+from tests.support import FIXTURES
+from tests.tuning.sweeps import SCALE, SOURCE, built, swept
+
+pytestmark = pytest.mark.triton
+
+
+def rows(tuning, name):
+    return {each.values[name]: each for each in tuning.candidates}
+
+
+def test_with_nothing_given_it_finds_the_tiles_and_their_grids():
+    tuning = swept(built("row_sums", "cols", ROWS=4, STEP=64), grid=[4], scalars={"cols": 256})
+    assert (tuning.varied, tuning.tiles) == (("ROWS", "STEP", "num_warps", "maxnreg"), ("ROWS", "STEP"))
+    assert all(each.grid == (16 // each.values["ROWS"],) for each in tuning.candidates)
+    assert set(rows(tuning, "ROWS")) > {1, 4}
+    # With no mask, a longer step would run into the next row.
+    assert max(rows(tuning, "STEP")) <= 256
+    assert "would do other work" in tuning.notes[-1]
+    assert {each.outputs for each in tuning.candidates if each.values["STEP"] != 64} <= {"identical", "close"}
+    assert (tuning.ended, tuning.gpu, tuning.winner) == ("finished", None, None)
+    assert all(each.median_us is None and each.registers and each.verdict for each in tuning.candidates)
+
+
+@pytest.mark.parametrize(
+    ("function", "scalars", "why"),
+    [
+        ("whole_row", {"cols": 112}, "It reaches 1,600 bytes into x, and the original 1,792."),
+        ("fixed_row", {}, "BLOCK decides which elements are combined, so the results would change."),
+        ("partial_sums", {}, "It reaches 1,024 bytes into x, and the original 2,048."),
+        ("rising_steps", {"cols": 256}, "On the CPU it writes other values to out than the original."),
+        ("atomic_sum", {}, None),
+    ],
+)
+def test_a_constexpr_that_only_looks_like_a_tile_is_refused(function, scalars, why):
+    kernel = built(function, " ".join(scalars), BLOCK=128)
+    [halved] = swept(kernel, grid=[4], scalars=scalars, vary={"BLOCK": [64]}).candidates
+    assert (halved.status, halved.error) == ("other-work" if why else "built", why)
+    assert halved.grid == (8,) or why
+
+
+def test_inductors_block_is_varied_with_another_release(tmp_path):
+    shutil.unpack_archive(FIXTURES / "inductor-cache.tar.xz", tmp_path)
+    kernel = load_kernels([tmp_path], Settings())[0]
+    tuning = swept(kernel, vary={"XBLOCK": [64]})
+    [candidate] = tuning.candidates
+    assert (candidate.status, candidate.grid, tuning.tiles) == ("built", (16384 // 64,), ("XBLOCK",))
+    assert candidate.outputs in ("identical", "close")
+
+
+def test_the_command_finds_a_constexpr_that_a_dump_does_not_tell(tritonscope, tmp_path):
+    kernel = built("product", "N K", "a b c", BM=16, BN=32, BK=16, HOW="'ieee'")
+    write_kernel(kernel, dump := tmp_path / "dump")
+    metadata = {
+        name: each for name, each in kernel.manifest.metadata.items() if name not in ("python", "tritonscope")
+    }
+    (dump / "product.json").write_text(json.dumps(metadata))
+    launch = ("--python", SOURCE, "--grid", "4,2", "--arg", "N=64", "--arg", "K=64")
+    done = tritonscope("tune", dump, *launch, "--vary", "BM = 16, 32", "--vary", "num_stages=3,", "--json")
+    assert done.returncode == 0, done.stderr
+    tuning = json.loads(done.stdout)
+    assert {each["config"]: each["grid"] for each in tuning["candidates"]} == {
+        'triton.Config({"BM": 16, "BN": 32, "BK": 16}, num_warps=4, num_stages=3)': [4, 2],
+        'triton.Config({"BM": 32, "BN": 32, "BK": 16}, num_warps=4, num_stages=3)': [2, 2],
+    }
+    assert tuning["notes"] == ["With HOW='ieee', which the dump does not tell, the Python gives its TTIR."]
+
+
+def test_python_that_no_longer_gives_the_dump_is_not_used():
+    kernel = built("scale", "n", **SCALE)
+    edited, [source] = SOURCE.read_bytes().replace(b"* FACTOR", b"+ FACTOR"), kernel.manifest.sources
+    read = kernel.read_blob
+    kernel.read_blob = lambda digest: edited if digest == source.digest else read(digest)
+    with pytest.raises(BadInputError, match="does not give the dump's TTIR"):
+        swept(kernel, vary={"BLOCK": [256]})
+
+
+def test_a_ttgir_alone_gets_other_layouts(tmp_path):
+    (tmp_path / "k.ttgir").write_text(built("row_sums", "cols", ROWS=4, STEP=64).text("ttgir"))
+    [kernel] = load_kernels([tmp_path], Settings())
+    tuning = swept(
+        kernel, grid=[4], scalars={"cols": 256}, vary={"#blocked": ["1x1/1x32/2x2"], "num_warps": [8]}
+    )
+    [candidate] = tuning.candidates
+    assert (candidate.status, candidate.config) == ("built", None)
+    assert candidate.values == {"blocked": "1x1/1x32/4x2", "num_warps": 8}
+
+
+def test_a_job_keeps_its_rows_as_unlisted_children(api, client):
+    kernel = api.kernel("3.9-sm_90-dump-add")
+    tuning = api.run(kernel, "tune", vary={"num_warps": [8, 64]})
+    assert client.get(f"/api/v1/kernels/{kernel}/tune").json() == tuning
+    fits, too_large = tuning["candidates"]
+    assert too_large["status"] in ("cannot-launch", "cannot-compile")
+    child = client.get(f"/api/v1/kernels/{fits['kernel_id']}").json()
+    assert (child["num_warps"], child["parent"]["id"]) == (8, kernel)
+    diff = client.get("/api/v1/diffs", params={"left": kernel, "right": child["id"], "stage": "ttgir"})
+    assert not diff.json()["identical"]
+    assert client.get(f"/api/v1/kernels/{kernel}").json()["children"] == []
+    assert len(client.get(f"/api/v1/uploads/{child['upload_id']}").json()["kernels"]) == 1
+
+
+def test_a_cancelled_job_keeps_what_it_found(api, client):
+    kernel = api.kernel("3.9-sm_90-dump-add")
+    job = api.post(kernel, "tune", vary={"maxnreg": list(range(32, 250))}).json()
+    while not (job["result"] or {}).get("candidates"):
+        job = client.get(f"/api/v1/jobs/{job['id']}", params={"wait": 5}).json()
+        assert job["state"] in ("queued", "running"), job["error"]
+    assert "built" in job["step"]
+    client.delete(f"/api/v1/jobs/{job['id']}")
+    while not (kept := client.get(f"/api/v1/kernels/{kernel}/tunings").json()["items"]):
+        time.sleep(0.05)
+    assert (kept[0]["id"], kept[0]["ended"]) == (job["result"]["id"], "cancelled")
+    assert len(job["result"]["candidates"]) <= len(kept[0]["candidates"]) < 200
+
+
+def test_the_budget_ends_a_search():
+    [kernel] = load_kernels([FIXTURES / "dumps/3.9-sm_90-dump-add"], Settings())
+    tuning = swept(kernel, vary={"maxnreg": list(range(32, 250))}, budget_seconds=0.5)
+    assert tuning.ended == "budget"
+    assert len(tuning.candidates) < 200
+
+
+@pytest.mark.parametrize(
+    ("vary", "why"),
+    [
+        ({"num_warps": [3]}, "num_warps cannot be 3: must be a power of two."),
+        ({"BLOCK": [64]}, "varying a constexpr needs the Python"),
+        (
+            {"maxnreg": list(range(32, 250)), "num_stages": list(range(20))},
+            "4,360 configs, and the limit is 4,096",
+        ),
+    ],
+)
+def test_a_space_that_cannot_be_built_is_refused_at_once(api, vary, why):
+    reply = api.post(api.kernel("3.9-sm_90-dump-add"), "tune", vary=vary)
+    assert reply.status_code == 422
+    assert why in reply.json()["detail"]
