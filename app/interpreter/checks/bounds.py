@@ -10,6 +10,7 @@ from app.interpreter.checks.report import Report, location
 from app.interpreter.checks.undefined import Undefined
 from app.interpreter.errors import StopRun
 from app.interpreter.frame import Frame
+from app.interpreter.gpu.shared import SharedAccess
 from app.interpreter.listener import Listener
 from app.interpreter.memory import Access
 from app.interpreter.values import Held
@@ -35,7 +36,7 @@ class Bounds(Listener):
                     "out-of-bounds", frame, access.op, chosen, lambda at: _describe(frame, access, at)
                 )
 
-    def shared_access(self, frame: Frame, access: Any) -> None:
+    def shared_access(self, frame: Frame, access: SharedAccess) -> None:
         if access.cells.min() < 0:
             chosen = frame.full(access.cells < 0, access.cells.shape[1:])
             allocation = access.allocation

@@ -5,9 +5,9 @@ from math import prod
 import numpy as np
 
 from app.interpreter.checks.report import Report, Slots, Tile
-from app.interpreter.checks.threads import partition_of, spreads
+from app.interpreter.checks.threads import partition_of
 from app.interpreter.frame import Frame, Run
-from app.interpreter.memory import Access, Buffer
+from app.interpreter.memory import Access, Buffer, Part
 from app.interpreter.values import Array
 
 _SLOT_BITS = 25
@@ -22,7 +22,7 @@ class Stamps:
     """From the top: an epoch, the slot of an op's element, a program, and a flag. Zero is nobody."""
 
     def __init__(self, report: Report, run: Run) -> None:
-        self._threads = report.threads
+        self._report, self._threads = report, report.threads
         self._slot_shift = 1 + min(prod(run.grid).bit_length(), 31)
         self._epoch_shift = self._slot_shift + _SLOT_BITS
         self.last_epoch = (1 << min(63 - self._epoch_shift, 32)) - 1
@@ -36,20 +36,20 @@ class Stamps:
         tile = Tile(access.op, frame.calls, access.addresses.shape[1:])
         if tile not in self.slots:
             if self.slots.count + tile.size > 1 << _SLOT_BITS:
+                self._report.note("The kernel has too many accesses to check all of them for races.")
                 return None
             self._holders = np.concatenate([self._holders, self._holders_of(tile, access)], 1, dtype=np.int32)
         who = (epochs << self._epoch_shift) + (frame.programs << 1)
         return (self.slots.of(tile) << self._slot_shift) + who.reshape(-1, *[1] * len(tile.shape))  # type: ignore[no-any-return]
 
     def _holders_of(self, tile: Tile, access: Access) -> Array:
-        op, threads, copies = tile.op, np.full(tile.size, -1), 0
+        op, threads = tile.op, np.full(tile.size, -1)
         if holders := self._threads.holders(op, tile.shape):
-            threads = holders.threads | partition_of(op) << _PARTITION_SHIFT
-            copies, self._lanes = holders.copies, holders.lanes
+            threads, self._lanes = holders.threads | partition_of(op) << _PARTITION_SHIFT, holders.lanes
         elif not self._threads.are_known and not op.has("tile_copy"):
-            threads, copies = _positions(access.addresses[0]), int(tile.size == 1)
-        is_shared = copies and access.kind == "load" and not op.has("atomic") and spreads(op)
-        return np.stack([threads, np.full(tile.size, copies if is_shared else 0)])
+            threads = _positions(access.addresses[0])
+        copies = self._threads.needed_copies(op) if op.has("load") else 0
+        return np.stack([threads, np.full(tile.size, copies)])
 
     def program(self, stamps: Array) -> Array:
         return (stamps & (1 << self._slot_shift) - 1) >> 1
@@ -91,8 +91,9 @@ class History:
     def __contains__(self, buffer: Buffer) -> bool:
         return buffer in self._arrays
 
-    def cells(self, buffer: Buffer, size: int) -> int:
-        """How many stamps an element of this size has. Zero, if the buffer is too large to check."""
+    def cells(self, part: Part, size: int) -> Array | None:
+        """The places of the stamps for elements of this size. None if the buffer is too large to check."""
+        buffer, index = part.buffer, part.index.ravel()
         grain = self._grains.setdefault(buffer, size)
         arrays = self._arrays.setdefault(buffer, {})
         if size < grain and self._fits(buffer, len(arrays) * len(buffer.bytes) // size):
@@ -100,11 +101,12 @@ class History:
             for name, stamps in arrays.items():
                 arrays[name] = np.pad(stamps.repeat(grain // size), (skipped, grain // size))
             self._grains[buffer] = grain = size
-        return 0 if buffer in self._given_up else size // grain
-
-    def first_cell(self, buffer: Buffer, size: int) -> int:
-        """Of the first element of `buffer.view(size)`."""
-        return buffer.before % size // self._grains[buffer]
+        if buffer in self._given_up:
+            return None
+        if size == grain:
+            return index
+        firsts: Array = index * (size // grain) + buffer.before % size // grain
+        return np.add.outer(firsts, np.arange(size // grain)).ravel()
 
     def get(self, buffer: Buffer, name: str, index: Array) -> Array | None:
         """None if there are no stamps."""

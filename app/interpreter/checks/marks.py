@@ -1,16 +1,18 @@
 """Follows bad elements from the op that made them to where they do harm. Most never get there."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from cachetools import LRUCache
 
-from app.interpreter.checks.records import Site
-from app.interpreter.checks.report import Report, Slots, Tile, first_true, passes_of
+from app.interpreter.checks.records import ProblemKind, Site
+from app.interpreter.checks.report import Details, Report, Slots, Tile, first_true, location, passes_of
 from app.interpreter.checks.transfer import Marks, carry, dot, fitted, greatest
 from app.interpreter.frame import Frame
+from app.interpreter.gpu.shared import Allocation, SharedAccess
 from app.interpreter.listener import Listener
 from app.interpreter.memory import Access
 from app.interpreter.table import decoded
@@ -42,6 +44,9 @@ class Origin(NamedTuple):
     operands: list[Any]  # the numbers that the element was made from, if they are still known
 
 
+Explain: TypeAlias = Callable[[Origin, Site, str | None], str]  # from where it went, and into which buffer
+
+
 @decoded
 def _addressing(op: Op) -> list[Value]:
     return op.operands_as("pointer", "descriptor", "indices", "offsets")
@@ -59,12 +64,12 @@ def active(frame: Frame, access: Access, marks: Marks) -> Marks:
     return frame.full(marks, access.addresses.shape[1:]) if marks is not None and marks.any() else None
 
 
-def for_each_cell(frame: Frame, access: Any, dtype: type) -> Array:
+def for_each_cell(frame: Frame, access: SharedAccess, dtype: type) -> Array:
     """Zeros for each program and element of an allocation, and one more for all that is outside it."""
     return np.zeros((len(frame.batch.programs), access.allocation.nbytes // access.size + 1), dtype)
 
 
-def cells_of(frame: Frame, access: Any) -> tuple[Array, Array]:
+def cells_of(frame: Frame, access: SharedAccess) -> tuple[Array, Array]:
     """An index into such an array."""
     return frame.slots.reshape(-1, *[1] * (access.cells.ndim - 1)), access.cells
 
@@ -78,7 +83,7 @@ class Marker(Listener):
         self._slots = Slots()
         self._events: LRUCache[int, _Event] = LRUCache(_REMEMBERED_BYTES, _Event.nbytes)
         self._made = 0
-        self._shared: WeakKeyDictionary[Any, dict[int, Array]] = WeakKeyDictionary()  # by element size
+        self._shared: WeakKeyDictionary[Allocation, dict[int, Array]] = WeakKeyDictionary()  # by element size
         # Of the op that is running: what it has read from shared memory, and what it is copying there.
         self._read: dict[Value, Marks] = {}
         self.copied: Marks = None
@@ -99,7 +104,7 @@ class Marker(Listener):
             self._events[self._made] = event
         marks = _TOP - (self._made << _SLOT_BITS) - self._slots.of(Tile(op, frame.calls, tuple(shape)))
         self._made += 1
-        return marks * bad
+        return np.where(bad, marks, 0)
 
     def of(self, frame: Frame, value: Value | None) -> Marks:
         """Of an operand of the op that is running. For a view of memory, those of its contents."""
@@ -123,7 +128,7 @@ class Marker(Listener):
 
     def _carried(self, frame: Frame, op: Op, operands: Sequence[Held]) -> list[Marks]:
         marks = [self.of(frame, value) for value in op.operands]
-        if all(each is None for each in marks):
+        if all(each is None for each in marks) or not _takes_marks(frame, op.results[0]):
             return []
         if self._read and not op.has("dot"):  # a load from shared or tensor memory
             return [greatest(self._read.values())]
@@ -134,12 +139,13 @@ class Marker(Listener):
             if each is not None and _takes_marks(frame, value) and each.any():
                 frame.set_shadow(value, self.name, greatest([each, frame.shadow(value, self.name)]))  # type: ignore[arg-type]
 
-    def shared_access(self, frame: Frame, access: Any) -> None:
+    def shared_access(self, frame: Frame, access: SharedAccess) -> None:
         if not self._made:
             return
         kept, where = self._shared.get(access.allocation, {}).get(access.size), cells_of(frame, access)
         if access.kind == "load":
-            self._read[access.value] = kept[where] if kept is not None else None
+            if kept is not None and access.value:
+                self._read[access.value] = kept[where]
             return
         marks = _reshaped(self._shared_marks(frame, access), access.cells.shape[1:])
         if kept is None and marks is not None and marks.any():
@@ -148,21 +154,40 @@ class Marker(Listener):
         if kept is not None:
             kept[where] = 0 if marks is None else marks
 
-    def _shared_marks(self, frame: Frame, access: Any) -> Marks:
+    def _shared_marks(self, frame: Frame, access: SharedAccess) -> Marks:
         """Of what is written to shared or tensor memory."""
         op = access.op
         if op.has("dot"):
             return dot(frame, op, (), [self.of(frame, value) for value in op.operands])
         return self.of(frame, access.value) if access.value else greatest([self.copied, *self._read.values()])
 
-    def by_origin(self, marks: Array) -> Iterator[tuple[Tile, int, tuple[int, ...]]]:
-        """Each op that made some of these marks, with their number and the index of the earliest."""
+    def arrived(
+        self, report: Report, frame: Frame, op: Op, marks: Marks, addresses: Array | None, explain: Explain
+    ) -> None:
+        """Reports each op that made some of the marks on the elements of the running op."""
+        if marks is None:
+            return
         tiles = np.searchsorted(self._slots.starts, _TOP - marks & _SLOT_MASK, "right") - 1
-        while marks.any():
-            at = first_true(marks)
-            same = (tiles == tiles[at]) & (marks != 0)
-            yield self._slots.tiles[tiles[at]], int(np.count_nonzero(same)), at
-            marks = marks * ~same
+
+        def describe(at: tuple[int, ...]) -> Details:
+            origin = self.origin(report, frame, marks[at], at[0])
+            use = report.site_now(frame, Tile(op, frame.calls, marks.shape[1:]), at)
+            fields = {} if addresses is None else location(frame, addresses[at])
+            return origin.site, {
+                "message": explain(origin, use, fields.get("buffer")),
+                "other": use,
+                **fields,
+            }
+
+        left = marks != 0
+        while left.any():
+            at = first_true(marks * left)
+            tile, same = self._slots.tiles[tiles[at]], left & (tiles == tiles[at])
+            report.add(self.kind_of(tile.op), tile, int(same.sum()), partial(describe, at))
+            left &= ~same
+
+    def kind_of(self, origin: Op) -> ProblemKind:
+        raise NotImplementedError
 
     def origin(self, report: Report, frame: Frame, mark: int, row: int) -> Origin:
         number, slot = divmod(_TOP - int(mark), 1 << _SLOT_BITS)
@@ -171,14 +196,14 @@ class Marker(Listener):
         if event is None:
             return Origin(site, tile.op, [])
         whole = (len(event.programs), *tile.shape)
-        at = (int((event.programs == program).argmax()), *np.unravel_index(element, tile.shape))
+        at = (int((event.programs == program).argmax()), *site.element or ())
         return Origin(site, tile.op, [np.broadcast_to(each, whole)[at].item() for each in event.operands])
 
 
 @decoded
 def _is_control(op: Op) -> bool:
     """The interpreter itself takes shadows through these."""
-    return op.has(*CONTROL) or (bool(op.regions) and not op.has("combines"))
+    return op.has(*CONTROL, "waits") or (bool(op.regions) and not op.has("combines"))
 
 
 def _takes_marks(frame: Frame, value: Value) -> bool:

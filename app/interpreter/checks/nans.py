@@ -75,7 +75,8 @@ def _nans(frame: Frame, value: Value, held: Held) -> Array | None:
 def _cause(origin: Origin) -> str:
     op, numbers = origin.op, [f"{float(each):g}" for each in origin.operands]
     if not numbers:
-        return f"{op.name} makes a NaN from inputs that have none"
+        what = "dot" if op.has("dot") else op.kind.rpartition(".")[2]
+        return f"From inputs that have none, this {what} makes a NaN"
     if sign := _SIGNS.get(op.row.work):
         return f"{numbers[0]} {sign} {numbers[1]} makes a NaN"
     name = op.attributes.get("symbol", op.name.rpartition(".")[2]).strip('"').removeprefix("__nv_")

@@ -46,17 +46,18 @@ class Ordering:
         self._clocks -= len(self._times(frame).clocks)
 
     def epochs(self, frame: Frame) -> Array:
-        return self._times(frame).epochs[frame.slots]  # type: ignore[no-any-return]
+        return self._times(frame).epochs[frame.slots]
 
     def synced(self, frame: Frame, reach: Sync) -> Array:
-        return self._times(frame).synced[reach][frame.slots]  # type: ignore[no-any-return]
+        return self._times(frame).synced[reach][frame.slots]
 
     def barrier(self, frame: Frame, reach: Sync) -> None:
         times = self._times(frame)
         times.synced[Sync.WARP][frame.slots] = times.synced[reach][frame.slots] = times.epochs[frame.slots]
-        self._end_epoch(frame)
+        self.end_epoch(frame)
 
-    def _end_epoch(self, frame: Frame) -> None:
+    def end_epoch(self, frame: Frame) -> None:
+        """What comes next is not covered by the barriers and releases so far."""
         epochs = self._times(frame).epochs
         epochs[frame.slots] = np.minimum(epochs[frame.slots] + 1, self._last_epoch)
 
@@ -88,10 +89,6 @@ class Ordering:
             if releases:
                 clock[program] = times.epochs[slot]
                 self._released[rows] = np.maximum(self._released[rows], clock)
-
-    def released(self, frame: Frame) -> None:
-        """What a program does from now on is not covered by that release."""
-        self._end_epoch(frame)
 
     def _rows_of(self, access: Access, adding: bool) -> Array:
         """For each program, the rows of the locations that it touches, and zeros."""

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from app.interpreter.checks.marks import Marker, active, address_marks
-from app.interpreter.checks.records import Site
-from app.interpreter.checks.report import Report, Tile, location
-from app.interpreter.checks.transfer import Marks
+from app.interpreter.checks.marks import Marker, Origin, active, address_marks
+from app.interpreter.checks.records import ProblemKind, Site
+from app.interpreter.checks.report import Report
+from app.interpreter.checks.transfer import Marks, greatest
 from app.interpreter.frame import Frame
+from app.interpreter.gpu.shared import SharedAccess
 from app.interpreter.memory import Access
 from app.interpreter.table import decoded
 from app.interpreter.values import Array, Held
-from parsers.mlir import Op, Value
+from parsers.mlir import Block, Op, Value
 
 # Each with its sign in Python, and what it gives in a type that is wide enough.
 _ARITHMETIC: dict[str, tuple[str, Any]] = {
@@ -52,8 +53,15 @@ class Overflows(Marker):
     def wants(self, op: Op) -> bool:
         return not self._in_addresses.isdisjoint(op.results) and not op.has("reads")
 
-    def shared_access(self, frame: Frame, access: Any) -> None:
+    def shared_access(self, frame: Frame, access: SharedAccess) -> None:
         """What has been in memory is data."""
+
+    def enter_block(self, frame: Frame, block: Block) -> None:
+        loop = block.arguments[0].owner if self._made and block.arguments else None
+        if loop and loop.kind == "scf.for":
+            marks = greatest(self.of(frame, value) for value in loop.operands_as("lower", "step"))
+            if marks is not None:
+                frame.set_shadow(block.arguments[0], self.name, marks)
 
     def drops(self, op: Op) -> bool:
         return _on_purpose(op)
@@ -79,21 +87,10 @@ class Overflows(Marker):
 
     def access(self, frame: Frame, access: Access) -> None:
         marks = active(frame, access, address_marks(frame, access, self.name)) if self._made else None
-        if marks is None:
-            return
-        for tile, count, at in self.by_origin(marks):
+        self.arrived(self._report, frame, access.op, marks, access.addresses, _explain)
 
-            def describe(at: tuple[int, ...] = at) -> tuple[Site, dict[str, Any]]:
-                origin = self.origin(self._report, frame, marks[at], at[0])
-                use = self._report.site_now(frame, Tile(access.op, frame.calls, marks.shape[1:]), at)
-                fields = location(frame, access.addresses[at])
-                return origin.site, {
-                    "message": _message(origin.op, origin.operands, use),
-                    "other": use,
-                    **fields,
-                }
-
-            self._report.add("overflow", tile, count, describe)
+    def kind_of(self, origin: Op) -> ProblemKind:
+        return "overflow"
 
 
 def _wrapped(op: Op, operands: Sequence[Array], result: Array) -> Array | None:
@@ -109,13 +106,13 @@ def _wrapped(op: Op, operands: Sequence[Array], result: Array) -> Array | None:
     return wrapped if wrapped.any() else None
 
 
-def _message(op: Op, operands: Sequence[int], use: Site) -> str:
-    bits = op.results[0].type.bits
+def _explain(origin: Origin, use: Site, buffer: str | None) -> str:
+    op, numbers = origin.op, [f"{each:,}" for each in origin.operands]
+    bits, effect = op.results[0].type.bits, f"is part of an address at {use.place}"
     if op.kind not in _ARITHMETIC:
-        number = f"{operands[0]:,}" if operands else "The number"
-        return f"{number} does not fit the {bits} bits that it is cast to, and is part of an address at {use.place}."
-    sum_ = f"{operands[0]:,} {_ARITHMETIC[op.kind][0]} {operands[1]:,}" if operands else "This arithmetic"
+        return (
+            f"{numbers[0] if numbers else 'A number'} is cut to {bits} bits here, and what is left {effect}."
+        )
+    formula = f" {_ARITHMETIC[op.kind][0]} ".join(numbers) or "This arithmetic"
     advice = " Cast an operand with .to(tl.int64) first." if bits != 64 else ""
-    return (
-        f"{sum_} overflows {bits} bits, and the wrapped result is part of an address at {use.place}.{advice}"
-    )
+    return f"{formula} overflows {bits} bits, and the wrapped result {effect}.{advice}"

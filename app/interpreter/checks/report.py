@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from app.linking import stack_at
 from app.linking.places import Place, SourceLine, place_at
 from parsers.mlir import Op
 
+Details: TypeAlias = tuple[Site, dict[str, Any]]  # where a problem is, and its other fields
 _MOST_PROBLEMS = 100
 
 
@@ -104,9 +105,7 @@ class Report:
     def note(self, sentence: str) -> None:
         self.notes[sentence] = None
 
-    def add(
-        self, kind: ProblemKind, tile: Tile, count: int, describe: Callable[[], tuple[Site, dict[str, Any]]]
-    ) -> None:
+    def add(self, kind: ProblemKind, tile: Tile, count: int, describe: Callable[[], Details]) -> None:
         """Counts elements against a place. Only the first time are its site and other fields asked for."""
         key = kind, tile.place
         if key not in self._problems:
@@ -115,7 +114,7 @@ class Report:
                 return
             site, fields = describe()
             self._problems[key] = Problem(kind=kind, **dict(site), **fields)
-        self._counts[key] += int(count)
+        self._counts[key] += count
 
     def place(self, op: Op) -> Place:
         return place_at(self.kernel, self.stage, op.line)
@@ -147,4 +146,4 @@ class Report:
     ) -> None:
         """For the chosen elements of the op that is running. `fields` gets the index of the first."""
         tile, at = Tile(op, frame.calls, chosen.shape[1:]), first_true(chosen)
-        self.add(kind, tile, np.count_nonzero(chosen), lambda: (self.site_now(frame, tile, at), fields(at)))
+        self.add(kind, tile, int(chosen.sum()), lambda: (self.site_now(frame, tile, at), fields(at)))

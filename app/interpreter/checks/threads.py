@@ -1,8 +1,10 @@
 """Which thread holds each element of an op, and which ops make threads wait for one another."""
 
+from collections.abc import Iterator
 from enum import IntEnum
-from functools import cache
+from functools import cache, reduce
 from math import prod
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +15,16 @@ from app.core.manifest import Stage
 from app.interpreter.values import Array
 from app.layouts.algebra import LinearLayout
 from app.layouts.values import conversion_of, has_layout, held_indices, layout_of
-from parsers.mlir import Op, Value
+from parsers.mlir import Op, Value, integer_of
+from parsers.mlir.ops import Trait, Work
 from parsers.mlir.regions import control_values, reachable
 
 # The compiler puts a barrier between a write to shared memory and its reads, and around what waits.
-_BARRIERS = ("barrier", "mbarrier", "partition", "wait", "local_load", "local_store", "tensor_memory")
-_OTHER_UNITS = ("wgmma", "tcgen05", "tile_copy", "tensor_map")
+_BARRIERS: tuple[Work | Trait, ...] = (
+    "barrier", "mbarrier", "partition", "wait", "local_load", "local_store",
+    "tensor_memory", "wgmma", "tcgen05", "tile_copy", "tensor_map",
+)  # fmt: skip
+_LANES = 32
 
 
 class Sync(IntEnum):
@@ -33,28 +39,8 @@ class Holders(NamedTuple):
     lanes: int  # in a warp
 
 
-def orders_memory(op: Op) -> bool:
-    return op.keyword("sem") != "relaxed"
-
-
 def is_used(op: Op) -> bool:
     return any(value.uses for value in op.results)
-
-
-def spreads(op: Op) -> bool:
-    """Whether every thread that loads a copy of an element needs it, and not only the one that stores it."""
-
-    def made_from(value: Value) -> list[Value]:
-        local = (use for use in value.uses if not use.has("convert_layout", "collective", "loop", "branch"))
-        return [*value.receivers, *(result for use in local for result in use.results)]
-
-    return any(
-        value in control_values(use)
-        or use.has("collective", "dot")
-        or any(result.type.size > value.type.size for result in use.results if use.has("none"))
-        for value in reachable(op.results, made_from)
-        for use in value.uses
-    )
 
 
 class Threads:
@@ -68,13 +54,35 @@ class Threads:
         holders = self.holders(op, shape) if not partition_of(op) else None
         return int(holders.threads[element]) if holders and holders.threads[element] >= 0 else None
 
+    def needed_copies(self, load: Op) -> int:
+        """The bits of the warps that load a copy of an element and need it, unlike those that idle along.
+
+        A scalar that scales a wide tensor is needed by all. One that is only stored again is not.
+        """
+
+        def made_from(value: Value) -> Iterator[Value]:
+            yield from value.receivers
+            for use in value.uses:
+                if value in control_values(use):
+                    steered = use if use.regions else use.parent or use
+                    yield from (each for op in steered.walk() for each in op.operands)
+                elif self.sync(use) != Sync.PROGRAM:
+                    yield from use.operands if use.has("writes") else use.results
+
+        values = list(reachable(load.results, made_from))
+        if not self.are_known:
+            return load.results[0].type.size == 1 and any(value.type.size > _LANES for value in values)
+        holders = self.holders(load, load.results[0].type.shape)
+        layouts = filter(None, map(self._layout, values))
+        distinct = reduce(or_, (_thread_bits(layout, copies=False) for layout in layouts), 0)
+        return holders.copies & distinct & -holders.lanes if holders else 0
+
     def _holders(self, op: Op, shape: tuple[int, ...]) -> Holders | None:
         if not self.are_known or op.has("tile_copy"):
             return None
         if not shape:
-            warps = self._kernel.manifest.num_warps or 4
-            lanes = int((self._kernel.mlir(self._stage).attribute("threads-per-warp") or "32").split()[0])
-            return Holders(np.zeros(1, np.int64), warps * lanes - 1, lanes)
+            lanes = integer_of(self._kernel.mlir(self._stage).attribute("threads-per-warp")) or _LANES
+            return Holders(np.zeros(1, np.int64), -1, lanes)
         values = (value for value in (*op.operands, *op.results) if value.type.shape == shape)
         layout = next(filter(None, map(self._layout, values)), None)
         if layout is None:
@@ -83,8 +91,7 @@ class Threads:
         elements, first_places = np.unique(held, return_index=True)
         threads = np.full(prod(shape), -1, np.int64)
         threads[elements] = first_places // layout.size("register")
-        copies = sum(1 << bit for bit, step in enumerate(layout.flat("lane", "warp")) if not step)
-        return Holders(threads, copies, layout.size("lane"))
+        return Holders(threads, _thread_bits(layout, copies=True), layout.size("lane"))
 
     def _layout(self, value: Value) -> LinearLayout | None:
         try:
@@ -95,13 +102,15 @@ class Threads:
 
     def _sync(self, op: Op) -> Sync:
         """In doubt there is a barrier: one too many hides a race, but one too few invents it."""
-        if op.has(*_BARRIERS, *_OTHER_UNITS):  # type: ignore[arg-type]
+        if op.has(*_BARRIERS):
             return Sync.PROGRAM
         if op.has("atomic"):
             # A lock is a scalar, and stands for its whole program in every release.
             is_lock = op.operands[0].type.size == 1
             is_fenced = is_lock or self._kernel.release.newest > (3, 8)
-            return Sync.PROGRAM if is_used(op) or (orders_memory(op) and is_fenced) else Sync.NONE
+            return (
+                Sync.PROGRAM if is_used(op) or (is_fenced and op.keyword("sem") != "relaxed") else Sync.NONE
+            )
         if op.has("collective"):
             layout, axis = self._layout(op.operands[0]), op.integer("axis")
             if layout is None or axis is None or any(step[axis] for step in layout.bases["warp"]):
@@ -119,6 +128,11 @@ class Threads:
         except UserError:
             return Sync.PROGRAM
         return {"registers": Sync.NONE, "shuffle": Sync.WARP, "shared": Sync.PROGRAM}[kind]
+
+
+def _thread_bits(layout: LinearLayout, copies: bool) -> int:
+    """The bits of a thread's number that lead to a copy, or else those that lead to another element."""
+    return sum(1 << bit for bit, step in enumerate(layout.flat("lane", "warp")) if (step == 0) == copies)
 
 
 def partition_of(op: Op) -> int:

@@ -58,8 +58,8 @@ def _transfer_for(op: Op) -> Transfer:
         return _load
     if op.has("collective"):
         return _collective if op.has("combines") else _gather if op.operand("indices") else _histogram
-    if op.has("waits", "moves"):
-        return _each_its_own
+    if op.has("combines"):
+        return _map
     changes_shape = len({value.type.shape for value in (*op.operands, *op.results)}) > 1
     return _rearranged if op.has("none") and (changes_shape or op.kind == "tt.trans") else _elementwise
 
@@ -73,8 +73,8 @@ def _elementwise(frame: Frame, op: Op, operands: Sequence[Held], marks: Sequence
     return [greatest(fitted(each, _shape(result)) for each in marks) for result in op.results]
 
 
-def _each_its_own(frame: Frame, op: Op, operands: Sequence[Held], marks: Sequence[Marks]) -> list[Marks]:
-    return [*marks[: len(op.results)]]
+def _map(frame: Frame, op: Op, operands: Sequence[Held], marks: Sequence[Marks]) -> list[Marks]:
+    return [greatest(marks) * each for each in _swayed(frame, op, operands, marks)]
 
 
 def _or_zeros(marks: Marks, like: Value) -> Array:
@@ -93,7 +93,7 @@ def _select(frame: Frame, op: Op, operands: Sequence[Held], marks: Sequence[Mark
         doubt = doubt.reshape(doubt.shape + (1,) * (len(shape) + 1 - doubt.ndim))
         if isinstance(a, np.ndarray):  # the condition does not matter where both sides are the same
             doubt = doubt * ((unsigned(a) != unsigned(b)) | _marked(greatest(marks[1:])))
-    chosen = np.where(condition, *(0 if each is None else each for each in marks[1:]))  # type: ignore[call-overload]
+    chosen = np.where(condition, *(0 if each is None else each for each in marks[1:]))
     return greatest([chosen, doubt])
 
 
@@ -127,6 +127,8 @@ def dot(frame: Frame, op: Op, operands: Sequence[Held], marks: Sequence[Marks]) 
     """A mark in `a` covers a row of the product, and one in `b` a column. Scales have rows for either."""
     of = dict(zip(op.operands, marks, strict=True))
     a, b, c = (of.get(op.operand(role)) for role in "abc")  # type: ignore[arg-type]
+    if c is not None and (accumulates := frame.operand(op, "accumulate")) is not None:
+        c = c * accumulates.reshape(-1, *[1] * (c.ndim - 1))
     lines = [None if each is None else each.max(axis, keepdims=True) for each, axis in ((a, -1), (b, -2))]
     if op.kind == "tt.dot_scaled":
         for scale in op.operands_as("scale"):
@@ -163,7 +165,7 @@ def _swayed(frame: Frame, op: Op, operands: Sequence[Array], marks: Sequence[Mar
     rule = rule_for(op)
     results = rule(frame, op, *operands)
     swayed = [np.zeros(each.shape, bool) for each in results]
-    for trial in range(3):
+    for trial in range(4):
         pairs = zip(operands, marks, strict=True)
         tried = [value if at is None else np.where(at, _extreme(value, trial), value) for value, at in pairs]
         for changed, result, other in zip(swayed, results, rule(frame, op, *tried), strict=True):
@@ -173,8 +175,10 @@ def _swayed(frame: Frame, op: Op, operands: Sequence[Array], marks: Sequence[Mar
 
 def _extreme(like: Array, trial: int) -> Array:
     if like.dtype.kind == "i":
-        return np.array((np.iinfo(like.dtype).min, np.iinfo(like.dtype).max, 1)[trial], like.dtype)
-    return np.array(trial > 0 if like.dtype == bool else (-np.inf, np.inf, np.nan)[trial]).astype(like.dtype)
+        return np.array((np.iinfo(like.dtype).min, np.iinfo(like.dtype).max, 1, 0)[trial], like.dtype)
+    return np.array(trial > 0 if like.dtype == bool else (-np.inf, np.inf, np.nan, 1)[trial]).astype(
+        like.dtype
+    )
 
 
 def _gather(frame: Frame, op: Op, operands: Sequence[Held], marks: Sequence[Marks]) -> Marks:

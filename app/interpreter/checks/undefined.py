@@ -1,16 +1,15 @@
 """Values that are not defined: those that a mask left out, quotients by zero, and unwritten shared memory."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from app.interpreter.checks.marks import Marker, active, address_marks, cells_of, for_each_cell
+from app.interpreter.checks.marks import Marker, Origin, active, address_marks, cells_of, for_each_cell
 from app.interpreter.checks.records import ProblemKind, Site
-from app.interpreter.checks.report import Report, Tile, location
+from app.interpreter.checks.report import Report
 from app.interpreter.checks.transfer import Marks, fitted, greatest
 from app.interpreter.frame import Frame
+from app.interpreter.gpu.shared import Allocation, SharedAccess
 from app.interpreter.memory import Access
 from app.interpreter.table import decoded
 from app.interpreter.values import Array, Held
@@ -28,8 +27,8 @@ def _pads_with_nothing(op: Op) -> bool:
 @decoded
 def _only_chooses(op: Op) -> bool:
     """A branch that does nothing but give values is a select."""
-    acts = ("writes", "call", "local_store", "copy", "tile_copy")
-    return op.kind == "scf.if" and not any(each.has(*acts) for each in op.walk())  # type: ignore[arg-type]
+    acts = (each.has("writes", "call", "local_store", "copy", "tile_copy", "tcgen05") for each in op.walk())
+    return op.kind == "scf.if" and not any(acts)
 
 
 @decoded
@@ -45,9 +44,9 @@ class Undefined(Marker):
     def __init__(self) -> None:
         super().__init__()
         # The size of an allocation's elements, and which are written. None once all are.
-        self._written: WeakKeyDictionary[Any, tuple[int, Array | None]] = WeakKeyDictionary()
+        self._written: WeakKeyDictionary[Allocation, tuple[int, Array | None]] = WeakKeyDictionary()
 
-    def shared_access(self, frame: Frame, access: Any) -> None:
+    def shared_access(self, frame: Frame, access: SharedAccess) -> None:
         super().shared_access(frame, access)
         if access.allocation not in self._written:
             self._written[access.allocation] = access.size, for_each_cell(frame, access, bool)
@@ -59,7 +58,7 @@ class Undefined(Marker):
             written[cells_of(frame, access)] = True
         if size != access.size or written.all():
             self._written[access.allocation] = size, None
-        elif access.kind == "load" and (fresh := ~written[cells_of(frame, access)]).any():
+        elif access.kind == "load" and access.value and (fresh := ~written[cells_of(frame, access)]).any():
             marks = self.mark(frame, access.op, fresh.shape[1:], fresh)
             self._read[access.value] = greatest([marks, self._read.get(access.value)])
 
@@ -113,37 +112,23 @@ class UndefinedUses(Undefined):
         super().access(frame, access)
 
     def _reached(self, frame: Frame, op: Op, marks: Marks, harm: str, addresses: Array | None = None) -> None:
-        if marks is None:
-            return
-        for tile, count, at in self.by_origin(marks):
+        self.arrived(self._report, frame, op, marks, addresses, partial(_explain, harm))
 
-            def describe(at: tuple[int, ...] = at) -> tuple[Site, dict[str, Any]]:
-                origin = self.origin(self._report, frame, marks[at], at[0])
-                use = self._report.site_now(frame, Tile(op, frame.calls, marks.shape[1:]), at)
-                fields = {} if addresses is None else location(frame, addresses[at])
-                effect = f"reaches {fields['buffer']}" if fields else harm
-                message = _message(origin.op, origin.operands, f"{effect} at {use.place}")
-                return origin.site, {"message": message, "other": use, **fields}
-
-            kind: ProblemKind = "division-by-zero" if tile.op.has("divide") else "undefined-value"
-            self._report.add(kind, tile, count, describe)
+    def kind_of(self, origin: Op) -> ProblemKind:
+        return "division-by-zero" if origin.has("divide") else "undefined-value"
 
 
-def _message(op: Op, operands: Sequence[Any], effect: str) -> str:
+def _explain(harm: str, origin: Origin, use: Site, buffer: str | None) -> str:
+    op, effect = origin.op, f"{f'reaches {buffer}' if buffer else harm} at {use.place}"
     if op.has("divide"):
-        dividend = f"{operands[0]:,}" if operands else "an integer"
+        dividend = f"{origin.operands[0]:,}" if origin.operands else "an integer"
         return (
             f"This divides {dividend} by zero, and the result {effect}. "
             "A GPU does not trap, but gives an arbitrary number. Guard the divisor, or mask the element."
         )
     if not op.has("reads"):
-        return f"This reads memory that nothing has written, and the value {effect}."
-    if op.has("atomic"):
-        return f"An atomic gives no value where its mask is false, and such a value {effect}. Use tl.where."
-    argument = "other" if op.operand("mask") else "padding_option"
-    return (
-        f"This load has no `{argument}`, so what it masks off is undefined, and such a value {effect}. "
-        f"Give it `{argument}` (for a block pointer, `padding_option`), or drop those elements with tl.where."
-        if argument == "other"
-        else f"This load has no `padding_option`, so what lies past the boundary is undefined, and {effect}."
-    )
+        return f"This reads shared or tensor memory that nothing has written, and the value {effect}."
+    remedy = "drop those elements with tl.where"
+    if not op.has("atomic"):
+        remedy = f"pass `other` (`padding_option` for a block pointer), or {remedy}"
+    return f"What this masks off is undefined, and such a value {effect}. To mend it, {remedy}."
