@@ -16,6 +16,7 @@ ENUMS = {
     "propagateNan": {0: "none", 0xFFFF: "all"},
     "padding": _numbered(1, "zero nan"),
     "kind": _numbered(1, "add min max inc dec and or xor"),  # of a reduction through a descriptor
+    "op_kind": _numbered(0, "add sub mul fma min max"),  # of packed arithmetic
     "redOp": _numbered(1, "min max"),
     # Where ops give one name different meanings, the op comes first.
     "arith.cmpi predicate": _numbered(0, "eq ne slt sle sgt sge ult ule ugt uge"),

@@ -7,10 +7,10 @@ import numpy as np
 
 from app.interpreter.errors import RefusedError
 from app.interpreter.frame import Frame, Running
-from app.interpreter.gpu.shared import Pending, View
+from app.interpreter.gpu.shared import Pending, View, write
 from app.interpreter.gpu.warps import predicated, where
 from app.interpreter.table import decoded, runs
-from app.interpreter.values import Array, Held
+from app.interpreter.values import Array, Held, filled
 from parsers.mlir import Op, integer_of
 
 Unit = Literal["copies", "tile stores", "wgmma", "tcgen05"]
@@ -164,6 +164,19 @@ def _arrive_after_copies(frame: Frame, op: Op, view: View) -> None:
         barrier.signal(
             32 * int(warps[1] if warps else integer_of(frame.run.module.attribute("num-warps")) or 0)
         )
+
+
+@runs("ttng.clc_try_cancel")
+def _try_to_cancel(frame: Frame, op: Op, answer: View, view: View) -> None:
+    """A request for another program's work may always fail. Here it does, so that each does its own."""
+    barrier = Barrier(frame, op, view)
+    write(frame, op, answer, np.zeros(1, answer.dtype), None, barrier.pending())
+    barrier.signal(expected_bytes=-16)
+
+
+@runs("ttng.clc_try_cancel_sync", "ttng.clc_load_result", "ttng.clc_is_canceled", "ttng.clc_get_program_id")
+def _nothing_cancelled(frame: Frame, op: Op, *_: Held) -> list[Array | None]:
+    return [filled(each.type) if (each.type.bits or 128) <= 64 else None for each in op.results]
 
 
 @runs("ttng.wait_barrier")

@@ -8,8 +8,8 @@ import numpy as np
 from app.interpreter.errors import RefusedError
 from app.interpreter.frame import Frame
 from app.interpreter.library import libdevice, ptx
-from app.interpreter.library.instructions import UnknownAssemblyError
-from app.interpreter.numbers import unsigned, wrapped
+from app.interpreter.numbers import convert, unsigned, widened, wrapped
+from app.interpreter.ops.floats import FUNCTIONS
 from app.interpreter.table import decoded, runs
 from app.interpreter.values import Array, Dtype, dtype_for, filled, spread
 from parsers.mlir import Op
@@ -24,6 +24,15 @@ def _call(frame: Frame, op: Op, *arguments: Array) -> Array:
     if result is None:
         raise RefusedError(op, f"what `{symbol}` computes is not known here")
     return result
+
+
+@runs("ttng.packed_arith")
+def _packed(frame: Frame, op: Op, *operands: Array) -> Array:
+    name, dtype = op.keyword("op_kind"), dtype_for(op.results[0].type)
+    if name is None or any(each.dtype != dtype or each.itemsize < 2 for each in operands):
+        raise RefusedError(op, "its rounding is known here only for operands of one type, of 16 or 32 bits")
+    kind = {"fma": "math.fma", "min": "arith.minnumf", "max": "arith.maxnumf"}.get(name, f"arith.{name}f")
+    return convert(FUNCTIONS[kind](*map(widened, operands)), dtype)
 
 
 @decoded
@@ -43,7 +52,7 @@ def _assembly(frame: Frame, op: Op, *operands: Array) -> list[Array]:
         results = _run(op, elements, pack)
         # Which elements share a call is not promised, so the answer must not depend on it.
         shifted = _run(op, [np.roll(each, 1) for each in elements], pack) if pack > 1 else []
-    except UnknownAssemblyError as error:
+    except ptx.UnknownAssemblyError as error:
         raise RefusedError(op, f"in its assembly, {error}") from error
     for one, other in zip(results, shifted, strict=False):
         if not np.array_equal(np.roll(unsigned(one), 1), unsigned(other)):

@@ -128,6 +128,7 @@ def write(
         inside = np.broadcast_to(view.cells >= 0, places.shape)
         places, bits = places[inside], bits[inside]
     elements[places] = bits
+    frame.run.progress += 1
     if view.allocation.written_as is not None:
         view.allocation.written_as.reshape(-1, view.dtype.itemsize)[places] = view.layout
     _note(frame, SharedAccess(op, "store", view.allocation, view.cells, view.dtype.itemsize, value), pending)

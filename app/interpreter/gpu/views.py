@@ -10,6 +10,7 @@ from app.interpreter.errors import RefusedError
 from app.interpreter.frame import Frame
 from app.interpreter.gpu.shared import View, allocate, read, tensor_of, write
 from app.interpreter.gpu.warps import predicated
+from app.interpreter.ops.atomics import UPDATES, apply_in_order, update_of
 from app.interpreter.ops.shapes import axis_in
 from app.interpreter.table import RULES, decoded, runs
 from app.interpreter.values import Array, Held, dtype_for, spread
@@ -75,6 +76,20 @@ def _gather(frame: Frame, op: Op, view: View, indices: Array, *token: None) -> A
 @runs("ttg.local_scatter")
 def _scatter(frame: Frame, op: Op, view: View, indices: Array, values: Array, *token: None) -> None:
     write(frame, op, _chosen(op, view, indices), values, op.operand("value"))
+
+
+@runs("ttg.local_atomic_scatter_rmw")
+def _update(
+    frame: Frame, op: Op, view: View, indices: Array, values: Array, mask: Array | None = None
+) -> Array:
+    how, chosen = update_of(op), _chosen(op, view, indices)
+    active = frame.full(chosen.cells >= 0 if mask is None else mask & (chosen.cells >= 0), chosen.shape)
+    read(frame, op, chosen if mask is None else chosen.at(chosen.cells * mask), op.operands[0])
+    elements, places = chosen.places(frame)
+    dtype = elements.dtype if how in ("umax", "umin") else view.dtype
+    old, given = np.zeros(places.shape, dtype), frame.full(values, chosen.shape).view(dtype)
+    old[active] = apply_in_order(UPDATES[how], elements.view(dtype), places[active], [given[active]])
+    return old.view(view.dtype)
 
 
 @decoded

@@ -40,8 +40,8 @@ class Window:
             addresses = addresses + index * _along(self.strides[axis], 0, rank)
             if checked is None or axis in checked:
                 inside = inside & (index >= 0) & (index < _along(self.shape[axis], 0, rank))
-        dropped = (slice(None), *[0] * (rank - len(shape)))
-        return Tile(self, addresses[dropped], inside[dropped], tuple(shape))
+        added = tuple(range(1, 1 + rank - len(shape)))
+        return Tile(self, addresses.squeeze(added), inside.squeeze(added), tuple(shape))
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.interpreter.library.rounding import Array
+from app.interpreter.values import Array
 
 U = np.uint64
 

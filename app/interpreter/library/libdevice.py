@@ -5,23 +5,21 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from app.interpreter.library import bits, special
 from app.interpreter.library.rounding import (
     DIRECTIONS,
-    Array,
     half_away,
     rounded,
-    saturated,
     sticky_float,
     sticky_sum,
 )
-
-# It takes the result's type, and the arguments.
-Function: TypeAlias = Callable[..., Array]
+from app.interpreter.numbers import to_integer, unsigned
+from app.interpreter.ops.floats import erf
+from app.interpreter.values import Array
 
 
 def _norm(*sides: Array) -> Array:
@@ -58,7 +56,7 @@ _OF_FLOATS: dict[str, Callable[..., Array]] = {
     "ilogb": lambda x: np.where(np.isnan(x), -np.inf, _exponent(x)),
     "sinpi": special.sinpi,
     "cospi": lambda x: special.sinpi(0.5 - np.abs(np.fmod(x, 2))) + 0,
-    "erf": special.erf,
+    "erf": erf,
     "erfc": special.erfc,
     "erfcx": special.erfcx,
     "erfinv": special.erfinv,
@@ -93,12 +91,8 @@ _OF_DOUBLES: dict[str, Callable[..., Array]] = {
 }
 
 
-def _unsigned(x: Array) -> Array:
-    return x.view(f"u{x.itemsize}")
-
-
 def _on_bits(function: Callable[[Array, int], Array]) -> Callable[[Array], Array]:
-    return lambda x: function(_unsigned(x).astype(np.uint64), 8 * x.itemsize)
+    return lambda x: function(unsigned(x).astype(np.uint64), 8 * x.itemsize)
 
 
 def _wide(*numbers: Array) -> list[Array]:
@@ -119,13 +113,13 @@ _OF_BITS: dict[str, Callable[..., Array]] = {
         *(bits.low_bits(x, 32) for x in (a, b, chosen & 0x7777))
     ),
     "mul24": lambda a, b: (a << 8 >> 8) * (b << 8 >> 8),
-    "hadd": lambda a, b: sum(_wide(a, b)) >> 1,
-    "rhadd": lambda a, b: sum(_wide(a, b)) + 1 >> 1,
+    "hadd": lambda a, b: np.add(*_wide(a, b)) >> 1,
+    "rhadd": lambda a, b: np.add(*_wide(a, b)) + 1 >> 1,
     "sad": lambda a, b, c: np.abs(np.subtract(*_wide(a, b))) + c,
     "nextafter": np.nextafter,
     "double2hiint": lambda x: x.view(np.int64) >> 32,
     "double2loint": lambda x: x.view(np.int64),
-    "hiloint2double": lambda high, low: np.asarray(_wide(high)[0] << 32 | _unsigned(low)).view(np.float64),
+    "hiloint2double": lambda high, low: np.asarray(_wide(high)[0] << 32 | unsigned(low)).view(np.float64),
 }
 
 # __nv_fast_expf    __ocml_exp_f32    __triton_hip_fabs    llvm.exp2.f32
@@ -149,7 +143,7 @@ def arithmetic(name: str, direction: str, dtype: np.dtype[Any], *numbers: Array)
 def converted(x: Array, dtype: np.dtype[Any], direction: str) -> Array | None:
     """To or from a float. None for a directed rounding from 64 bits to float64."""
     if dtype.kind in "iu":
-        return saturated(DIRECTIONS[direction](x.astype(np.float64)), dtype)
+        return to_integer(DIRECTIONS[direction](x.astype(np.float64)).astype(x.dtype), dtype)
     if dtype == np.float64:
         return x.astype(dtype) if direction == "rn" or x.itemsize < 8 else None
     return rounded(sticky_float(x) if x.dtype.kind in "iu" else x.astype(np.float64), dtype, direction)
@@ -157,15 +151,15 @@ def converted(x: Array, dtype: np.dtype[Any], direction: str) -> Array | None:
 
 def _convert(source: str, target: str, direction: str, dtype: np.dtype[Any], x: Array) -> Array | None:
     exact = np.dtype(f"u{dtype.itemsize}") if target[0] == "u" else dtype
-    result = converted(_unsigned(x) if source[0] == "u" else x, exact, direction)
+    result = converted(unsigned(x) if source[0] == "u" else x, exact, direction)
     return None if result is None else result.view(dtype)
 
 
 def _of_floats(function: Callable[..., Array], dtype: np.dtype[Any], *numbers: Array) -> Array:
     result = np.asarray(function(*(each.astype(np.float64) for each in numbers)), np.float64)
     if dtype.kind == "b":
-        return result != 0
-    return saturated(result, dtype) if dtype.kind in "iu" else rounded(result, dtype)
+        return result.astype(bool)
+    return to_integer(result, dtype) if dtype.kind in "iu" else rounded(result, dtype)
 
 
 @lru_cache(maxsize=1024)
@@ -175,13 +169,13 @@ def function_named(symbol: str) -> Callable[..., Array | None] | None:
     if found := _ARITHMETIC.fullmatch(name):
         return partial(arithmetic, found[1] or found[3], found[2] or "rn")
     if found := _CONVERSION.fullmatch(name):
-        return partial(_convert, *found.groups())
+        return partial(_convert, found[1], found[2], found[3])
     if "_as_" in name:
         return lambda dtype, x: x.view(dtype)
     for stem in (name, name.removesuffix("f"), name.removesuffix("d"), name.removesuffix("ll")):
         if stem in _OF_FLOATS:
             return partial(_of_floats, _OF_FLOATS[stem])
         if function := _OF_BITS.get(stem.removeprefix("u")):
-            read = _unsigned if stem[0] == "u" else np.asarray
+            read = unsigned if stem[0] == "u" else np.asarray
             return lambda dtype, *numbers: np.asarray(function(*map(read, numbers))).astype(dtype)
     return None

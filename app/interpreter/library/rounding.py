@@ -1,13 +1,12 @@
 """Arithmetic with a chosen rounding, for floats of 32 bits or fewer. It works in float64."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-Array: TypeAlias = NDArray[Any]
+from app.interpreter.values import Array
 
 
 def half_away(x: Array) -> Array:
@@ -29,9 +28,10 @@ def rounded(
     x: Array, dtype: DTypeLike, direction: str = "rn", *, saturate: bool = False, fraction: int | None = None
 ) -> Array:
     """`fraction` keeps fewer bits than the type has, as tf32 does."""
-    if np.dtype(dtype) == np.float64:
-        return x
-    info = ml_dtypes.finfo(dtype)
+    is_plain = direction == "rn" and not saturate and fraction is None
+    if dtype == np.float64 or (is_plain and dtype == np.float32):
+        return x.astype(dtype)
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     fraction = info.nmant if fraction is None else fraction
     to_whole, largest = DIRECTIONS[direction], float(info.max)
     step = np.ldexp(1.0, np.maximum(np.frexp(x)[1] - 1, info.minexp) - fraction)
@@ -59,12 +59,3 @@ def sticky_float(integers: Array) -> Array:
         return integers.astype(np.float64)
     low = integers & integers.dtype.type(0xFFFFFFFF)
     return sticky_sum((integers - low).astype(np.float64), low.astype(np.float64))
-
-
-def saturated(whole: Array, dtype: DTypeLike) -> Array:
-    """Whole floats as integers, held to the type's range. A NaN gives 0, or in 64 bits the top bit alone."""
-    info = np.iinfo(np.dtype(dtype))
-    too_large = whole >= float(info.max)
-    inside = np.where(too_large | np.isnan(whole), 0, np.maximum(whole, float(info.min))).astype(dtype)
-    of_nan = np.array(1 << 63 if info.bits == 64 else 0, np.uint64).astype(dtype)
-    return np.where(np.isnan(whole), of_nan, np.where(too_large, np.array(info.max, dtype), inside))

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from statistics import NormalDist
 
 import numpy as np
 
-from app.interpreter.library.rounding import Array
+from app.interpreter.ops.floats import erf
+from app.interpreter.values import Array
 
 _FAR = 25.0  # from here on the asymptotic series are exact to float64
 
@@ -25,7 +27,7 @@ def each(function: Callable[..., float], failed: float = math.nan) -> Callable[.
     return np.vectorize(guarded, otypes=[np.float64])
 
 
-erf, erfc = each(math.erf), each(math.erfc)
+erfc = each(math.erfc)
 
 
 def normal_quantile(p: Array) -> Array:
@@ -67,7 +69,7 @@ def bessel_i(order: int, x: Array) -> Array:
 def bessel_j(order: int, x: Array) -> Array:
     size = np.abs(x)
     near = _integral(lambda t: np.cos(order * t - size * np.sin(t)), np.pi) / np.pi
-    return np.where(size < _FAR, near, _hankel(order, size).real) * np.sign(x) ** order
+    return np.asarray(np.where(size < _FAR, near, _hankel(order, size).real) * np.sign(x) ** order)
 
 
 def bessel_y(order: int, x: Array) -> Array:
@@ -82,9 +84,8 @@ def bessel_y(order: int, x: Array) -> Array:
 def _integral(function: Callable[[Array], Array], end: Array | float) -> Array:
     """From 0, by Gauss and Legendre."""
     points, weights = np.polynomial.legendre.leggauss(160)
-    return np.asarray(
-        sum(w * function((p + 1) * end / 2) for p, w in zip(points, weights, strict=True)) * end / 2
-    )
+    terms = (w * function(np.asarray((p + 1) * end / 2)) for p, w in zip(points, weights, strict=True))
+    return np.asarray(reduce(np.add, terms) * end / 2)
 
 
 def _hankel(order: int, x: Array) -> Array:

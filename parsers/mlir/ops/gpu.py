@@ -91,7 +91,7 @@ ROWS = [
     op("ttng.clc_try_cancel", "unknown", "Asks to take over the work of a cluster that has not started. The answer arrives in shared memory."),
     op("ttng.clc_try_cancel_sync", "unknown", "Asks to take over the work of a cluster that has not started, and waits for the answer."),
     op("ttng.clc_load_result", "local_load", "Reads the answer to a request for another cluster's work."),
-    op("ttng.clc_is_canceled", "unknown", "Whether a request for another cluster's work was granted."),
+    op("ttng.clc_is_canceled", "unknown", "Whether a request for another cluster's work was granted.", gives="i1"),
     op("ttng.clc_get_program_id", "unknown", "The program id of the work that was taken over, along one axis."),
     # AMD: global memory
     op("amdg.buffer_load", "load reads fixes_layout", "Reads global memory at 32-bit offsets from one base, which saves registers and branches.", "pointer *offsets mask other stride=", of=_LOADS),

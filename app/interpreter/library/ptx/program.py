@@ -1,4 +1,4 @@
-"""Runs inline PTX that computes on registers alone, for all elements at once."""
+"""Reads a block of assembly, and runs it for all elements at once."""
 
 import re
 from collections import ChainMap
@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from app.interpreter.library.bits import U, low_bits
-from app.interpreter.library.instructions import Decoded, PtxType, UnknownAssemblyError, decode
-from app.interpreter.library.rounding import Array
+from app.interpreter.library.ptx.decoding import decode
+from app.interpreter.library.ptx.types import Decoded, PtxType, UnknownAssemblyError
+from app.interpreter.values import Array
 from parsers.ptx.instructions import parse_instruction
 from parsers.scanning import split_operands
 
