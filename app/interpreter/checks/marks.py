@@ -196,7 +196,7 @@ class Marker(Listener):
         if event is None:
             return Origin(site, tile.op, [])
         whole = (len(event.programs), *tile.shape)
-        at = (int((event.programs == program).argmax()), *site.element or ())
+        at = (int((event.programs == program).argmax()), *(site.element or ()))
         return Origin(site, tile.op, [np.broadcast_to(each, whole)[at].item() for each in event.operands])
 
 
