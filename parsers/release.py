@@ -55,6 +55,7 @@ class Quirk(Enum):
     REDUCE_SLOT_PER_THREAD = (2, 1), "gives a reduction a slot for every thread", "give one for every warp"
     ATOMICS_LEAVE_COPIES = (3, 4), "gives an atomic's results only to their owners", "pass them to copies"
     MAXIMUM_IGNORES_NAN = (2, 3), "lets a NaN lose in arith.maximumf and minimumf", "pass it on"
+    HISTOGRAM_WRAPS = (3, 7), "counts a number that has no bin by its low bits", "leave it out"
     # Launches
     NO_NAN_PADDING = (3, 4), "pads a descriptor only with zeros", "can pad it with NaN"
     CLUSTER_DIMS = (3, 5), "launches clusters in the shape of cluster_dims", "launch them along x"

@@ -31,7 +31,11 @@ def convert(floats: Array, dtype: Dtype, rounding: str = "rtne") -> Array:
     if floats.dtype == dtype:
         return floats
     floats = widened(floats)
-    if dtype.itemsize == 1:
+    if floats.itemsize == 8 and dtype.itemsize < 4:
+        # ml_dtypes goes by way of f32. With an odd last bit for what is lost there, it rounds only once.
+        cut = convert(floats, np.dtype(np.float32), "rtz")
+        floats = (unsigned(cut) | (cut != floats)).view(np.float32)
+    if dtype.itemsize == 1 and (rounding, dtype.name) != ("rtz", "float8_e5m2"):
         largest = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
         floats = np.clip(floats, -largest, largest)
     nearest = floats.astype(dtype, copy=False)

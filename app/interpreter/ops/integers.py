@@ -21,11 +21,8 @@ def _divide(a: Array, b: Array) -> Array:
 
 
 def _remainder(a: Array, b: Array) -> Array:
-    return (
-        np.where(b == 0, ~np.zeros(1, a.dtype), a - _divide(a, b) * b)
-        if not b.all()
-        else a - _divide(a, b) * b
-    )
+    remainder: Array = a - _divide(a, b) * b
+    return remainder
 
 
 def _divide_up(a: Array, b: Array) -> Array:

@@ -16,6 +16,7 @@ from parsers.mlir import Op
 from parsers.mlir.enums import OLD_REDUCTIONS
 from parsers.mlir.ops import row_of
 from parsers.mlir.regions import handed_back
+from parsers.release import Quirk
 
 # Combiners of one op that NumPy can apply along an axis.
 _ON_FLOATS = {kind for kind in FUNCTIONS if row_of(kind).work in ("fadd", "fmul", "fextreme")}
@@ -122,9 +123,10 @@ def _map(frame: Frame, op: Op, *operands: Array) -> list[Array]:
 
 @runs("tt.histogram")
 def _histogram(frame: Frame, op: Op, *operands: Array) -> Array:
-    """A number that has no bin is not counted."""
     numbers, *mask = whole(op, *operands)
     bins, programs = op.results[0].type.size, len(numbers)
+    if Quirk.HISTOGRAM_WRAPS.holds(frame.run.release.newest):
+        numbers = numbers & max(bins, frame.run.target.warp_size) - 1
     counted = (numbers >= 0) & (numbers < bins) & (mask[0] if mask else True)
     cells = numbers.reshape(programs, -1) + np.arange(programs)[:, None] * bins
     return (
