@@ -7,6 +7,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from app.analysis.findings import Finding
 from app.analysis.report import Report, report
 from app.analysis.resources import Resources, resources
@@ -36,6 +38,7 @@ from app.running.results import CpuStage, RunOptions, RunResult
 from app.running.runner import Runner, Subject
 from app.verdicts import Verdict, VerdictRequest, verdict_of_build
 from tritonscope._overview import overview_html
+from tritonscope._values import value_in_run
 
 _WIDTH = 110
 
@@ -199,6 +202,23 @@ class Kernel:
         if save:
             save_buffers(self._kernel, done, Path(save))
         return done.result
+
+    def value(
+        self,
+        run: CpuRunResult,
+        line: int,
+        *,
+        column: int | None = None,
+        stage: Literal["python"] | CpuStage = "python",
+        name: str | None = None,
+        program: int | Sequence[int] = 0,
+        passes: int | Sequence[int] = (),
+    ) -> "np.ma.MaskedArray[Any, Any]":
+        """What a line computed in a run on the CPU, with its masked and undefined elements masked.
+
+        `column` chooses an expression, and `name` a value of the IR. `passes` has one number for each loop.
+        """
+        return value_in_run(self._kernel, run, stage, line, column, name, program, passes)
 
     @cached_property
     def _report(self) -> Report:

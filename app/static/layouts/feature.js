@@ -51,7 +51,11 @@ export function install(page) {
           "Enlarge",
         );
         const parts = [h("h3", null, "Layout"), placeView(page, place, enlarge)];
-        section = { place, element: h("div", { class: "stack tight layout-section layout-shown" }, parts) };
+        const element = h("div", { class: "stack tight layout-section layout-shown" }, parts);
+        // A map of the same value's numbers can stand in for one that shows no more than the layout.
+        const showsMore = place.problem || place.conversion || place.bank_conflicts || place.notes.length;
+        element.classList.toggle("plain", !showsMore);
+        section = { place, element };
       }
       return place && section?.element;
     },

@@ -10,6 +10,7 @@ import { darkMode } from "./palette.js";
 
 const AXIS_HEIGHT = 16;
 const TALLEST_CELL = 22;
+const TALLEST_CELL_OF_TWO_LINES = 30;
 const NARROWEST_MAP = 320;
 const DRAG_THRESHOLD = 4;
 /** @type {Record<string, Cell>} */
@@ -88,13 +89,23 @@ export class Grid {
     const [column, row] = [view.x + px / view.cellWidth, view.y + py / view.cellHeight];
     const before = this.#zoom;
     const widest = Math.max(this.#fitted.width, this.#painter.labelWidth + 10);
-    const deepest = Math.max(widest / this.#fitted.width, TALLEST_CELL / this.#fitted.height);
+    const deepest = Math.max(widest / this.#fitted.width, this.#tallestCell / this.#fitted.height);
     this.#zoom = clamp(before * factor, 1, deepest);
     view.cellWidth = Math.min(widest, this.#fitted.width * this.#zoom);
-    view.cellHeight = Math.min(TALLEST_CELL, this.#fitted.height * this.#zoom);
+    view.cellHeight = Math.min(this.#tallestCell, this.#fitted.height * this.#zoom);
     view.width = Math.min(this.element.clientWidth - view.left, view.cellWidth * this.#painter.sheet.columns);
     this.#scrollTo(column - px / view.cellWidth, row - py / view.cellHeight);
     return this.#zoom !== before;
+  }
+
+  /** Gives the keyboard to the map, with its cursor on a cell. @param {Cell} [cell] by default, where it was */
+  focus(cell) {
+    this.#surface.focus();
+    this.#moveCursor(cell ?? this.#cursor ?? [Math.ceil(this.#view.y), Math.ceil(this.#view.x)]);
+  }
+
+  get #tallestCell() {
+    return this.#painter.sheet.sublabel ? TALLEST_CELL_OF_TWO_LINES : TALLEST_CELL;
   }
 
   #repaint() {
@@ -117,7 +128,7 @@ export class Grid {
     const room = this.element.clientWidth - view.left;
     if (room <= 0) return;
     const tallest = Number.parseFloat(getComputedStyle(this.element).maxHeight) - AXIS_HEIGHT;
-    const height = Math.min(TALLEST_CELL, tallest / sheet.rows);
+    const height = Math.min(this.#tallestCell, tallest / sheet.rows);
     const natural = Math.max((labelWidth / 10) * height, NARROWEST_MAP / sheet.columns);
     this.#fitted = { width: Math.min(room / sheet.columns, labelWidth + 16, natural), height };
     view.height = height * sheet.rows;

@@ -59,6 +59,22 @@ class Span {
   }
 }
 
+/** Stands in for the layout of a tensor that has none, as in TTIR. @param {number[]} shape @returns {LayoutData} */
+export function bareLayout(shape) {
+  return {
+    ...{ encoding: "", family: "", space: "registers", shape, bases: {}, tile: shape, warp_tile: shape },
+    ...{
+      element_bits: null,
+      buffers: null,
+      padding: [],
+      shared_bytes: null,
+      read_as: "",
+      summary: "",
+      notes: [],
+    },
+  };
+}
+
 export class LayoutMap {
   /** @param {LayoutData} data */
   constructor(data) {
@@ -66,6 +82,8 @@ export class LayoutMap {
     this.shape = data.shape;
     this.elements = data.shape.reduce((product, extent) => product * extent, 1);
     this.inputs = Object.keys(data.bases);
+    this.isBare = this.inputs.length === 0;
+    this.hasThreads = data.space === "registers" && !this.isBare;
     /** @type {Record<string, number[]>} */
     this.steps = {};
     for (const name of this.inputs) this.steps[name] = data.bases[name].map((basis) => this.index(basis));

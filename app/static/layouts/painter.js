@@ -30,8 +30,9 @@ export class Painter {
       sheet.elementAt(lastRow, 0),
       sheet.elementAt(0, lastColumn),
     ];
-    this.labelWidth =
-      Math.max(...corners.map((element) => sheet.label(Math.max(0, element)).length)) * CHARACTER_WIDTH + 3;
+    const regular = sheet.sublabel ?? sheet.label;
+    const lengths = corners.map((element) => regular(Math.max(0, element)).length);
+    this.labelWidth = Math.max(sheet.labelLength ?? 0, ...lengths) * CHARACTER_WIDTH + 3;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {View} view */
@@ -120,6 +121,7 @@ export class Painter {
     const labelled = cellWidth >= this.labelWidth * LABEL_SQUEEZE;
     if (!labelled && !sheet.marksCopies) return;
     const corners = new Path2D();
+    const sublabel = cellHeight >= 2 * LABEL_HEIGHT ? sheet.sublabel : undefined;
     const { text, ink } = palette();
     context.textAlign = "center";
     for (let row = seen.row; row < seen.row + seen.rows; row++) {
@@ -133,12 +135,13 @@ export class Painter {
         }
         if (!labelled || element < 0) continue;
         context.fillStyle = text[this.#colourAt(row, column)];
-        context.fillText(
-          sheet.label(element),
-          right - cellWidth / 2,
-          top + cellHeight / 2 + 1,
-          cellWidth - 2,
-        );
+        const [centre, middle] = [right - cellWidth / 2, top + cellHeight / 2 + 1];
+        const shift = sublabel ? LABEL_HEIGHT / 2 : 0;
+        context.fillText(sheet.label(element), centre, middle - shift, cellWidth - 2);
+        if (!sublabel) continue;
+        context.globalAlpha = 0.65;
+        context.fillText(sublabel(element), centre, middle + shift, cellWidth - 2);
+        context.globalAlpha = 1;
       }
     }
     context.globalAlpha = 0.6;

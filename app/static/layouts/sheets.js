@@ -14,6 +14,7 @@ import { extents, placeLabel } from "./wording.js";
  * @property {string} title
  * @property {(element: number) => number} of an index into the palette
  * @property {string[]} legend the names of the first colours
+ * @property {() => HTMLElement} [key] in place of those, where colours are a scale
  */
 
 /**
@@ -25,6 +26,8 @@ import { extents, placeLabel } from "./wording.js";
  * @property {(element: number) => Cell[]} cellsOf
  * @property {(row: number, column: number, element: number) => number} colourAt
  * @property {(element: number) => string} label
+ * @property {number} [labelLength] that of the longest label, where the corners do not tell it
+ * @property {(element: number) => string} [sublabel] a second line, for cells that are tall enough
  * @property {(row: number) => string} rowTitle
  * @property {(column: number) => string} columnTitle
  * @property {Cell} major the period of the strong lines
@@ -32,6 +35,18 @@ import { extents, placeLabel } from "./wording.js";
  * @property {boolean} marksCopies
  * @property {string} caption
  * @property {(row: number, column: number) => Place} [placeAt] where a cell stands for one owner
+ */
+
+/**
+ * What the elements hold, to lay over a map.
+ * @typedef {object} Overlay
+ * @property {Colouring} colouring
+ * @property {(element: number) => string} label
+ * @property {number} labelLength
+ * @property {(element: number) => string} text in full, where the label is rounded
+ * @property {number} [line] the elements in a line of a vector
+ * @property {(element: number) => string} describe what follows an element's name: "= 1.5, masked off"
+ * @property {number[]} alarmed elements to frame, so that they show however small their cells are
  */
 
 const VECTOR_LINE = 32;
@@ -47,6 +62,7 @@ export function drawnDims(shape) {
 
 /** @param {LayoutMap} map @returns {Colouring[]} */
 export function colourings(map) {
+  if (map.isBare) return [];
   /** @param {string} id @param {string} title @returns {Colouring} */
   const byInput = (id, title) => {
     const input = map.ownerInput(id);
@@ -94,14 +110,15 @@ function unswizzledColouring(map) {
 /**
  * The tensor itself. A vector is wrapped into lines.
  * @param {LayoutMap} map @param {Colouring} colouring @param {number[]} at indices of the dimensions not drawn
+ * @param {number} [line] the elements in a line of a vector
  * @returns {Sheet}
  */
-export function tensorSheet(map, colouring, at) {
+export function tensorSheet(map, colouring, at, line) {
   const { shape, data } = map;
   const wrapped = shape.length === 1;
   const [down, across] = drawnDims(shape);
   const columns = wrapped
-    ? Math.min(shape[0], Math.max(VECTOR_LINE, 2 ** Math.ceil(Math.log2(shape[0]) / 2)))
+    ? Math.min(shape[0], line ?? Math.max(VECTOR_LINE, 2 ** Math.ceil(Math.log2(shape[0]) / 2)))
     : shape[across];
   const rows = wrapped ? shape[0] / columns : shape[down];
   const strideOf = (/** @type {number} */ dim) => map.index(shape.map((_, axis) => Number(axis === dim)));
@@ -140,9 +157,16 @@ export function tensorSheet(map, colouring, at) {
   };
 }
 
+/** The values become the labels, and those of the layout go under them. @param {Sheet} sheet @param {LayoutMap} map @param {Overlay} overlay @returns {Sheet} */
+export function overlaid(sheet, map, { label, labelLength }) {
+  const caption = sheet.caption.replace(/\b(Labels|Colour and label) are\b/, "Second labels are");
+  return { ...sheet, label, labelLength, sublabel: map.isBare ? undefined : sheet.label, caption };
+}
+
 /** The reverse: a row for each thread, or for each line of memory. Null if it has too many rows to draw.
  * @param {LayoutMap} map @param {Colouring} colouring @returns {Sheet | null} */
 export function hardwareSheet(map, colouring) {
+  if (map.isBare) return null;
   if (map.data.space === "shared") return memorySheet(map, colouring);
   const inRegisters = map.data.space === "registers";
   const [rowInputs, columnInput] = inRegisters

@@ -2,19 +2,16 @@
 
 /** @import { LayoutMap as LayoutData } from "../lib/schema.js" */
 /** @import { Place } from "./map.js" */
-/** @import { Cell, Colouring } from "./sheets.js" */
+/** @import { Cell, Colouring, Overlay } from "./sheets.js" */
 
 import { fill, h, loadStyles } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
 import { Grid } from "./grid.js";
 import { LayoutMap } from "./map.js";
-import { cssColour, HUES } from "./palette.js";
-import { colourings, drawnDims, hardwareSheet, tensorSheet } from "./sheets.js";
-import { describeOwners, elementName } from "./wording.js";
+import { describeElement, legendOf, registerList } from "./readouts.js";
+import { colourings, drawnDims, hardwareSheet, overlaid, tensorSheet } from "./sheets.js";
 
 await loadStyles(new URL("layouts.css", import.meta.url));
 
-const LISTED_REGISTERS = 256;
 const HARDWARE_TITLES = { registers: "Threads", shared: "Memory", tensor_memory: "Memory" };
 
 /** The view that the user last chose holds for the next layout of its kind. @type {Map<string, {hardware: boolean, colouring: string}>} */
@@ -63,12 +60,18 @@ export class Viewer {
   #sheetButtons = [];
   #sheet;
   #grid;
+  #overlay;
+  #kind;
+  /** The element that the readout is about. @type {number | null} */
+  #described = null;
 
-  /** @param {LayoutData} data @param {{title?: string, colouring?: (map: LayoutMap) => Colouring}} [options] */
-  constructor(data, { title, colouring } = {}) {
+  /** @param {LayoutData} data @param {{title?: string, colouring?: (map: LayoutMap) => Colouring, overlay?: Overlay}} [options] */
+  constructor(data, { title, colouring, overlay } = {}) {
     this.map = new LayoutMap(data);
     this.title = title;
-    this.colourings = [...colourings(this.map), ...(colouring ? [colouring(this.map)] : [])];
+    this.#overlay = overlay;
+    this.#kind = overlay ? "values" : data.space;
+    this.colourings = [overlay?.colouring ?? [], colourings(this.map), colouring?.(this.map) ?? []].flat();
     this.colouring = this.colourings[0];
     /** The slice that is shown: an index for each dimension, of which the drawn two do not count. */
     this.at = data.shape.map(() => 0);
@@ -77,9 +80,14 @@ export class Viewer {
       hover: (cell) => this.#hover(cell),
       choose: (cell) => this.#click(cell),
     });
-    this.#readout.classList.toggle("tall", this.map.copies.length > 2);
-    this.#readout.textContent =
-      data.space === "registers" ? "Hover for owners; click for a thread." : "Hover for an element's place.";
+    this.#readout.classList.toggle(
+      "tall",
+      this.map.copies.length > 2 || Boolean(overlay && !this.map.isBare),
+    );
+    const hint = this.map.hasThreads
+      ? "Hover for owners; click for a thread."
+      : "Hover for an element's place.";
+    this.#readout.textContent = overlay ? "Hover for an element; scroll to zoom." : hint;
     // Where room is short, a pair shows just its two maps until this is pressed.
     const more = h(
       "button",
@@ -103,7 +111,7 @@ export class Viewer {
         noteList(data.notes),
       ),
     );
-    const liked = preferences.get(data.space);
+    const liked = preferences.get(this.#kind);
     this.#showsHardware = Boolean(liked?.hardware) && !this.#sheetButtons[1].disabled;
     this.colourBy(liked?.colouring ?? this.colouring.id);
   }
@@ -117,7 +125,7 @@ export class Viewer {
   }
 
   get alarmedCells() {
-    return this.#alarmed.flatMap((each) => this.#sheet.cellsOf(each));
+    return (this.#overlay?.alarmed ?? this.#alarmed).flatMap((each) => this.#sheet.cellsOf(each));
   }
 
   /** Null stands for what a new map starts with. @returns {Record<string, string | null>} */
@@ -143,7 +151,7 @@ export class Viewer {
     const warp = thread === null ? below(read("warp"), map.size("warp")) : Math.floor(thread / lanes);
     const block = below(read("cta"), map.size("block"));
     const place = { ...(thread !== null && { lane: thread % lanes }), ...(warp !== null && { warp }) };
-    const isChosen = map.data.space === "registers" && (warp ?? block) !== null;
+    const isChosen = map.hasThreads && (warp ?? block) !== null;
     this.#chosen = isChosen ? { ...place, block: block ?? 0 } : null;
     const slice = (read("slice") ?? "").split(",");
     this.at = map.shape.map((extent, dim) => (this.#slicers[dim] && below(slice[dim], extent)) ?? 0);
@@ -158,7 +166,7 @@ export class Viewer {
   }
 
   #remember() {
-    preferences.set(this.map.data.space, { hardware: this.#showsHardware, colouring: this.colouring.id });
+    preferences.set(this.#kind, { hardware: this.#showsHardware, colouring: this.colouring.id });
   }
 
   /** @param {string} id */
@@ -171,7 +179,7 @@ export class Viewer {
   showHardware(hardware) {
     this.#showsHardware = hardware;
     // In memory a bank is a column, so colouring by it would show nothing.
-    if (this.map.data.space === "shared") this.colourBy(hardware ? "position" : "bank");
+    if (this.#kind === "shared") this.colourBy(hardware ? "position" : "bank");
     else this.#update();
     this.#remember();
   }
@@ -186,9 +194,22 @@ export class Viewer {
     this.#describe(this.map.index(point), true);
   }
 
+  /** Lays other values of the same shape over the map, and keeps the view. @param {Overlay} overlay */
+  showValues(overlay) {
+    this.#overlay = overlay;
+    this.colourings[0] = overlay.colouring;
+    this.colourBy(this.colouring.id);
+    if (this.#described !== null) this.#describe(this.#described, false);
+  }
+
+  /** Gives the keyboard to the map, at the element that was last pointed at. */
+  focus() {
+    this.#grid.focus(this.#described === null ? undefined : this.#sheet.cellsOf(this.#described)[0]);
+  }
+
   /** Lights the elements of a thread or a warp. @param {Place | null} place */
   choose(place) {
-    if (this.map.data.space !== "registers") return;
+    if (!this.map.hasThreads) return;
     this.#chosen = place;
     this.#update();
   }
@@ -201,8 +222,10 @@ export class Viewer {
 
   #update() {
     const { map, colouring } = this;
-    const sheet =
-      (this.#showsHardware && hardwareSheet(map, colouring)) || tensorSheet(map, colouring, this.at);
+    const plain =
+      (this.#showsHardware && hardwareSheet(map, colouring)) ||
+      tensorSheet(map, colouring, this.at, this.#overlay?.line);
+    const sheet = this.#overlay ? overlaid(plain, map, this.#overlay) : plain;
     this.#sheet = sheet;
     this.#grid.show(sheet, this.isLit, this.alarmedCells);
     this.#colourMenu.value = colouring.id;
@@ -212,16 +235,7 @@ export class Viewer {
     this.#slicers.forEach((input, dim) => {
       Object.assign(input, { value: this.at[dim], disabled: this.#showsHardware });
     });
-    const swatches = colouring.legend
-      .slice(0, 2 * HUES)
-      .map((name, index) => h("span", null, h("i", { style: { background: cssColour(index) } }), name));
-    fill(
-      this.#legend,
-      h("span", null, `${colouring.title}:`),
-      swatches,
-      colouring.legend.length > swatches.length && "…",
-      h("p", { class: "layout-detail" }, sheet.caption),
-    );
+    fill(this.#legend, legendOf(colouring), h("p", { class: "layout-detail" }, sheet.caption));
     this.#showChosen();
     this.element.dispatchEvent(new Event("view", { bubbles: true }));
   }
@@ -229,7 +243,8 @@ export class Viewer {
   /** @param {number} element @param {boolean} reveal */
   #describe(element, reveal) {
     this.#grid.frame(this.#sheet.cellsOf(element), reveal);
-    this.#readout.textContent = describeOwners(this.map, element);
+    this.#readout.textContent = describeElement(this.map, element, this.#overlay);
+    this.#described = element;
   }
 
   /** @param {Cell | null} cell */
@@ -243,7 +258,7 @@ export class Viewer {
 
   /** A second click on the same thread lets it go. @param {Cell | null} cell */
   #click(cell) {
-    if (!cell || this.map.data.space !== "registers") return;
+    if (!cell || !this.map.hasThreads) return;
     const { lane, warp, block } =
       this.#sheet.placeAt?.(...cell) ?? this.map.owner(this.#sheet.elementAt(...cell));
     const same = this.#chosen?.lane === lane && this.#chosen.warp === warp && this.#chosen.block === block;
@@ -267,23 +282,9 @@ export class Viewer {
     for (const [name, value] of Object.entries(shown)) {
       if (name in this.#choosers) this.#choosers[name].value = String(value);
     }
-    if (!isThread) return fill(this.#registers);
-    const count = map.size("register");
-    const items = Array.from({ length: Math.min(count, LISTED_REGISTERS) }, (_, register) => {
-      const element = map.element({ ...place, register });
-      const onpointerenter = () => this.pointAt(map.point(element));
-      return h(
-        "li",
-        { onpointerenter },
-        h("span", { class: "muted" }, `r${register} `),
-        elementName(map, element),
-      );
-    });
     fill(
       this.#registers,
-      h("h3", null, `Thread ${map.thread(place)}: ${plural(count, "register")}`),
-      h("ol", { class: "layout-registers mono" }, items),
-      count > items.length && h("p", { class: "small muted" }, "The Threads view has the rest."),
+      isThread && registerList(map, place, (point) => this.pointAt(point), this.#overlay),
     );
   }
 
@@ -319,15 +320,15 @@ export class Viewer {
       zoom("Aa", "Zoom to the labels", Infinity),
     ];
     return [
-      h("span", { class: "layout-buttons" }, this.#sheetButtons),
+      !this.map.isBare && h("span", { class: "layout-buttons" }, this.#sheetButtons),
       h("span", { class: "layout-buttons" }, zooms),
-      this.#colourMenu,
+      !this.map.isBare && this.#colourMenu,
     ];
   }
 
   #chooserControls() {
     const { map } = this;
-    if (map.data.space !== "registers") return [];
+    if (!map.hasThreads) return [];
     const lanes = map.size("lane");
     const block = () => this.#chosen?.block ?? 0;
     /** @type {[string, number, (value: number) => Place][]} */
@@ -346,7 +347,7 @@ export class Viewer {
         this.#choosers[name] = indexInput(count, (value) =>
           this.#chooseByUser(value === null ? null : placeOf(value)),
         );
-        return h("label", { class: "check small" }, name, this.#choosers[name]);
+        return h("label", { class: "check small layout-chooser" }, name, this.#choosers[name]);
       });
   }
 

@@ -25,9 +25,8 @@ export function placeLabel(map, place) {
 }
 
 /** All the owners of an element, in a sentence. @param {LayoutMap} map @param {number} element */
-export function describeOwners(map, element) {
+export function describeOwners(map, element, name = elementName(map, element)) {
   const owners = map.owners(element, MOST_OWNERS);
-  const name = elementName(map, element);
   const ctas =
     map.size("block") > 1
       ? ` of CTA ${ranges(
