@@ -116,7 +116,10 @@ class BackendPipeline(Pipeline):
         target = gpu_target(name)
         backend = self._compiler.make_backend(target)
         # Otherwise left to the stage that makes LLVM IR, which a compile from LLVM IR skips.
-        importlib.import_module("triton._C.libtriton").llvm.init_targets()
+        native = importlib.import_module("triton._C.libtriton")
+        native.llvm.init_targets()
+        if "set_short_ptr" in backend.make_llir.__code__.co_names:
+            native.nvidia.set_short_ptr()  # 32-bit addresses in shared memory, for the whole process
         self._ir.load_dialects(self.context)
         backend.load_dialects(self.context)
         return target, backend
