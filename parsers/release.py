@@ -57,9 +57,19 @@ class Quirk(Enum):
     MAXIMUM_IGNORES_NAN = (2, 3), "lets a NaN lose in arith.maximumf and minimumf", "pass it on"
     HISTOGRAM_WRAPS = (3, 7), "counts a number that has no bin by its low bits", "leave it out"
     # Launches
+    NO_HOST_DESCRIPTORS = (3, 3), "has no TensorDescriptor to pass", "have it"
+    SOURCE_WITHOUT_PATHS = (3, 2), "gives ASTSource its hints as an object", "key them by position"
     NO_NAN_PADDING = (3, 4), "pads a descriptor only with zeros", "can pad it with NaN"
     CLUSTER_DIMS = (3, 5), "launches clusters in the shape of cluster_dims", "launch them along x"
     NO_TF32_ROUNDING = (3, 6), "loads a descriptor's float32 as it is", "can round it to TF32"
+    # Overrides
+    NO_OVERRIDES = (2, 1), "cannot override a stage", "can"
+    OVERRIDES_LEFT_OUT = (2, 3), "cannot override a stage, as 2.2 could", "can again", (2, 3)
+    OVERRIDES_BY_CACHE_KEY = (2, 2), "keys an override as it keys the cache", "hash only the source"
+    OVERRIDES_IN_HOME = (3, 1), "looks only in ~/.triton/override", "take TRITON_OVERRIDE_DIR"
+    WARPS_FROM_OPTIONS = (3, 2), "launches the option's warps, whatever the TTGIR says", "launch the TTGIR's"
+    AMD_WARPS_FROM_OPTIONS = (3, 6), "launches the option's warps on AMD", "launch the TTGIR's"
+    NO_IR_OVERRIDE = (3, 3), "has no option ir_override", "have it, for NVIDIA"
     # Conversions between layouts
     OPERAND_OWN_BUFFER = (3, 1), "converts to a dot operand in a buffer of its own", "use scratch"
     NO_REGISTER_MOVES = (3, 1), "reorders a thread's registers through shared memory", "move them"

@@ -57,12 +57,9 @@ def compile_command(
     from app.compiling.python_files import file_kernel
 
     settings = settings_with()
-    fields: dict[str, Any] = {"target": target, "toolchain": toolchain, "stage": stage, "guess": guess}
-    fields["options"] = {name: _literal(value) for name, value in _pairs(option).items()}
-    fields |= {"signature": _pairs(signature) or None, "constexprs": _pairs(constexpr) or None}
+    fields = compile_fields(option, signature, constexpr)
+    fields |= {"target": target, "toolchain": toolchain, "stage": stage or fields["stage"], "guess": guess}
     is_python = stage == "python" or (path.suffix == ".py" and path.is_file())
-    if signature or constexpr:
-        fields["stage"] = stage or "python"
     if path.suffix == ".py" and path.is_file():
         parents = [file_kernel(path)]
         fields |= {"stage": "python", "function": kernel}
@@ -90,6 +87,18 @@ def compile_command(
     if as_json:
         typer.echo(json.dumps(reports, indent=2))
     raise typer.Exit(status)
+
+
+def compile_fields(
+    option: list[str] | None, signature: list[str] | None, constexpr: list[str] | None
+) -> dict[str, Any]:
+    """Those of a CompileRequest that these flags give."""
+    return {
+        "options": {name: _literal(value) for name, value in _pairs(option).items()},
+        "signature": _pairs(signature) or None,
+        "constexprs": _pairs(constexpr) or None,
+        "stage": "python" if signature or constexpr else None,
+    }
 
 
 def _pairs(assignments: list[str] | None) -> dict[str, str]:

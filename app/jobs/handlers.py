@@ -22,7 +22,6 @@ HANDLERS = {
     "tune-candidate": "app.services.tuning:candidate_job",
     "try": "app.services.trials:try_job",
     "bisect": "app.services.bisecting:bisect_job",
-    "override": "app.services.take_home:override_job",
     "reproduce": "app.services.take_home:reproduce_job",
 }
 _NAMES = {path: name for name, path in HANDLERS.items()}

@@ -26,6 +26,8 @@ from . import frontend
 from .driver import StandInDriver
 from .locations import relocated
 from .pipelines import Pipeline, load_triton, pipeline_for
+from .stepping import step_passes
+from .trying import try_changes
 
 ORDER = ("python", "source", "ttir", "glir", "ttgir", "llir", "ptx", "amdgcn", "cubin", "hsaco")
 _PR_SET_PDEATHSIG = 1
@@ -64,7 +66,10 @@ def main() -> None:
             _enter(job)
             for _ in range(job["rehearsals"]):
                 _compile(job, Events(io.StringIO()))
-            _compile(job, events)
+            if "changes" in job:
+                try_changes(job, events.send)
+            else:
+                _compile(job, events)
             events.send("done")
     except BaseException as error:
         events.send("error", **frontend.describe(error))
@@ -142,6 +147,8 @@ def _compile(job: dict[str, Any], events: Events) -> None:
         events.send("step", stage=stage)
         if stage == job["traced"]:
             pipeline.trace_passes()
+        if stage == job.get("stepped"):
+            step_passes(events.send)
         try:
             code = lower(code)
         except Exception as error:

@@ -9,7 +9,7 @@ import { showJob } from "../lib/jobs.js";
 import { Choices } from "./choices.js";
 import { CodeArea } from "./code-area.js";
 import { Parameters } from "./parameters.js";
-import { partialLink } from "./partial.js";
+import { afterFailure } from "./partial.js";
 
 /**
  * @typedef {object} Subject
@@ -145,9 +145,12 @@ export class Editor {
     await this.#parameters.read(text, subject.kernelId);
     const state = JSON.stringify({ ...this.#state, text });
     const isLeft = () => this.#leaving.signal.aborted || subject.draftKey !== this.#subject?.draftKey;
+    const request = this.#request(subject, text);
     const job = await showJob(
       this.#job,
-      this.#start(subject, text),
+      request.then((body) =>
+        post(subject.kernelId ? `/kernels/${subject.kernelId}/compile` : "/compile", body),
+      ),
       "Compiling",
       ({ preview }) => preview && !isLeft() && this.preview?.show(preview),
     );
@@ -165,7 +168,7 @@ export class Editor {
     fill(
       this.#advice,
       notices.map((notice) => h("p", { class: "muted" }, notice)),
-      partialLink(job),
+      afterFailure(job, subject.kernelId, await request.catch(() => ({}))),
     );
     if (this.#compilesAgain && state !== JSON.stringify(this.#state)) this.compile();
   }
@@ -178,7 +181,7 @@ export class Editor {
   }
 
   /** @param {Subject} subject @param {string} text */
-  async #start({ kernelId, stage, file, text: untouched, defaults }, text) {
+  async #request({ kernelId, stage, file, text: untouched, defaults }, text) {
     const texts = Object.fromEntries(
       this.#otherDrafts.flatMap(({ file, state }) => (state.text === null ? [] : [[file, state.text]])),
     );
@@ -188,10 +191,7 @@ export class Editor {
     // With no edit, another GPU may need an earlier start, which the server chooses.
     const isRetarget = choices.target && text === untouched && stage === defaults.stage;
     const request = isRetarget ? choices : { stage, text, ...choices, ...python };
-    return post(kernelId ? `/kernels/${kernelId}/compile` : "/compile", {
-      ...request,
-      preview_from: this.preview?.top,
-    });
+    return { ...request, preview_from: this.preview?.top };
   }
 
   /** They are typed beside the kernel's own file, which may not be the one on show. @param {string | null} kernelId */

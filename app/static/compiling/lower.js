@@ -5,7 +5,7 @@
 import { post, url } from "../lib/api.js";
 import { h, openDialog } from "../lib/dom.js";
 import { showJob } from "../lib/jobs.js";
-import { partialLink } from "./partial.js";
+import { afterFailure } from "./partial.js";
 
 /** @param {KernelPage} page */
 export function install(page) {
@@ -25,7 +25,7 @@ export function install(page) {
       const advice = h("p", { class: "muted" }, "Use Edit to choose another target or Triton release.");
       const dialog = openDialog(label, status, advice, h("div", { class: "row" }, close));
       const job = await showJob(status, post(`/kernels/${id}/compile`, {}), "Compiling");
-      status.append(partialLink(job) ?? "");
+      status.append(afterFailure(job, id, {}) ?? "");
       if (job?.state === "done" && dialog.open) {
         // Closed first, since Back may bring this page back as it was left.
         dialog.close();

@@ -1,0 +1,152 @@
+"""Finds the edit that a path stands for, and the build that it was made from."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from app.cli.choosing import kernel_at
+from app.compiling import CompileError, CompileRequest, compile_kernel
+from app.compiling.disagreement import first_difference
+from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains, matching
+from app.core.errors import BadInputError, UserError
+from app.core.kernel import Kernel
+from app.core.manifest import STAGES, Stage
+from app.core.own_metadata import OWN_KEY
+from app.core.progress import Progress
+from app.core.settings import Settings
+from app.ingest.disk import ingest_paths
+from app.ingest.local import kernels_of
+from app.tuning.overriding import Edit
+from app.tuning.overriding.edits import OVERRIDABLE
+
+_TRITONS_OWN = (*STAGES, "cubin", "hsaco", "json")
+
+
+def _with_stages(kernel: Kernel, stages: list[Stage], **fields: object) -> Kernel:
+    held = {stage: digest for stage, digest in kernel.manifest.stages.items() if stage in stages}
+    return Kernel(kernel.manifest.model_copy(update={"stages": held, **fields}), kernel.read_blob)
+
+
+def _folder_of(path: Path, kernel: Kernel) -> str:
+    inside = kernel.manifest.path.rpartition("/")[2]
+    return inside or (path.resolve() if path.is_dir() else path.resolve().parent).name
+
+
+def _beside(file: Path, name: str, settings: Settings) -> Kernel | None:
+    """The build that the other files of its folder make up, where they are named as Triton names them."""
+    others = [
+        each
+        for each in sorted(file.parent.iterdir())
+        if each.suffix[1:] in _TRITONS_OWN and each.is_file() and not each.samefile(file)
+    ]
+    stems = {each.stem for each in others if each.stem == name or file.name.startswith(each.stem)}
+    stem = name if name in stems else min(stems, key=len, default=None)
+    with suppress(BadInputError):
+        found = kernels_of(ingest_paths([each for each in others if each.stem == stem], settings))
+        if len(found) > 1:
+            raise UserError(f"The files beside {file.name} are not of one build. Name it with --original.")
+        return (
+            found[0]
+            if found and (found[0].manifest.name == name or file.name.startswith(f"{stem}."))
+            else None
+        )
+    return None
+
+
+def _own_toolchains(kernel: Kernel, settings: Settings) -> list[Toolchain]:
+    return matching(kernel.release, kernel.manifest.triton_version, list_toolchains(settings))
+
+
+def _edited_in_place(kernel: Kernel, settings: Settings, progress: Progress) -> Stage | None:
+    """A dump may fit several releases, so a difference counts only beside another step that agrees."""
+    code: Stage = "amdgcn" if kernel.has("amdgcn") else "ptx"
+
+    def agreeing(start: Stage, toolchain: Toolchain) -> set[Stage]:
+        request = CompileRequest.model_validate({"stage": start, "toolchain": toolchain.name})
+        try:
+            made = compile_kernel(kernel, request, settings, progress)
+        except CompileError:
+            return set()
+        later = (each for each in ("llir", code) if each != start)
+        return {each for each in later if not first_difference(kernel, {each: made.text(each)})}
+
+    found: Stage | None = None
+    for toolchain in (
+        _own_toolchains(kernel, settings) if all(map(kernel.has, ("ttgir", "llir", code))) else ()
+    ):
+        from_ttgir = agreeing("ttgir", toolchain)
+        if code in from_ttgir:
+            return None if "llir" in from_ttgir else "llir"
+        if "llir" in from_ttgir:
+            found = code
+        elif not found and kernel.cubin_fits_ptx and agreeing("llir", toolchain):
+            found = "ttgir"
+    return found
+
+
+def _edited_stage(kernel: Kernel, original: Kernel | None, settings: Settings, progress: Progress) -> Stage:
+    held = [each for each in OVERRIDABLE if kernel.has(each)]
+    if len(held) == 1:
+        return held[0]
+    is_recompile = OWN_KEY in kernel.manifest.metadata
+    stage = _edited_in_place(kernel, settings, progress)
+    if not stage and original:
+        found = first_difference(
+            kernel, {each: original.text(each) for each in held[1:] if original.has(each)}
+        )
+        stage = found and found[0]
+    if stage or (is_recompile and kernel.has("ttgir") and _own_toolchains(kernel, settings)):
+        return stage or "ttgir"
+    if _own_toolchains(kernel, settings):
+        reason = "Compiling its stages again does not show one of them as edited"
+    else:
+        reason = f"To find the edited stage takes Triton {kernel.release}, which is not here"
+    raise BadInputError(f"{reason}. Name the edited file itself, or give --stage.")
+
+
+def edit_at(
+    path: Path,
+    original_path: Path | None,
+    stage: str | None,
+    wanted: str | None,
+    settings: Settings,
+    progress: Progress,
+) -> Edit:
+    try:
+        kernel = kernel_at(path, wanted, settings)
+    except BadInputError as error:
+        # An edited file beside its original, or one with other warps, reads as a build of its own.
+        raise BadInputError(str(error) + "\nOr name the edited file itself." * path.is_dir()) from None
+    name, folder = kernel.manifest.name, _folder_of(path, kernel)
+    if stage and not kernel.has(stage):
+        raise BadInputError(f"This kernel has no {stage} stage. It has: {', '.join(kernel.stages)}.")
+    original = None
+    if original_path:
+        original = kernel_at(original_path, wanted or (name if original_path.is_dir() else None), settings)
+        folder = _folder_of(original_path, original)
+    edited = next((each for each in STAGES if each == stage), None)
+    edited = edited or _edited_stage(kernel, original, settings, progress)
+    if original is None and len(kernel.manifest.stages) == 1 and path.is_file():
+        original = _beside(path, name, settings)
+    elif original is None:
+        # A recompile's later stages come from the edit, and a dump's are still the program's.
+        is_recompile = OWN_KEY in kernel.manifest.metadata
+        own: list[Stage] = ["ttir"] if is_recompile else [each for each in STAGES if each != edited]
+        original = _with_stages(kernel, own, **{"num_warps": None, "binary": None} if is_recompile else {})
+        original = original if original.manifest.stages else None
+    edit = Edit(kernel, edited, original, folder)
+    return edit if original else replace(edit, folder="")
+
+
+def compile_check(edit: Edit, settings: Settings, progress: Progress) -> tuple[str, ...]:
+    """Raises CompileError if the program's release rejects the edit. Warns if that release is not here."""
+    known = edit.original or edit.kernel
+    if not _own_toolchains(known, settings):
+        command = command_to_get(known.release, known.manifest.triton_version)
+        return (f"The edit was not compiled, as Triton {known.release} is not here. To get it: {command}",)
+    try:
+        request = CompileRequest.model_validate({"stage": edit.stage, "text": edit.text})
+        compile_kernel(known, request, settings, progress)
+    except CompileError as error:
+        raise CompileError(f"The edit does not compile. {error}") from None
+    return ()
