@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import DataOption, GridOption, RangesOption, ScalarsOption, settings_with, validated
+from app.cli.options import (
+    DataOption,
+    GridOption,
+    KernelOption,
+    RangesOption,
+    ScalarsOption,
+    ToleranceOption,
+    settings_with,
+    validated,
+)
 from app.cli.terminal import TerminalProgress
 from app.core.errors import BadInputError
 from app.core.settings import Settings
@@ -25,8 +34,10 @@ def bisect(
     path: Annotated[Path, typer.Argument(help="A dump, a cache folder, one stage file, or a Python file.")],
     good: Annotated[str, typer.Option(metavar="RELEASE", help="One that is fine, or a toolchain's name.")],
     bad: Annotated[str, typer.Option(metavar="RELEASE", help="A later one that is not.")],
-    kernel: Annotated[
-        str | None, typer.Option(help="Where a path holds several: a part of a name or folder.")
+    kernel: KernelOption = None,
+    python: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The kernel's Python, if it is not where the dump says."),
     ] = None,
     rules: Annotated[Path | None, typer.Option(help="A TOML file of the gate's rules.")] = None,
     stage: Annotated[
@@ -36,9 +47,7 @@ def bisect(
     grid: GridOption = None,
     scalars: ScalarsOption = None,
     ranges: RangesOption = None,
-    tolerance: Annotated[
-        float | None, typer.Option(help="The relative error that counts as the same.")
-    ] = None,
+    tolerance: ToleranceOption = None,
     run: Annotated[bool, typer.Option(help="Compare times and outputs, where there is a GPU.")] = True,
     download: Annotated[bool, typer.Option(help="Add the releases that are missing.")] = True,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before downloading.")] = False,
@@ -54,6 +63,7 @@ def bisect(
     from app.compiling.recompile import recipe_and_toolchains
     from app.compiling.toolchains import list_toolchains
     from app.gate.policy import read_policy
+    from app.ingest.sources import attach_source
     from app.tuning.bisecting import search
     from app.tuning.bisecting.releases import candidates, download_notice
     from app.tuning.bisecting.results import BisectRequest
@@ -69,10 +79,18 @@ def bisect(
         grid=run_flags.parse_grid("--grid", grid),
         tolerance=tolerance,
     )
-    fields = {"good": good, "bad": bad, "stage": stage, "target": target, "rules": read_rules(rules)}
+    fields = {
+        "good": good,
+        "bad": bad,
+        "start": stage or ("python" if python else None),
+        "target": target,
+        "rules": read_rules(rules),
+    }
     request = validated(BisectRequest, launch.model_dump(exclude_unset=True) | fields | {"use_gpu": run})
     releases = candidates(good, bad, list_toolchains(settings))
     subject = _subject(path, kernel, settings)
+    if python:
+        subject = attach_source(subject, str(python), run_flags.read_input_file(str(python)))
     # What could only fail later is refused before anything is downloaded.
     read_policy(request.rules)
     start, _ = choose_start(subject, request, settings)

@@ -49,9 +49,9 @@ def bisect_job(workspace: Workspace, payload: dict[str, Any], progress: Progress
     result = found.result.model_dump(mode="json")
     for row in result["releases"]:
         if build := found.builds.get(row["release"]):
-            row["kernel_id"] = store.kernels.add(build, kernel_id).id
+            row["kernel_id"] = store.kernels.add(build, kernel_id, listed=False).id
     if found.sides:
-        left, right = (store.kernels.add(each, kernel_id).id for each in found.sides)
+        left, right = (store.kernels.add(each, kernel_id, listed=False).id for each in found.sides)
         result["cause"] |= {"left_id": left, "right_id": right}
     return result
 

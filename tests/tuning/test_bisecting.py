@@ -142,7 +142,7 @@ def test_a_release_that_cannot_read_the_ir_is_named_as_skipped(api):
         ({"good": "3.4.7", "bad": "3.9.0"}, "neither a toolchain here nor a release"),
         ({"good": "3.4.0", "bad": "3.9.0"}, "tritonscope toolchain add 3.4.0"),
         ({"good": "3.8.0", "bad": "3.9.0", "rules": "[budget]"}, "Did you mean 'budgets'?"),
-        ({"good": "3.8.0", "bad": "3.9.0", "stage": "python"}, "Python file is missing"),
+        ({"good": "3.8.0", "bad": "3.9.0", "start": "python"}, "Python file is missing"),
     ],
 )
 def test_what_cannot_work_is_refused_at_once(api, asked, said):
@@ -184,8 +184,13 @@ def test_a_moved_op_a_renamed_pass_and_a_new_spelling_are_no_difference():
     narrow = replaced(moved, "sizePerThread = [4]", "sizePerThread = [1]")
     good = _passes(input=respelled, CSE=respelled, TritonGPUCoalesce=respelled, Canonicalizer=respelled)
 
-    assert parting_of(good, _passes(input=first, CSEPass=moved, CanonicalizerPass=moved), []) is None
+    assert (
+        parting_of(
+            good, _passes(input=first, CSEPass=moved, CanonicalizerPass=moved), "vector-width", is_proven=True
+        )
+        is None
+    )
     bad = _passes(input=first, CSEPass=moved, TritonGPUCoalesce=narrow, CanonicalizerPass=narrow)
-    parting = parting_of(good, bad, [])
+    parting = parting_of(good, bad, "vector-width", is_proven=True)
     assert parting.name == "TritonGPUCoalesce"
     assert "2 with another layout: tt.load of 1024 f32 (blocked)" in parting.differences

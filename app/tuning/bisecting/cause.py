@@ -5,7 +5,7 @@ release finishes the good build from its PTX, then from its LLVM IR, and so on u
 comes out bad has just taken in the part that is to blame.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
@@ -48,7 +48,7 @@ class Inquiry:
     baseline: Kernel  # what every build is judged against
     good: Kernel
     bad: Kernel
-    symptoms: Sequence[Symptom]
+    symptom: Symptom
     judge: Judge
     settings: Settings
     progress: Progress
@@ -82,70 +82,59 @@ class Inquiry:
         old, new = _origin(self.good).toolchain, _origin(self.bad).toolchain
         what = f"The {stage} of {old}, finished by {new},"
         self.progress.step(f"Finishing the {stage} of Triton {old} with {new}")
-        rules = {each.rule for each in self.symptoms}
+        rule = self.symptom.rule
         try:
             request = CompileRequest(stage=stage, toolchain=new)
             mixed = compile_kernel(self.good, request, self.settings, self.progress)
-            judged = self.judge.against(self.baseline, mixed, on_gpu=not rules.isdisjoint(ON_GPU))
+            judged = self.judge.against(self.baseline, mixed, on_gpu=rule in ON_GPU)
         except UserError as error:
             return Experiment(stage=stage, is_bad=None, message=f"{what} could not be tried. {error}"), None
-        shown = [each for each in judged.symptoms if each.rule in rules]
-        if not shown and (unknown := sorted(rules & judged.unknown.keys())):
-            message = f"{what} could not be judged. {judged.unknown[unknown[0]]}"
+        shown = next((each for each in judged.symptoms if each.rule == rule), None)
+        if shown is None and rule in judged.unknown:
+            message = f"{what} could not be judged. {judged.unknown[rule]}"
             return Experiment(stage=stage, is_bad=None, message=message), None
-        sizes = {each.rule: each.size or 0 for each in self.symptoms}
-        is_bad = any((each.size or 0) >= _MOST_OF_IT * sizes[each.rule] for each in shown)
-        verdict = "is bad." if is_bad else "has a small part of the loss." if shown else "is good."
-        message = " ".join([what, verdict, *(each.message for each in shown)])
+        if shown is None:
+            return Experiment(stage=stage, is_bad=False, message=f"{what} is good."), mixed
+        is_bad = (shown.size or 0) >= _MOST_OF_IT * (self.symptom.size or 0)
+        message = f"{what} {'is bad' if is_bad else 'has a small part of the loss'}. {shown.message}"
         return Experiment(stage=stage, is_bad=is_bad, message=message), mixed
 
     def _explain(self, suspects: Sequence[_Step], culprit: Kernel) -> tuple[BisectionCause, Sides | None]:
         parts = tuple(each.part for each in suspects)
-        said = f"The change lies in {' or in '.join(each.title for each in suspects)}."
+        said = [f"The change lies in {', or in '.join(each.title for each in suspects)}."]
         for step in suspects:
+            held = (each for each in get_args(Start) if self.good.has(each) and culprit.has(each))
+            if (start := next((each for each in held if each in step.reads), None)) is None:
+                continue
             try:
-                parting = self._parting(step, culprit)
+                parting = self._parting(start, step.makes[0], Sides(self.good, culprit), len(suspects) == 1)
             except UserError as error:
-                said += f" Its passes could not be collected. {error}"
+                said.append(f"The passes could not be collected. {error}")
                 break
             if parting:
                 cause = BisectionCause(
                     parts=parts,
                     pass_name=parting.name,
-                    message=f"{said} {parting.message}",
+                    message=" ".join([*said, parting.message]),
                     differences=parting.differences,
                     stage=parting.stage,
                 )
                 return cause, parting.sides
-        else:
-            said += " No pass of Triton's differs in a way that matters." * any(
-                "passes" in each for each in parts
-            )
-        made = (each for step in suspects for each in step.makes)
+            said.append(f"On the way to {step.makes[0]}, no pass differs in a way that matters.")
+        made = (each for step in reversed(suspects) for each in step.makes)
         stage = next((each for each in made if self.good.has(each) and culprit.has(each)), None)
-        return BisectionCause(parts=parts, message=said, stage=stage), Sides(
-            self.good, culprit
-        ) if stage else None
+        cause = BisectionCause(parts=parts, message=" ".join(said), stage=stage)
+        return cause, Sides(self.good, culprit) if stage else None
 
-    def _parting(self, step: _Step, culprit: Kernel) -> Parting | None:
-        held = (each for each in get_args(Start) if self.good.has(each) and culprit.has(each))
-        if (stage := next((each for each in held if each in step.reads), None)) is None:
-            return None
+    def _parting(self, start: Start, until: Stage, sides: Sides, is_proven: bool) -> Parting | None:
         self.progress.step("Comparing the IR after each pass")
-        sides = Sides(self.good, culprit)
-        ours, theirs = (
-            snapshots_of(each, stage, step.makes[0], self.settings, self.progress) for each in sides
-        )
-        rules = list(self._rules(culprit))
-        if step.part == "lowering":
-            return parting_in_lowering(ours, theirs, sides, rules)
-        return parting_of(ours, theirs, rules)
-
-    def _rules(self, culprit: Kernel) -> Iterator[str]:
-        """With what is behind a loss of occupancy, or a launch that no longer fits."""
-        before, after = (figures(each).shared_bytes or 0 for each in (self.good, culprit))
-        for each in self.symptoms:
-            yield "shared-memory" if each.rule in ("occupancy", "launch") and after > before else each.rule
+        ours, theirs = (snapshots_of(each, start, until, self.settings, self.progress) for each in sides)
+        before, after = (figures(each).shared_bytes or 0 for each in sides)
+        is_for_room = self.symptom.rule in ("occupancy", "launch") and after > before
+        rule = "shared-memory" if is_for_room else self.symptom.rule
+        if until == "llir":
+            return parting_in_lowering(ours, theirs, sides, rule, is_proven=is_proven)
+        return parting_of(ours, theirs, rule, is_proven=is_proven)
 
 
 def cause_of_failure(good: Kernel, error: CompileError) -> tuple[BisectionCause, Sides | None]:

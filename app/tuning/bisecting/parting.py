@@ -88,12 +88,19 @@ def snapshots_of(
     return [Snapshot(each.name, kernel(each.name, each.digest), stage) for each in passes]
 
 
-def parting_of(good: Sequence[Snapshot], bad: Sequence[Snapshot], rules: Sequence[str]) -> Parting | None:
-    """None where the two end with the same ops, but for one that moved."""
+def parting_of(
+    good: Sequence[Snapshot], bad: Sequence[Snapshot], rule: str, *, is_proven: bool
+) -> Parting | None:
+    """None where the two end with the same ops, but for one that moved.
+
+    Arithmetic and order differ between most releases, so they count only if these passes are proven to blame.
+    """
     if not (good and bad):
         return None
-    views = [_placed(_BY_RULE[rule]) for rule in rules if rule in _BY_RULE] + [_placed(_COSTLY), _arithmetic]
-    tests = [*((view, _same_ops) for view in views), (_placed(_COSTLY), _same_order)]
+    tests: list[tuple[_View, _Same]] = [
+        (_placed(each), _same_ops) for each in (_BY_RULE.get(rule), _COSTLY) if each
+    ]
+    tests += [(_arithmetic, _same_ops), (_placed(_COSTLY), _same_order)] * is_proven
     for view, same in tests:
         if not same(view(good[-1]), view(bad[-1])):
             return _after_the_last_agreement(good, bad, view, same)
@@ -144,7 +151,7 @@ def _after_the_last_agreement(
 
 
 def parting_in_lowering(
-    good: Sequence[Snapshot], bad: Sequence[Snapshot], builds: Sides, rules: Sequence[str]
+    good: Sequence[Snapshot], bad: Sequence[Snapshot], builds: Sides, rule: str, *, is_proven: bool
 ) -> Parting | None:
     """Past the lowering, no two releases write the same ops. So only two passes can be told apart."""
 
@@ -155,12 +162,12 @@ def parting_in_lowering(
         return snapshot.kernel.mlir("ttgir").attribute("shared")
 
     ours, theirs = first(good, shared), first(bad, shared)
-    if "shared-memory" in rules and ours and theirs and shared(ours) != shared(theirs):
+    if rule == "shared-memory" and ours and theirs and shared(ours) != shared(theirs):
         message = f"The first pass whose output differs in a way that matters is {theirs.name}."
         sizes = (f"It lays out {shared(theirs)} bytes of shared memory, in place of {shared(ours)}.",)
         return Parting(theirs.name, message, sizes, "ttgir", Sides(ours.kernel, theirs.kernel))
     lowered = first(bad, lambda each: is_lowered(each.kernel.text("ttgir")))
-    if not (good and lowered) or _same_ops(_arithmetic(good[-1]), _arithmetic(bad[-1])):
+    if not (is_proven and good and lowered) or _same_ops(_arithmetic(good[-1]), _arithmetic(bad[-1])):
         return None
     message = (
         f"The first pass whose output differs is {lowered.name}. LLVM's optimizer works on that output "
@@ -221,7 +228,7 @@ def _layout(snapshot: Snapshot, value: Value) -> Hashable:
 
 
 def _arithmetic(snapshot: Snapshot) -> list[_Fact]:
-    working = (op for op in snapshot.ops if not op.has("none", "function", "return", "yields"))
+    working = (op for op in snapshot.ops if not op.has("none", "slice", "function", "return", "yields"))
     return [_Fact((op.kind, *(each.type.shape for each in op.results[:1])), op.kind) for op in working]
 
 

@@ -21,7 +21,7 @@ class BisectRequest(RunOptions):
 
     good: ReleaseName
     bad: ReleaseName
-    stage: Literal["python", "source", "ttir", "glir", "ttgir", "llir", "ptx"] | None = Field(
+    start: Literal["python", "source", "ttir", "glir", "ttgir", "llir", "ptx"] | None = Field(
         None, description="Where to start; by default the Python, or else the earliest IR"
     )
     target: TargetName | None = None

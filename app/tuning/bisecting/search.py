@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from app.analysis.rules.finding import listed
 from app.compiling import CompileError, CompileRequest, compile_kernel
 from app.compiling.installing import add_toolchain
 from app.compiling.recipe import default_stage, default_target
@@ -118,7 +119,7 @@ class _Search:
 
     def _fall_back_on_ir(self) -> None:
         """Python that runs at neither end, as for want of an import, is no fault of a release."""
-        if self.request.stage or self.start != "python" or not self.kernel.stages:
+        if self.request.start or self.start != "python" or not self.kernel.stages:
             return
         for release in (self.releases[0], self.releases[-1]):
             built = self.builds[release] if self._is_usable(release) else None
@@ -210,6 +211,11 @@ class _Search:
         last = self.tried[self.releases[-1]]
         rules = {each.rule for each in last.symptoms}
         symptoms = [each for each in self.tried[bad].symptoms if each.rule in rules]
+        symptoms.sort(key=lambda each: each.rule not in ON_GPU)  # the gate's come worst first
+        if others := sorted({each.rule for each in symptoms} - {symptoms[0].rule}):
+            self.notes.append(
+                f"The cause is that of {symptoms[0].rule}. That of {listed(others)} may differ."
+            )
         message = f"{bad.name} is the first bad release, after {good.name}."
         if skipped := ", ".join(each.name for each in self._between(good, bad)):
             message = (
@@ -223,7 +229,7 @@ class _Search:
             cause, sides = cause_of_failure(before, after)
         else:
             baseline = next(each for each in self._kernels().values())
-            inquiry = Inquiry(baseline, before, after, symptoms, self.judge, self.settings, self.progress)
+            inquiry = Inquiry(baseline, before, after, symptoms[0], self.judge, self.settings, self.progress)
             cause, sides = inquiry.cause()
         ended = self._ended("found", " ".join([message, *(each.message for each in symptoms)]))
         found = {"last_good": good.name, "first_bad": bad.name, "cause": cause}

@@ -18,8 +18,8 @@ from app.tuning.bisecting.results import BisectRequest
 def choose_start(kernel: Kernel, request: BisectRequest, settings: Settings) -> tuple[StartStage, str | None]:
     """With the reason, where it is not the Python."""
     origin, sources = kernel.manifest.origin, kernel.manifest.sources
-    if request.stage or not kernel.stages:
-        return request.stage or "python", None
+    if request.start or not kernel.stages:
+        return request.start or "python", None
     if origin and origin.edited and origin.stage != "python":
         return default_stage(kernel), "the kernel was edited there"
     if not (sources and sources[0].digest):
