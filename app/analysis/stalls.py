@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 from app.analysis.accesses import Access, accesses_by_op
+from app.analysis.advice import Trials
 from app.analysis.dots import strided_operands
 from app.analysis.ir import ops_of, own_ops
 from app.analysis.overlap import load_flights
@@ -32,6 +33,8 @@ StallCause: TypeAlias = Literal[
 SMALL_SHARE = 1 / 8  # of the bytes that a pass loads: scales and indices, and not a tile
 _SMALLEST_ASYNC_BITS = 32
 _INDIRECT_STAGES = 5  # the pipeliner halves num_stages - 1 between two loads, and each needs two passes
+_USUAL_STAGES = 3
+_LEAST_STAGES: dict[StallCause, int] = {"stages": _USUAL_STAGES, "indirect": _INDIRECT_STAGES}
 _WIDEN = (
     "Make the tensor contiguous along one side of the tile, and pad its other stride and its masked size "
     "to multiples of 16."
@@ -51,6 +54,7 @@ class StalledLoad(Record):
     cause: StallCause
     reason: str
     advice: str | None = None
+    trials: Trials = ()
     bytes: int = 0
 
 
@@ -61,6 +65,13 @@ def moved_bytes(op: Op) -> int:
 
 def stages_of(kernel: Kernel, loop: Op) -> int | None:
     return loop.integer("tt.num_stages") or kernel.manifest.num_stages
+
+
+def more_stages(kernel: Kernel, loop: Op | None, least: int = _USUAL_STAGES) -> Trials:
+    """Nothing for a loop that states its own number, on which the option has no effect."""
+    if loop and loop.integer("tt.num_stages") is not None:
+        return ()
+    return ({"num_stages": max(least, (kernel.manifest.num_stages or 0) + 1)},)
 
 
 def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:
@@ -79,6 +90,7 @@ def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:
                 cause=cause,
                 reason=reason,
                 advice=advice,
+                trials=more_stages(kernel, loop, _LEAST_STAGES[cause]) if cause in _LEAST_STAGES else (),
                 bytes=moved_bytes(op),
             )
 
@@ -86,7 +98,7 @@ def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:
 def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCause, str, str | None]:
     target, body, flown = kernel.target, own_ops(loop), load_flights(kernel)
     stages = stages_of(kernel, loop)
-    more_stages = "Raise num_stages, if shared memory has room."
+    raise_it = "Raise num_stages, if shared memory has room."
     if target.capability and target.lacks("cp.async"):
         return "hardware", f"{target.name} has no asynchronous copy.", None
     if kernel.has("source") and not kernel.has("ttir"):
@@ -94,7 +106,7 @@ def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCau
     if _is_remainder(kernel, loop):
         return "remainder", "This loop only runs the passes that unrolling left over.", None
     if stages is not None and stages < 2:
-        return "stages", f"num_stages is {stages}.", more_stages
+        return "stages", f"num_stages is {stages}.", raise_it
     if load.has("asynchronous"):
         copies = (op for op in body if op in flown and op.has("asynchronous"))
         if (stages or 0) < _INDIRECT_STAGES and any(_is_indirect(op, set(body)) for op in copies):
@@ -108,11 +120,11 @@ def _cause(kernel: Kernel, loop: Op, load: Op, access: Access) -> tuple[StallCau
             return (
                 "stages",
                 "ptxas has serialized the wgmma, so the dot is over before they start.",
-                more_stages,
+                raise_it,
             )
         if stages in (2, None) and flown[load].passes == 1:
             one = "num_stages is 2, which gives one buffer, and it" if stages else "Its one buffer"
-            return "stages", f"{one} is filled after the dot.", more_stages
+            return "stages", f"{one} is filled after the dot.", raise_it
         return "unknown", "It is waited for before any dot runs.", None
     module = kernel.mlir("ttgir")
     products = [op for op in body if op.has("dot")]

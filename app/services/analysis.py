@@ -25,7 +25,7 @@ from app.storage.jobs import Job
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_REPORT = Derived("analysis", Report, revision=5)
+_REPORT = Derived("analysis", Report, revision=6)
 _SUMMARY = Derived("analysis-summary", Summary, revision=5)
 _COSTS = Derived("costs", Costs, revision=3)
 _PRESSURE = Derived("register-pressure", Pressure)

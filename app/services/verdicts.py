@@ -34,7 +34,7 @@ class UploadVerdicts(Record):
     kernels: dict[str, Gist]  # by id, those that are done
 
 
-_VERDICT = Derived("verdict", Verdict)
+_VERDICT = Derived("verdict", Verdict, revision=2)
 _GIST = Derived("verdict-gist", Gist)
 
 

@@ -21,10 +21,12 @@ _MOST_PLACES, _MINOR_PLACE = 4, 0.2
 def concluded(work: Evidence, diagnosis: Diagnosis, **known: Any) -> Verdict:
     places = _places(work, diagnosis)
     savings = sorted(diagnosis.savings.items(), key=lambda each: -each[1])
+    message, trials = sentence(work, diagnosis, places)
     return Verdict(
         cause=diagnosis.cause,
         is_flaw=diagnosis.cause in FLAWS,
-        message=sentence(work, diagnosis, places),
+        message=message,
+        trials=trials,
         frames=tuple(each.source for each in places if each.source),
         places=tuple(places),
         units=tuple(sorted(_units(work), key=lambda each: -each.busy_us)),

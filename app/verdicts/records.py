@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from app.analysis.advice import Trials
 from app.analysis.report import LinkedFinding
 from app.core.manifest import Record
 from app.launches import PlanOverrides
@@ -49,6 +50,7 @@ class Verdict(Record):
     cause: Cause = "unknown"
     is_flaw: bool = False  # something to mend, and not a limit of the hardware
     message: str
+    trials: Trials = ()  # the options that its advice names
     frames: tuple[SourceLine, ...] = ()  # four at most
     places: tuple[Place, ...] = ()  # the same, in the stages
     floor_us: float | None = None  # from cold caches, no build of this work is faster

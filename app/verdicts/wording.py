@@ -6,10 +6,11 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from app.analysis.advice import Advice, Trials, as_advice, warps_times
 from app.analysis.findings import findings
 from app.analysis.pressure import spill_culprits
 from app.analysis.rules.finding import listed
-from app.analysis.stalls import stalled_loads
+from app.analysis.stalls import more_stages, stalled_loads
 from app.core.wording import counted, plural, quantity
 from app.layouts.banks import LINE_BYTES
 from app.linking.places import Place, place_at
@@ -66,10 +67,9 @@ class _Scene(NamedTuple):
     def products(self) -> list[Product]:
         return next(filter(None, map(self.work.products.runs_with, self.ops)), [])
 
-    def advice(self, *rules: str) -> str | None:
-        return next(
-            (each.advice for each in findings(self.work.kernel) if each.rule in rules and each.advice), None
-        )
+    def advice(self, *rules: str) -> Advice | None:
+        found = (each for each in findings(self.work.kernel) if each.rule in rules and each.advice)
+        return next((Advice(each.advice, each.trials) for each in found), None)
 
     def access(self, stream: Pieces) -> str:
         buffer = stream.access and stream.access.buffer
@@ -77,7 +77,7 @@ class _Scene(NamedTuple):
         return f"the {stream.kind}" + f" {preposition} `{buffer}`" * bool(buffer)
 
 
-_Words = tuple[str, str | None]  # the limit, and what to try
+_Words = tuple[str, Advice | str | None]  # the limit, and what to try
 
 
 def _few_blocks(scene: _Scene) -> _Words:
@@ -102,9 +102,9 @@ def _uncoalesced(scene: _Scene) -> _Words:
     short = [each for each in scene.streams if each.run_bytes <= 2 * worst.run_bytes]
     sizes = " or ".join(map(str, sorted({round(each.run_bytes) for each in short})))
     subject, access = listed(list(dict.fromkeys(map(scene.access, short))), 3), worst.access
-    if worst.run_bytes > 64 and (advice := scene.advice("vector-width")) and access and access.limits:
+    if worst.run_bytes > 64 and (widen := scene.advice("vector-width")) and access and access.limits:
         fact = f"With only {access.width_bits} bits for each instruction in {subject}{scene.at}"
-        return f"{fact}, each sector is asked for many times", advice
+        return f"{fact}, each sector is asked for many times", widen
     if worst.run_bytes > 64:
         fact = f"The lanes of a warp are far apart in {subject}{scene.at}, so each request takes many turns"
         return fact, "index the block in the order in which it lies in memory"
@@ -122,9 +122,10 @@ def _not_pipelined(scene: _Scene) -> _Words:
     stalled = next(stalled_loads(scene.work.kernel, loop), None) if loop else None
     fact = f"Each pass of the loop waits for its loads{scene.at}, with too few other blocks to fill the time"
     if stalled:
-        return f"{fact} ({_lowered(stalled.reason)})", stalled.advice
+        return f"{fact} ({_lowered(stalled.reason)})", Advice(stalled.advice, stalled.trials)
     if scene.products:
-        return fact, "raise num_stages, so that they are issued further ahead"
+        trials = more_stages(scene.work.kernel, loop)
+        return fact, Advice("raise num_stages, so that they are issued further ahead", trials)
     return fact, "load more in each pass, or let tl.range(..., num_stages=3) issue the loads ahead"
 
 
@@ -133,7 +134,8 @@ def _small_tile(scene: _Scene) -> _Words:
         return "Its blocks are so small that starting them takes most of the time", "use a larger block"
     if not scene.products:
         fact = f"A thread has so few bytes in flight{scene.at} that its time goes to starting and waiting"
-        return fact, "use a larger block or fewer warps, so that a thread loads 32 bytes or more at a time"
+        advice = "use a larger block or fewer warps, so that a thread loads 32 bytes or more at a time"
+        return fact, Advice(advice, warps_times(scene.work.kernel, 0.5))
     rows, columns, _ = max((each.shape for each in scene.products), key=math.prod)
     fact = (
         f"A tile of {rows}x{columns} reuses its operands so little that feeding them{scene.at} is the limit"
@@ -153,7 +155,7 @@ def _spills(scene: _Scene) -> _Words:
     moved = LINE_BYTES * sum(each.amount for each, _ in scene.diagnosis.blame if each.unit == "l1")
     values = listed([each.label for each in spill_culprits(scene.work.kernel)], 2) or "the values"
     fact = f"The registers have no room for {values}{scene.at}, and spills move {quantity(moved, 'B')}"
-    return fact, scene.advice("spills")
+    return fact, as_advice(scene.advice("spills")).text  # its options come after the sentence that is shown
 
 
 def _atomics(scene: _Scene) -> _Words:
@@ -249,8 +251,10 @@ def _lowered(sentence: str) -> str:
     ) + sentence[1:].rstrip(".")
 
 
-def sentence(work: Evidence, diagnosis: Diagnosis, places: list[Place]) -> str:
-    fact, advice = _WORDS[diagnosis.cause](_Scene(work, diagnosis, places))
+def sentence(work: Evidence, diagnosis: Diagnosis, places: list[Place]) -> tuple[str, Trials]:
+    """With the options that it names."""
+    fact, said = _WORDS[diagnosis.cause](_Scene(work, diagnosis, places))
+    advice, trials = as_advice(said)
     if diagnosis.also and diagnosis.cause not in ("unknown", "launch-overhead"):
         other = diagnosis.also.replace("-", " ")
         fact += (
@@ -259,7 +263,7 @@ def sentence(work: Evidence, diagnosis: Diagnosis, places: list[Place]) -> str:
             else f", and almost as much by {other}"
         )
         advice = advice if diagnosis.cause in FLAWS else "both must shrink for it to get much faster"
-    return f"{fact}; {_lowered(advice.partition('. ')[0])}." if advice else f"{fact}."
+    return f"{fact}; {_lowered(advice.partition('. ')[0])}." if advice else f"{fact}.", trials
 
 
 def _at(places: list[Place]) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from app.analysis.accesses import accesses_by_op
+from app.analysis.advice import Advice, warps_times
 from app.analysis.bank_conflicts import SharedAccess, shared_accesses
 from app.analysis.ir import describe, is_unfinished, ops_of
 from app.analysis.rules.finding import Finding, finding, listed
@@ -60,11 +61,12 @@ def _phrase(access: SharedAccess) -> str:
     return f"{access.ways}-way in the {'load' if access.loads else 'store'} of {_tensor(access)}"
 
 
-def _advice(kernel: Kernel, worst: SharedAccess) -> str:
+def _advice(kernel: Kernel, worst: SharedAccess) -> Advice | str:
     if worst.op.has("convert_layout"):
         if Quirk.UNSWIZZLED_SCRATCH.holds(kernel.release.newest):
             return "Use Triton 3.5 or later, which swizzles the buffer of a layout conversion."
-        return "Try another num_warps or block shape, which changes the layouts that are converted."
+        text = "Try another num_warps or block shape, which changes the layouts that are converted."
+        return Advice(text, warps_times(kernel, 0.5, 2))
     is_gluon = kernel.has("glir") or (kernel.has("source") and not kernel.has("ttir"))
     if ops_of(kernel, "dot") and not is_gluon:
         return (

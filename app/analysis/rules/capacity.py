@@ -1,7 +1,9 @@
 """Kernels that do not fit: registers that spill, and blocks that ask for more than the GPU has."""
 
+import math
 from collections.abc import Iterator
 
+from app.analysis.advice import Advice, warps_times
 from app.analysis.holders import ADDRESSES, Holder
 from app.analysis.pressure import peak, spill_culprits, spill_places
 from app.analysis.registers import allotment, register_code
@@ -11,6 +13,7 @@ from app.analysis.shared_memory import Buffer, shared_memory
 from app.analysis.spills import spilled_bytes, spills
 from app.core.kernel import Kernel
 from app.core.wording import counted
+from parsers.quick.facts import whole_number
 from parsers.targets import MOST_THREADS
 
 _SLIGHT_SPILL_BYTES = 32  # outside any loop, this much is lost in the noise
@@ -66,7 +69,7 @@ def _stated_spills(kernel: Kernel) -> Iterator[Finding]:
         yield finding("spills", "info", [], f"The kernel spills {listed(kinds)}.{where}", None)
 
 
-def spill_advice(kernel: Kernel, largest: Holder | None = None, *, is_partition: bool = False) -> str:
+def spill_advice(kernel: Kernel, largest: Holder | None = None, *, is_partition: bool = False) -> Advice:
     """`largest` is the value that holds the most registers."""
     figures, warps, architecture = allotment(kernel), resources(kernel).warps or 1, own_architecture(kernel)
     registers, threads = figures.registers or 0, warps * lanes(kernel)
@@ -80,19 +83,25 @@ def spill_advice(kernel: Kernel, largest: Holder | None = None, *, is_partition:
         )
     if is_partition:
         compare = "Time it without warp_specialize, or in Gluon change worker_num_regs."
-        return f"{shrink} {compare}" if largest else compare
+        return Advice(f"{shrink} {compare}" if largest else compare)
     if registers + _REGISTER_STEP > _MOST_REGISTERS and 2 * threads * registers <= pool:
         is_own = warps == kernel.manifest.num_warps
         more = f"num_warps={2 * warps}" if is_own else "more warps"
-        return f"{shrink} Or use {more}, so that each thread holds fewer values."
+        text = f"{shrink} Or use {more}, so that each thread holds fewer values."
+        return Advice(text, warps_times(kernel, 2))
     if (registers + _REGISTER_STEP) * threads > pool:
-        return f"{shrink} More warps will not help: these {warps} already take all {pool:,} registers."
+        return Advice(
+            f"{shrink} More warps will not help: these {warps} already take all {pool:,} registers."
+        )
     if figures.amd:
-        return f"{shrink} If waves_per_eu is set, lower it: it caps the registers."
-    if kernel.has("ptx") and ".maxnreg" in kernel.text("ptx"):
-        return f"{shrink} Or raise maxnreg, which caps the registers."
+        cap = whole_number(kernel.manifest.metadata.get("waves_per_eu")) or 0
+        text = f"{shrink} If waves_per_eu is set, lower it: it caps the registers."
+        return Advice(text, ({"waves_per_eu": cap - 1},) if cap > 1 else ())
     room = min(_MOST_REGISTERS, pool // threads)
-    return f"{shrink} Or try maxnreg={room}: ptxas chose to use fewer than the {room} registers it may."
+    if kernel.has("ptx") and ".maxnreg" in kernel.text("ptx"):
+        return Advice(f"{shrink} Or raise maxnreg, which caps the registers.", ({"maxnreg": room},))
+    text = f"{shrink} Or try maxnreg={room}: ptxas chose to use fewer than the {room} registers it may."
+    return Advice(text, ({"maxnreg": room},))
 
 
 def launch_findings(kernel: Kernel) -> Iterator[Finding]:
@@ -103,17 +112,21 @@ def launch_findings(kernel: Kernel) -> Iterator[Finding]:
     threads = used.warps * lanes(kernel)
     fit = occupancy_on(architecture, used, 0) if architecture else None
     exceeded = fit.limited_by if fit and not fit.blocks else ()
-    problems = []
+    problems: list[tuple[str, str, Advice | str]] = []
     if threads > MOST_THREADS:
         need = f"A block of {used.warps} warps has {threads:,} threads, and a GPU allows {MOST_THREADS:,}"
         most = MOST_THREADS // lanes(kernel)
-        problems.append(("threads", need, f"Use at most {most} warps, with any that partitions add."))
+        fewer = warps_times(kernel, most / used.warps)
+        problems.append(
+            ("threads", need, Advice(f"Use at most {most} warps, with any that partitions add.", fewer))
+        )
     elif architecture and "registers" in exceeded:
         need = (
             f"{threads:,} threads with {used.registers} registers each do not fit in "
             f"the {architecture.registers:,} registers that {architecture.name} has for a block"
         )
-        problems.append(("registers", need, "Use fewer warps, or a lower maxnreg."))
+        trials = (*warps_times(kernel, 0.5), {"maxnreg": architecture.registers // threads})
+        problems.append(("registers", need, Advice("Use fewer warps, or a lower maxnreg.", trials)))
     if architecture and "tensor memory" in exceeded:
         need = (
             f"The kernel needs {used.tensor_memory_columns:,} columns of tensor memory, "
@@ -147,10 +160,12 @@ def shared_memory_findings(kernel: Kernel) -> Iterator[Finding]:
         message += f" Alive together: {listed([_describe(each) for each in at_peak], most=6)}."
     message += "".join(f" On line {each.place.line}: {each.note}" for each in at_peak if each.note)
     copies = max((each.copies for each in at_peak), default=1)
-    advice = "Use smaller blocks."
+    advice = Advice("Use smaller blocks.")
     if copies > 1:
         stage = sum((each.bytes or 0) // each.copies for each in at_peak if each.copies > 1)
-        advice = f"Lower num_stages, which saves {stage:,} bytes for each stage, or use smaller blocks."
+        left = (kernel.manifest.num_stages or 0) - math.ceil((needed - limit) / max(stage, 1))
+        text = f"Lower num_stages, which saves {stage:,} bytes for each stage, or use smaller blocks."
+        advice = Advice(text, ({"num_stages": left},) if left > 0 else ())
     yield finding("shared-memory", "error", [each.place for each in at_peak[:_MOST_PLACES]], message, advice)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from app.analysis.accesses import accesses_by_op
+from app.analysis.advice import Advice, Trials, warps_times
 from app.analysis.dots import WARP_GROUP_ROWS, Dot, dots, strided_operands
 from app.analysis.ir import is_unfinished, ops_of, own_ops, runs_briefly
 from app.analysis.overlap import load_flights
@@ -120,13 +121,21 @@ def pipelining_findings(kernel: Kernel) -> Iterator[Finding]:
             # A low num_stages is a choice, and may be the cause where the dump does not state it.
             is_chosen = cause == "stages" or (cause == "unknown" and not stages_of(kernel, loop))
             severity: Severity = "info" if is_chosen or runs_briefly(loop) else "warning"
-            yield finding("pipelining", severity, places, message, advice, buffers.replace("`", ""))
+            yield finding(
+                "pipelining",
+                severity,
+                places,
+                message,
+                Advice(advice, stalled[0].trials),
+                buffers.replace("`", ""),
+            )
 
 
 def ptxas_findings(kernel: Kernel) -> Iterator[Finding]:
     for warning in ptxas_warnings(kernel):
         message, advice = _LOSSES[warning.loss]
         said = warning.words or ""
+        trials: Trials = ()
         if "call" in said or (not said and kernel.ptx().lines_with(Role.CALL)):
             advice = (
                 "Take the calls out of the kernel: compile without debug, and remove tl.device_assert, "
@@ -134,7 +143,8 @@ def ptxas_findings(kernel: Kernel) -> Iterator[Finding]:
             )
         elif "register" in said and "wgmma instructions" not in said:
             advice = "Use a smaller tile, or more warps for it. If you set maxnreg, raise it."
+            trials = warps_times(kernel, 2)
         lines = [*filter(None, [warning.cause_line]), *warning.lines[:1]]
         places = [place_at(kernel, "ptx", line) for line in lines if line <= kernel.ptx().line_count]
         message += f' ptxas says: "{said}".' * bool(said)
-        yield finding("ptxas-warning", "warning", places[::-1], message, advice, warning.loss)
+        yield finding("ptxas-warning", "warning", places[::-1], message, Advice(advice, trials), warning.loss)

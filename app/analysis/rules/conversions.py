@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from app.analysis.accesses import accesses
+from app.analysis.advice import Advice, warps_times
 from app.analysis.conversions import Anchor, Conversion, conversions
 from app.analysis.ir import is_unfinished, ops_of, runs_briefly
 from app.analysis.rules.finding import Finding, finding
@@ -60,7 +61,7 @@ def conversion_findings(kernel: Kernel) -> Iterator[Finding]:
         yield finding("layout-conversions", "warning", places, message, _advice(kernel, worst), worst.tensor)
 
 
-def _advice(kernel: Kernel, conversion: Conversion) -> str:
+def _advice(kernel: Kernel, conversion: Conversion) -> Advice | str:
     if line := _narrow_side(kernel, conversion):
         return (
             f"The access on TTGIR line {line} has a layout of its own because it is narrow. "
@@ -70,7 +71,9 @@ def _advice(kernel: Kernel, conversion: Conversion) -> str:
     if works == ["read", "dot"] and conversion.to_layout in ("dot_op", "linear"):
         works[1] = "operand"
     first, second = sorted(works)
-    return _ADVICE.get((first, second), _OTHER_BLOCKS)
+    if (first, second) == ("read", "read"):
+        return Advice(_ADVICE[first, second], warps_times(kernel, 2))
+    return _ADVICE.get((first, second)) or Advice(_OTHER_BLOCKS, warps_times(kernel, 0.5, 2))
 
 
 def _work(anchor: Anchor | None) -> str:

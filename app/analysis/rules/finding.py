@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
+from app.analysis.advice import Advice, Trials, as_advice
 from app.core.manifest import Record, Stage
 from app.linking.places import Place, SourceLine
 
@@ -35,6 +36,7 @@ class Finding(Record):
     severity: Severity
     message: str  # the fact with its numbers, and the cause
     advice: str | None = None
+    trials: Trials = ()  # the options that the advice names
     stage: Stage | None
     line: int | None
     source: SourceLine | None = None
@@ -53,15 +55,17 @@ def finding(
     severity: Severity,
     places: Sequence[Place],
     message: str,
-    advice: str | None,
+    advice: Advice | str | None,
     subject: str = "",
 ) -> Finding:
     first = places[0] if places else None
+    text, trials = as_advice(advice)
     return Finding(
         rule=rule,
         severity=severity,
         message=message,
-        advice=advice,
+        advice=text,
+        trials=trials,
         stage=first.stage if first else None,
         line=first.line if first else None,
         source=first.source if first else None,

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from app.analysis.accesses import Access, accesses, accesses_by_op
+from app.analysis.advice import Advice, warps_times
 from app.analysis.coalescing import sparse_accesses
 from app.analysis.ir import ops_of, trip_count
 from app.analysis.rules.finding import Finding, finding, listed
@@ -58,7 +59,7 @@ def access_findings(kernel: Kernel) -> Iterator[Finding]:
         )
     for group in narrow.values():
         if not all(_is_beside_the_work(kernel, each) for each in group):
-            yield _narrow(group)
+            yield _narrow(kernel, group)
 
 
 def ordering_findings(kernel: Kernel) -> Iterator[Finding]:
@@ -172,13 +173,16 @@ def _buffers(group: Sequence[Access]) -> str:
     return ", ".join(sorted({access.buffer or access.direction for access in group}))
 
 
-def _narrow(group: list[Access]) -> Finding:
+def _narrow(kernel: Kernel, group: list[Access]) -> Finding:
     widths = listed([str(width) for width in sorted({access.width_bits or 0 for access in group})])
     limits, possible = group[0].limits, max(access.possible_bits or 0 for access in group)
     causes = " ".join(limit.message for limit in limits)
     message = f"{_subject(group)}: {widths} bits per instruction, where {possible} are possible. {causes}"
     sentences = (each for limit in limits for each in re.split(r"(?<=\.) ", limit.advice or ""))
-    advice = " ".join(dict.fromkeys(filter(None, sentences)))
+    is_spread_thin = any(limit.kind in ("layout", "block-size") and limit.advice for limit in limits)
+    advice = Advice(
+        " ".join(dict.fromkeys(filter(None, sentences))), warps_times(kernel, 0.5) * is_spread_thin
+    )
     return finding(
         "vector-width", "warning", [each.place for each in group], message, advice, _buffers(group)
     )

@@ -6,6 +6,7 @@
 import { badge, fill, h, prose } from "../lib/dom.js";
 import { formatNumber, plural, stageTitle } from "../lib/format.js";
 import { pythonPlace } from "./parts.js";
+import { tryButtons } from "./trials.js";
 
 /** Each line of Python that a finding is about, once. @param {KernelPage} page @param {LinkedFinding} finding */
 function pythonPlaces(page, finding) {
@@ -35,6 +36,7 @@ function findingCard(page, finding) {
     h("p", null, prose(finding.message)),
     finding.advice &&
       h("p", { class: "muted" }, finding.severity === "info" ? "" : "Try: ", prose(finding.advice)),
+    tryButtons(page, finding.trials),
     h(
       "div",
       { class: "finding-links small" },

@@ -5,6 +5,7 @@
 /** @import { Verdict } from "../lib/schema.js" */
 
 import { note, pythonPlace } from "../findings/parts.js";
+import { tryButtons } from "../findings/trials.js";
 import { badge, h, prose } from "../lib/dom.js";
 import { formatTime } from "./figures.js";
 
@@ -50,6 +51,7 @@ export function verdictCard(page, verdict, ...more) {
       label,
     ),
     h("p", null, prose(verdict.message)),
+    tryButtons(page, verdict.trials),
     h("div", { class: "finding-links small" }, placeLinks(page, verdict)),
     (estimate !== null || floor !== null) &&
       h(

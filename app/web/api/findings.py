@@ -7,8 +7,9 @@ from app.analysis.machine_code import assembly_stage
 from app.analysis.pressure import Pressure
 from app.analysis.report import LinkedFinding, Report
 from app.analysis.resources import Resources, resources
-from app.services import analysis
+from app.services import analysis, trials
 from app.storage.jobs import Job
+from app.tuning.trials import TrialRequest
 from app.web.dependencies import KernelDep, WorkspaceDep, needs
 
 router = APIRouter(tags=["findings"])
@@ -57,3 +58,15 @@ def get_upload_analysis(upload_id: str, workspace: WorkspaceDep) -> analysis.Upl
 @router.post("/uploads/{upload_id}/analysis", status_code=202, openapi_extra=needs("read"))
 def start_upload_analysis(upload_id: str, workspace: WorkspaceDep) -> Job:
     return analysis.start_upload_analysis(workspace, upload_id)
+
+
+@router.post("/kernels/{kernel_id}/trials", status_code=202)
+def start_trial(kernel_id: str, request: TrialRequest, workspace: WorkspaceDep) -> Job:
+    """Recompile with the options that an advice names. The job's result says what changed."""
+    return trials.start_trial(workspace, kernel_id, request)
+
+
+@router.post("/kernels/{kernel_id}/trials/offer", openapi_extra=needs("read"))
+def offer_trial(kernel_id: str, request: TrialRequest, workspace: WorkspaceDep) -> trials.TrialOffer:
+    """Whether these options can be tried here, and what came of it if they were. Nothing is compiled."""
+    return trials.offer(workspace, kernel_id, request)
