@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,7 +23,7 @@ from app.cli.options import (
     ToleranceOption,
     settings_with,
 )
-from app.core.errors import BadInputError, UserError
+from app.core.errors import BadInputError, UnavailableError, UserError
 
 commands = typer.Typer()
 
@@ -95,6 +96,7 @@ def run(
     from app.cli.text import run as text
     from app.core.progress import Silent
     from app.running.anywhere import run_anywhere
+    from app.running.cpu.launch import why_not_on_cpu
     from app.running.inputs import plan_with_inputs
     from app.running.results import RunFailedError, RunOptions, RunResult
     from app.running.runner import Runner, Subject
@@ -138,8 +140,9 @@ def run(
         return
     ours, theirs = kernel_at(path, kernel, settings), against and kernel_at(against, kernel, settings)
     subject, other = Subject(ours, ours), Subject(theirs, theirs) if theirs else None
-    plan = plan_with_inputs(subject.kernel, options, run_flags.read_input_file)
+    planned = partial(plan_with_inputs, subject.kernel, options, run_flags.read_input_file)
     if plan_only:
+        plan = planned()
         _echo([plan.model_dump_json(indent=2)] if as_json else text.plan_lines(plan))
         return
     runner = Runner(settings, Silent(), run_flags.read_input_file, keep_bytes=sys.maxsize if save else 0)
@@ -149,14 +152,18 @@ def run(
             return
         done = run_anywhere(runner, subject, other, options)
     except UserError as error:
+        plan = planned()
         fault = error.fault if isinstance(error, RunFailedError) else None
         if as_json:
             failed = {"error": str(error), "fault": fault and fault.model_dump(), "plan": plan.model_dump()}
             _echo([json.dumps(failed, indent=2)])
         else:
             _echo([*text.plan_lines(plan), fault.printed if fault else ""])
-        if fault and fault.is_for_the_cpu and device == "gpu":
-            error.args = (f"{error}\nTo find the line: {run_flags.same_on_cpu(context)}",)
+        if device == "gpu" and not why_not_on_cpu(ours):
+            if fault and fault.is_for_the_cpu:
+                error.args = (f"{error}\nTo find the line: {run_flags.same_on_cpu(context)}",)
+            elif isinstance(error, UnavailableError) and not profiles:
+                error.args = (f"{error} `--device cpu` runs it anywhere, and looks for bugs.",)
         raise
     if save:
         run_flags.save_buffers(subject.kernel, done, save)

@@ -17,7 +17,7 @@ from app.running.outputs import Captured
 from app.running.results import RunFailedError, RunOptions
 from app.running.runner import Planned, Run, Runner, Subject, plan_run, shared_buffers
 
-_QUICK_SECONDS = 3  # for a large launch that nobody asked for: a recorded one, or one of sizes compiled in
+_QUICK_SECONDS = 5  # for a large launch that nobody asked for: a recorded one, or one of sizes compiled in
 _FEW_PROGRAMS = 64
 _SLACK_SECONDS = 20  # to start, to fill the buffers and to read them
 
@@ -67,7 +67,11 @@ def _on_gpu(runner: Runner, subject: Subject, other: Subject | None, options: Ru
     check = check_values("the expected files", _kept(run), expected, options.tolerance)
     if not check.passed:
         check = check.model_copy(update={"conclusion": "A run on the CPU names the store that wrote each."})
-    return Run(run.result.model_copy(update={"expected": check}), run.files)
+    files = run.files if sum(map(len, run.files.values())) <= runner.keep_bytes else {}
+    outputs = {
+        name: each.model_copy(update={"kept": name in files}) for name, each in run.result.outputs.items()
+    }
+    return Run(run.result.model_copy(update={"expected": check, "outputs": outputs}), files)
 
 
 def cpu_session(runner: Runner, subject: Subject, other: Subject | None, options: RunOptions) -> Session:
@@ -90,18 +94,10 @@ def cpu_session(runner: Runner, subject: Subject, other: Subject | None, options
     )
     seconds = min(options.time_limit_seconds or settings.cpu_seconds, settings.cpu_seconds)
     compares = bool(other or options.expected or options.device == "both")
-    is_asked_for = any(
-        [
-            compares,
-            options.full_size,
-            options.grid,
-            options.scalars,
-            options.buffers,
-            options.time_limit_seconds,
-        ]
-    )
+    needs_all = compares or options.full_size or runner.keep_bytes == sys.maxsize  # as to save the outputs
+    is_own = options.grid or options.scalars or options.buffers or options.time_limit_seconds
     is_small = math.prod(ours.grid) <= _FEW_PROGRAMS
-    patience = seconds if is_asked_for or is_small else min(_QUICK_SECONDS, seconds)
+    patience = math.inf if needs_all or is_own or is_small else _QUICK_SECONDS
     return Session(
         ours,
         Terms(options.checks, seconds, patience, compares),

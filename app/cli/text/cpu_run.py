@@ -22,7 +22,7 @@ def result_lines(result: CpuRunResult, kernel: Kernel) -> Iterator[str]:
         yield from _report("first NaN", result.first_nan, kernel)
     for problem in result.problems:
         yield from _report(problem.kind, problem, kernel)
-    yield from ("", " ".join(filter(None, (result.summary, result.incomplete))))
+    yield from ("", " ".join(filter(None, (result.summary, result.incomplete, *result.unchecked))))
 
 
 def _report(title: str, found: RunProblem | RunNan, kernel: Kernel) -> Iterator[str]:

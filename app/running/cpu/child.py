@@ -87,6 +87,8 @@ class Child:
             kind, content = "death", self._process.wait()
         if kind == "result":
             return cast(T, content)
+        if kind == "crash":
+            progress.log(content)
         raise self._failure(kind, content)
 
     def _watch(self, deadline: float, seconds: float, progress: Progress) -> None:
@@ -112,7 +114,8 @@ class Child:
             return MemoryLimitError(self._settings.cpu_memory_bytes, "more than is free, or than")
         if kind == "death":
             return UnavailableError(f"The interpreter's process ended with status {content}.")
-        return RuntimeError(f"The interpreter failed:\n{content}")
+        last_words = content.strip().rpartition("\n")[2][:300].rstrip(".")
+        return UnavailableError(f"The interpreter failed on this IR, which may be invalid: {last_words}.")
 
 
 def in_child(

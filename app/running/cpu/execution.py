@@ -37,7 +37,7 @@ class Execution:
         self.problems: list[Problem] = []
         self.first_nan: FirstNan | None = None
         self.printed = ""
-        self.notes: dict[str, None] = {}  # what went unchecked
+        self.unchecked: dict[str, None] = {}
         self.skipped: tuple[int, int] | None = None
         self.stopped: Fault | None = None  # why not all of it ran
         self.is_sample = False  # cut short, although all of it would fit in the time limit
@@ -89,7 +89,7 @@ class Execution:
                 known = {(each.kind, each.place) for each in self.problems}
                 self.problems += [each for each in checks.problems if (each.kind, each.place) not in known]
                 self.first_nan = self.first_nan or checks.first_nan
-                self.notes |= dict.fromkeys(checks.notes)
+                self.unchecked |= dict.fromkeys(checks.notes)
         self.printed += "".join(f"{line}\n" for line in outcome.printed)
         return outcome.stopped
 

@@ -25,6 +25,7 @@ class Pace(Listener):
     def __init__(self, programs: int, limit: float, patience: float) -> None:
         self._programs, self._limit, self._patience = programs, limit, patience
         self._start = self._reported = time.monotonic()
+        self._worked = time.thread_time()
         self.done = 0
         self.projected: float | None = None  # seconds for all programs, if that stopped it
         self.late: tuple[Op, int] | None = None  # the loop and the pass in which time ran out
@@ -34,14 +35,16 @@ class Pace(Listener):
 
     def start_batch(self, frame: Frame) -> None:
         now = time.monotonic()
-        spent = now - self._start
-        if self.done and spent > min(_SETTLED_SECONDS, self._patience):
-            if (projected := spent * self._programs / self.done) > self._patience:
+        # Patience is for work, so that a busy machine does not cut a run short. The limit is by the clock.
+        spent, worked = now - self._start, time.thread_time() - self._worked
+        for seconds, most in ((spent, self._limit), (worked, self._patience)):
+            is_settled = self.done and (worked > _SETTLED_SECONDS or seconds > most)
+            if is_settled and (projected := seconds * self._programs / self.done) > most:
                 self.projected = projected
                 raise StopRun
-            if now > self._reported + _STEP_SECONDS:
-                self._reported = now
-                report_step(f"Running program {self.done:,} of {self._programs:,}")
+        if now > self._reported + _STEP_SECONDS:
+            self._reported = now
+            report_step(f"Running program {self.done:,} of {self._programs:,}")
 
     def end_batch(self, frame: Frame) -> None:
         self.done += frame.count

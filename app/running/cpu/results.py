@@ -27,6 +27,7 @@ class CpuRunResult(Record):
     descriptor_flags: dict[str, dict[str, int]]  # padding and rounding, which the plan does not hold
     summary: str  # what was found, and how far that goes
     checked: bool  # whether bugs were looked for
+    unchecked: tuple[str, ...] = ()  # what the checks' own limits left out
     problems: tuple[RunProblem, ...] = ()  # in the order met
     first_nan: RunNan | None = None
     bounds: dict[str, Bound]

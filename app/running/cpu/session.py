@@ -50,13 +50,17 @@ class Session:
         files, launch = self._files(outputs), ours.launch
         caveats = Caveats(launch.kernel.mlir(launch.stage), launch.plan)
         problems = tuple(RunProblem(**dict(each), caveat=caveats(each)) for each in ours.problems)
+        differing = [
+            f"The output differs from that of {each.name}." for each in checks.values() if not each.passed
+        ]
         result = CpuRunResult(
             name=launch.kernel.manifest.name,
             stage=launch.stage,
             plan=launch.plan,
             descriptor_flags={name: dict(flags) for name, flags in launch.flags.items()},
-            summary=self._summary(ours, problems),
+            summary=" ".join([self._summary(ours, problems), *differing]),
             checked=self.terms.checks,
+            unchecked=tuple(ours.unchecked),
             problems=problems,
             first_nan=ours.first_nan and RunNan(**dict(ours.first_nan), caveat=caveats(ours.first_nan)),
             bounds=bounds_of(launch.plan),
@@ -131,6 +135,8 @@ class Session:
             return f"Ran {ran}, with the checks off."
         if ours.stopped and not problems:
             return f"Not known: nothing was found in {ran}."
+        if ours.unchecked and not problems:
+            return f"Nothing was found in {ran}, but not all could be checked."
         if not problems:
             is_unsized = "reach" in bounds_of(ours.launch.plan).values()
             return f"No problem found in {ran}{', with buffer sizes that nobody gave' * is_unsized}."
@@ -155,4 +161,3 @@ def _limits_of_checks(ours: Execution) -> Iterator[str]:
     yield from bounds_notes(ours.launch.kernel, ours.launch.plan)
     if ours.launch.stage != "ttgir":
         yield f"The {ours.launch.stage.upper()} has no threads, so races between threads were not looked for."
-    yield from ours.notes

@@ -8,7 +8,7 @@ import { note, placeLinks, pythonPlace } from "../findings/parts.js";
 import { badge, h, properties, prose } from "../lib/dom.js";
 import { formatAge, stageTitle } from "../lib/format.js";
 import { valueLink } from "../values/open.js";
-import { checkCard, inputLinks, launchText, outputCard, printedText } from "./results.js";
+import { checkCard, differs, inputLinks, launchText, outputCard, printedText } from "./results.js";
 
 /** @param {KernelPage} page @param {CpuRunReply} run @param {Site} site @param {string} [lead] */
 function siteLines(page, run, site, lead) {
@@ -59,7 +59,9 @@ export function marksOf(page, { problems, first_nan }) {
 
 /** @param {KernelPage} page @param {CpuRunReply} run @param {() => void} runInFull */
 export function cpuResult(page, run, runInFull) {
-  const tone = run.problems.length ? "error" : run.incomplete ? "warning" : run.checked ? "good" : "";
+  const gaps = [run.incomplete ?? [], run.unchecked].flat();
+  const tone =
+    run.problems.length || differs(run) ? "error" : gaps.length ? "warning" : run.checked ? "good" : "";
   return h(
     "section",
     { class: "stack run-result", "aria-label": "Result" },
@@ -67,7 +69,7 @@ export function cpuResult(page, run, runInFull) {
       "div",
       { class: `callout ${tone} stack tight`, role: "status" },
       h("strong", null, run.summary),
-      run.incomplete && h("p", { class: "small" }, prose(run.incomplete)),
+      gaps.map((gap) => h("p", { class: "small" }, prose(gap))),
       run.is_sample && h("p", null, h("button", { type: "button", onclick: runInFull }, "Run at full size")),
       note(`On the CPU, from the ${stageTitle(run.stage)}, ${formatAge(run.created_at)}`),
     ),

@@ -220,13 +220,17 @@ export function runResult(page, run) {
   );
 }
 
+/** @param {CpuRunReply} run */
+export function differs({ comparison, expected, gpu_comparison }) {
+  return [comparison, expected, gpu_comparison].some((each) => each && VERDICTS[each.verdict][1] !== "good");
+}
+
 /** A run on the CPU has no time to show. @param {AnyRun} run */
 function outcome(run) {
   if (run.device !== "cpu") return formatTime(run.median_us);
   if (run.problems.length) return plural(run.problems.length, "problem");
-  const checks = [run.comparison, run.expected, run.gpu_comparison];
-  if (checks.some((each) => each && VERDICTS[each.verdict][1] !== "good")) return "Differs";
-  return run.incomplete ? "Partial" : run.checked ? "No problem" : "Unchecked";
+  if (differs(run)) return "Differs";
+  return run.incomplete || run.unchecked.length ? "Partial" : run.checked ? "No problem" : "Unchecked";
 }
 
 /** @param {AnyRun[]} runs @param {AnyRun | undefined} shown @param {(run: AnyRun) => void} choose */
