@@ -13,7 +13,7 @@ from app.interpreter.values import Array, Held, merge, plain
 from parsers.mlir import Block, Op, Region, Value
 
 # What NumPy and the rules raise on IR that makes no sense, such as operands of shapes that do not fit.
-MALFORMED = (ValueError, TypeError, LookupError)
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class _Step(NamedTuple):

@@ -46,6 +46,8 @@ def interpret(
     entry = module.entry
     if entry is None:
         raise BadInputError("The IR holds no function to run.")
+    if damage := module.damage:
+        raise BadInputError(f"The IR cannot run, as it is damaged on line {damage.line}. {damage.message}")
     run = Run(module, full_grid(grid), target or Target(), listeners)
     numbers = range(math.prod(run.grid)) if programs is None else programs
     size = min(_batch_size(module), batch or _BATCH_ELEMENTS)

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from parsers.documents import Document, ParseWarning, Stack, StackTable
+from parsers.mlir.agreement import disagreements
 from parsers.mlir.aliases import Aliases
 from parsers.mlir.build import Builder, callee_name, function_name, take_apart
 from parsers.mlir.checks import check_module, check_ops
@@ -56,6 +57,17 @@ class Module(Document):
         kinds = [kind_of(each.name) for each in self._scan.top]
         is_one = kinds == [MODULE_KIND] or FUNCTION_KINDS.issuperset(kinds)
         return is_one and self.entry_name is not None and not (self._scan.warnings or any(faults(self._scan)))
+
+    @cached_property
+    def damage(self) -> ParseWarning | None:
+        """The first fault that leaves in doubt what the kernel computes."""
+        bodies = [range(op.line + 1, op.end_line) for op in self.kernel_ops if op.has("function")]
+        unread = (
+            each
+            for each in chain(self._scan.warnings, faults(self._scan))
+            if any(each.line in body for body in bodies)
+        )
+        return next(chain(unread, disagreements(self.kernel_ops, self.resolve)), None)
 
     @cached_property
     def _locations(self) -> Locations:

@@ -41,6 +41,8 @@ def _load(
 
 @runs("tt.store")
 def _store(frame: Frame, op: Op, pointer: Array, value: Array, mask: Array | None = None) -> None:
+    if (pointee := op.operands[0].type.pointee) is None or dtype_for(pointee) != value.dtype:
+        raise TypeError("its value is not of the type that its pointer points at")
     frame.store(op, pointer, value, mask, op.operands[1].type.shape)
 
 
