@@ -23,7 +23,7 @@ from app.cli.options import (
     ToleranceOption,
     settings_with,
 )
-from app.core.errors import BadInputError, UnavailableError, UserError
+from app.core.errors import BadInputError, UserError
 
 commands = typer.Typer()
 
@@ -160,10 +160,7 @@ def run(
         else:
             _echo([*text.plan_lines(plan), fault.printed if fault else ""])
         if device == "gpu" and not why_not_on_cpu(ours):
-            if fault and fault.is_for_the_cpu:
-                error.args = (f"{error}\nTo find the line: {run_flags.same_on_cpu(context)}",)
-            elif isinstance(error, UnavailableError) and not profiles:
-                error.args = (f"{error} `--device cpu` runs it anywhere, and looks for bugs.",)
+            error.args = (f"{error}{run_flags.way_to_cpu(context, error)}",)
         raise
     if save:
         run_flags.save_buffers(subject.kernel, done, save)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import typer
 from pydantic import ValidationError
 
-from app.core.errors import BadInputError
+from app.core.errors import BadInputError, UnavailableError, UserError
 from app.core.kernel import Kernel
 from app.running import arrays
 from app.running.inputs import input_of
-from app.running.results import RunOptions
+from app.running.results import RunFailedError, RunOptions
 from app.running.runner import Run
 
 if TYPE_CHECKING:  # `inspect` reads its flags here, and has no use for the interpreter
@@ -92,8 +92,12 @@ def options_from_flags(
         raise BadInputError(f"{' '.join(map(str, cause['loc'][:2]))}: {cause['msg']}.") from None
 
 
-def same_on_cpu(context: typer.Context) -> str:
-    """The command that repeats this launch on the CPU."""
+def way_to_cpu(context: typer.Context, error: UserError) -> str:
+    """What to add to a GPU's failure. For a fault, it is the command that repeats the launch on the CPU."""
+    if isinstance(error, UnavailableError) and context.info_name == "run":
+        return " `--device cpu` runs it anywhere, and looks for bugs."
+    if not (isinstance(error, RunFailedError) and error.fault.is_for_the_cpu):
+        return ""
     words = ["tritonscope", "run", str(context.params["path"]), "--device", "cpu", "--full-size"]
     for option in context.command.params:
         if option.name in _LAUNCH_OPTIONS and (given := context.params[option.name]) not in (
@@ -102,7 +106,7 @@ def same_on_cpu(context: typer.Context) -> str:
         ):
             values = given if isinstance(given, list | tuple) else [given]
             words += (word for value in values for word in (option.opts[0], str(value)))
-    return shlex.join(words)
+    return f"\nTo find the line: {shlex.join(words)}"
 
 
 def read_input_file(path: str) -> bytes:

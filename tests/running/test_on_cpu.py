@@ -20,6 +20,7 @@ from app.running.cpu.second_opinion import GpuOutputs
 from app.running.outputs import Captured
 from app.running.results import Fault, RunFailedError, RunOptions
 from app.running.runner import Runner, Subject
+from tests.running.test_corpus_on_gpu import layer_norm, relative_error, rows
 from tests.support import FIXTURES
 
 ADD = FIXTURES / "dumps/3.9-sm_80-add"
@@ -320,3 +321,31 @@ def test_a_gpus_output_is_compared_with_a_file(api):
     launch = {"scalars": {"n": 1024}, "buffers": dict.fromkeys(["x_ptr", "y_ptr"], api.send(kernel, x))}
     runs = [api.run(kernel, expected={"out_ptr": api.send(kernel, n * x)["input"]}, **launch) for n in (2, 3)]
     assert [run["expected"]["verdict"] for run in runs] == ["identical", "different"]
+
+
+def test_the_owners_samples_match_numpy_with_no_input(api, corpus):
+    def ran(name):
+        run = api.run(api.kernel(corpus / f"samples/{name}.txt"), device="cpu")
+        assert (run["problems"], run["incomplete"], run["programs"] > 1) == ([], None, True)
+        return run
+
+    run = ran("add-norm.ttgir")
+    *terms, gain = rows(*api.inputs(run, "arg0", "arg1", "arg2", "arg3"))
+    assert relative_error(api.output(run, "arg4"), layer_norm(sum(terms), gain)) < 2e-3
+
+    run = ran("embedding-norm.ttgir")
+    ids, *others = api.inputs(run, "arg0", "arg1", "arg2", "arg3", "arg4")
+    tokens, positions, added, gain = rows(*others)
+    expected = layer_norm(tokens[ids] + positions[np.arange(len(ids)) % 512] + added, gain)
+    assert relative_error(api.output(run, "arg5"), expected) < 2e-3
+
+    run = ran("loss-scatter.ttir")
+    [targets], found = api.inputs(run, "arg0"), api.output(run, "arg1")
+    assert np.array_equal(np.flatnonzero(found), np.arange(len(targets)) * 50257 + targets)
+    assert found.sum() == -len(targets)
+
+    run = ran("volta-matmul.ttgir")
+    _, columns, depth, *_ = run["plan"]["scalars"].values()
+    a, b = api.inputs(run, "arg0", "arg1")
+    expected = rows(a, width=depth)[0] @ rows(b, width=columns)[0]
+    assert relative_error(api.output(run, "arg2"), expected) < 2.5e-4

@@ -49,8 +49,8 @@ def _unmasked(kernel: Kernel, plan: LaunchPlan, bounds: dict[str, Bound]) -> Ite
         ):
             continue
         for name in (plan.arguments[at].name for at in roles.buffers_of(site)):
-            for index in made_from & limits.keys() if bounds.get(name) == "reach" else ():
+            for limited in made_from & limits.keys() if bounds.get(name) == "reach" else ():
                 yield (
                     f"The {site.kind} at {place_at(kernel, plan.stage, site.op.line)} has no mask, though "
-                    f"another access masks its index by {limits[index]}. Give the size of {name} to check it."
+                    f"another access masks its index by {limits[limited]}. Give the size of {name} to check it."
                 )

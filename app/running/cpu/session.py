@@ -71,7 +71,7 @@ class Session:
             is_sample=ours.is_sample,
             outputs={name: summarize(output, name in files) for name, output in outputs.items()},
             printed=ours.printed,
-            notes=(*(_limits_of_checks(ours) if self.terms.checks else ()), *notes),
+            notes=(*(bounds_notes(launch.kernel, launch.plan) if self.terms.checks else ()), *notes),
             **{name: ours.with_writers(check) for name, check in checks.items()},
         )
         return CpuRun(result, files)
@@ -155,9 +155,3 @@ def _failure(ours: Execution) -> RunFailedError:
     if ours.stopped.kind == "timeout":  # unlike a GPU, the CPU is late with sound kernels too
         error.exit_status = 3
     return error
-
-
-def _limits_of_checks(ours: Execution) -> Iterator[str]:
-    yield from bounds_notes(ours.launch.kernel, ours.launch.plan)
-    if ours.launch.stage != "ttgir":
-        yield f"The {ours.launch.stage.upper()} has no threads, so races between threads were not looked for."
