@@ -24,11 +24,14 @@ KINDS = {
 }
 
 
+def build(folder, *choice):
+    subprocess.run([sys.executable, "-W", "ignore", FIXTURES / "bugs/cases.py", folder, *choice], check=True)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("planted")
-    subprocess.run([sys.executable, "-W", "ignore", FIXTURES / "bugs/cases.py", folder], check=True)
-    return folder
+    return build(tmp_path_factory.mktemp("planted"))
 
 
 def runs(folder, stages=("ttir", "ttgir"), batches=(None, 1), **changed):
@@ -40,7 +43,9 @@ def runs(folder, stages=("ttir", "ttgir"), batches=(None, 1), **changed):
             arrays = dict(np.load(folder / "arguments.npz")) | changed
             arguments = [Buffer(name, each) if each.ndim else each.item() for name, each in arrays.items()]
             checks = Checks(kernel, stage)
-            interpret(kernel.mlir(stage), grid, arguments, checks.listeners, batch=batch)
+            interpret(
+                kernel.mlir(stage), grid, arguments, checks.listeners, target=kernel.target, batch=batch
+            )
             yield checks
 
 
@@ -65,6 +70,22 @@ def test_a_planted_bug_is_reported_on_its_line_and_nothing_else_is(planted, name
         assert {getattr(each, "kind", "nan") for each in found} == {expected["kind"]}
         assert {each.frames[-1].line for each in found} <= set(expected["lines"])
         assert expected["says"] in found[0].message
+
+
+def test_the_ttir_tells_whether_an_amd_buffer_load_had_an_other_of_zero(tmp_path):
+    build(tmp_path, "gfx942", "pipelined_padding")
+    assert "buffer_load" in (tmp_path / "pipelined_padding/pipelined_padding.ttgir").read_text()
+    assert run(tmp_path / "pipelined_padding").problems == ()
+    assert [each.kind for each in run(tmp_path / "pipelined_padding-bug").problems] == ["undefined-value"]
+
+
+def test_marks_are_made_in_tensor_memory_and_pass_through_it(tmp_path):
+    build(tmp_path, "100", "pipelined_padding", "overflowing_halves")
+    assert "tc_gen5_mma" in (tmp_path / "overflowing_halves/overflowing_halves.ttgir").read_text()
+    assert run(tmp_path / "overflowing_halves").first_nan is None
+    assert "this dot makes a NaN" in run(tmp_path / "overflowing_halves-bug").first_nan.message
+    assert run(tmp_path / "pipelined_padding").problems == ()
+    assert [each.kind for each in run(tmp_path / "pipelined_padding-bug").problems] == ["undefined-value"]
 
 
 def test_a_problem_has_its_program_element_thread_and_byte(planted):

@@ -147,14 +147,14 @@ class Marker(Listener):
             if kept is not None and access.value:
                 self._read[access.value] = kept[where]
             return
-        marks = _reshaped(self._shared_marks(frame, access), access.cells.shape[1:])
+        marks = _reshaped(self.shared_marks(frame, access), access.cells.shape[1:])
         if kept is None and marks is not None and marks.any():
             kept = for_each_cell(frame, access, np.int64)
             self._shared.setdefault(access.allocation, {})[access.size] = kept
         if kept is not None:
             kept[where] = 0 if marks is None else marks
 
-    def _shared_marks(self, frame: Frame, access: SharedAccess) -> Marks:
+    def shared_marks(self, frame: Frame, access: SharedAccess) -> Marks:
         """Of what is written to shared or tensor memory."""
         op = access.op
         if op.has("dot"):

@@ -7,8 +7,9 @@ import numpy as np
 from app.interpreter.checks.marks import Marker, Origin
 from app.interpreter.checks.records import FirstNan
 from app.interpreter.checks.report import Report, first_true, location
-from app.interpreter.checks.transfer import Marks, carry
+from app.interpreter.checks.transfer import Marks, carry, dot, greatest
 from app.interpreter.frame import Frame
+from app.interpreter.gpu.shared import SharedAccess
 from app.interpreter.memory import Access
 from app.interpreter.table import decoded
 from app.interpreter.values import Array, Held
@@ -30,6 +31,7 @@ class Nans(Marker):
         super().__init__()
         self._report = report
         self._earliest = 0
+        self._in_sums: Marks = None  # the NaNs that the running dot found in tensor memory
 
     def drops(self, op: Op) -> bool:
         """A comparison's answer for a NaN is defined, and is how a kernel guards against one."""
@@ -38,19 +40,34 @@ class Nans(Marker):
     def made(self, frame: Frame, op: Op, operands: Sequence[Held], results: Sequence[Held]) -> list[Marks]:
         if not _may_make_one(op):
             return []
-        nans = [_nans(frame, *pair) for pair in zip(op.results, results, strict=True)]
+        nans = [_nans(frame, value) for value in op.results]
         if all(each is None for each in nans):
             return []
-        before = [_nans(frame, *pair) for pair in zip(op.operands, operands, strict=True)]
-        handed_on = carry(frame, op, operands, before) if any(each is not None for each in before) else []
-        shown = operands if op.has("elementwise") else ()
-        marks: list[Marks] = []
-        for at, (value, new) in enumerate(zip(op.results, nans, strict=True)):
-            if new is not None and handed_on and (old := handed_on[at]) is not None:
-                new = new & (old == 0)
-            is_made = new is not None and new.any()
-            marks.append(self.mark(frame, op, value.type.shape, new, shown) if is_made else None)  # type: ignore[arg-type]
-        return marks
+        before = [_nans(frame, value) for value in op.operands]
+        had_some = any(each is not None for each in before)
+        handed_on = carry(frame, op, operands, before) if had_some else [None] * len(nans)
+        return [self._mark_new(frame, op, *each) for each in zip(op.results, nans, handed_on, strict=True)]
+
+    def _mark_new(self, frame: Frame, op: Op, value: Value, nans: Marks, handed_on: Marks) -> Marks:
+        new = nans if nans is None or handed_on is None else nans & (handed_on == 0)
+        if new is None or not new.any():
+            return None
+        operands = [frame[each] for each in op.operands] if op.has("elementwise") else ()
+        return self.mark(frame, op, value.type.shape, new, operands)
+
+    def shared_access(self, frame: Frame, access: SharedAccess) -> None:
+        if access.op.has("dot") and access.value and access.value is access.op.operand("c"):
+            self._in_sums = _nans(frame, access.value)
+        super().shared_access(frame, access)
+
+    def shared_marks(self, frame: Frame, access: SharedAccess) -> Marks:
+        """A dot into tensor memory has no result, and has already written over its sums."""
+        op, marks = access.op, super().shared_marks(frame, access)
+        sums, in_sums, self._in_sums = op.operand("c") if op.has("dot") else None, self._in_sums, None
+        if sums is None or (nans := _nans(frame, sums)) is None:
+            return marks
+        before = [in_sums if value is sums else _nans(frame, value) for value in op.operands]
+        return greatest([marks, self._mark_new(frame, op, sums, nans, dot(frame, op, (), before))])
 
     def access(self, frame: Frame, access: Access) -> None:
         marks = self.stored(frame, access) if access.kind != "load" else None
@@ -64,10 +81,11 @@ class Nans(Marker):
         self._report.first_nan = FirstNan(message=message, **dict(origin.site))
 
 
-def _nans(frame: Frame, value: Value, held: Held) -> Array | None:
+def _nans(frame: Frame, value: Value) -> Array | None:
     """None where there are none."""
-    if not value.type.is_float or held is None:
+    if not value.type.is_float:
         return None
+    held = frame[value]
     found: Array = np.isnan(held if isinstance(held, np.ndarray) else held.contents(frame))
     return found if found.any() else None
 

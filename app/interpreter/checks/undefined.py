@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from app.core.kernel import Kernel
 from app.interpreter.checks.marks import Marker, Origin, active, address_marks, cells_of, for_each_cell
 from app.interpreter.checks.records import ProblemKind, Site
 from app.interpreter.checks.report import Report
@@ -13,15 +14,21 @@ from app.interpreter.gpu.shared import Allocation, SharedAccess
 from app.interpreter.memory import Access
 from app.interpreter.table import decoded
 from app.interpreter.values import Array, Held
+from parsers.documents import Stack
 from parsers.mlir import Op, Value
 from parsers.mlir.regions import control_values
 
 
 @decoded
 def _pads_with_nothing(op: Op) -> bool:
-    """The hardware pads a descriptor's tile. For AMD's buffer ops, Triton drops an `other` of zero."""
-    is_padded = op.has("tile_copy") or op.operand("offsets") or op.operand("other")
-    return not (is_padded or "padding" in op.attributes)
+    """The hardware pads a descriptor's tile."""
+    return not (op.has("tile_copy") or op.operand("other") or "padding" in op.attributes)
+
+
+def _bare_loads(kernel: Kernel) -> set[Stack]:
+    """The places in the Python where no load has an `other`."""
+    loads = [op for op in kernel.mlir("ttir").kernel_ops if op.has("reads")] if kernel.has("ttir") else []
+    return {op.stack for op in loads if op.stack} - {op.stack for op in loads if not _pads_with_nothing(op)}
 
 
 @decoded
@@ -41,8 +48,9 @@ class Undefined(Marker):
 
     name = "undefined"
 
-    def __init__(self) -> None:
+    def __init__(self, kernel: Kernel | None = None) -> None:
         super().__init__()
+        self._kernel = kernel
         # The size of an allocation's elements, and which are written. None once all are.
         self._written: WeakKeyDictionary[Allocation, tuple[int, Array | None]] = WeakKeyDictionary()
 
@@ -66,10 +74,17 @@ class Undefined(Marker):
         op = access.op
         if access.kind == "store":
             return
-        if access.mask is not None and _pads_with_nothing(op):
+        if access.mask is not None and self._leaves_undefined(op):
             self.copied = self.mark(frame, op, access.mask.shape[1:], ~_compact(access.mask))
         if op.has("copy") and (mask := op.operand("mask")):
             self.copied = greatest([self.copied, self.of(frame, mask)])
+
+    def _leaves_undefined(self, op: Op) -> bool:
+        """From AMD's buffer ops Triton drops an `other` of zero, so only the TTIR tells."""
+        if not _pads_with_nothing(op) or not op.operand("offsets"):
+            return _pads_with_nothing(op)
+        kernel = self._kernel
+        return kernel is not None and op.stack in kernel.memo("bare loads", lambda: _bare_loads(kernel))
 
     def made(self, frame: Frame, op: Op, operands: Sequence[Held], results: Sequence[Held]) -> list[Marks]:
         if op.has("divide") and not operands[1].all():
@@ -92,7 +107,7 @@ class UndefinedUses(Undefined):
     """Reports those that reach memory, an address, a store's mask or a branch."""
 
     def __init__(self, report: Report) -> None:
-        super().__init__()
+        super().__init__(report.kernel)
         self._report = report
 
     def before_op(self, frame: Frame, op: Op, operands: Sequence[Held]) -> None:
@@ -131,4 +146,7 @@ def _explain(harm: str, origin: Origin, use: Site, buffer: str | None) -> str:
     remedy = "drop those elements with tl.where"
     if not op.has("atomic"):
         remedy = f"pass `other` (`padding_option` for a block pointer), or {remedy}"
-    return f"What this masks off is undefined, and such a value {effect}. To mend it, {remedy}."
+    caution = " Multiplying by 0 is not enough, as it may be a NaN." * bool(
+        op.result and op.result.type.is_float
+    )
+    return f"What this masks off is undefined, and such a value {effect}. To mend it, {remedy}.{caution}"
