@@ -140,8 +140,6 @@ class Marker(Listener):
                 frame.set_shadow(value, self.name, greatest([each, frame.shadow(value, self.name)]))  # type: ignore[arg-type]
 
     def shared_access(self, frame: Frame, access: SharedAccess) -> None:
-        if not self._made:
-            return
         kept, where = self._shared.get(access.allocation, {}).get(access.size), cells_of(frame, access)
         if access.kind == "load":
             if kept is not None and access.value:

@@ -22,7 +22,7 @@ from parsers.mlir.regions import control_values, reachable
 # The compiler puts a barrier between a write to shared memory and its reads, and around what waits.
 _BARRIERS: tuple[Work | Trait, ...] = (
     "barrier", "mbarrier", "partition", "wait", "local_load", "local_store",
-    "tensor_memory", "wgmma", "tcgen05", "tile_copy", "tensor_map",
+    "tensor_memory", "wgmma", "tcgen05", "copy", "tile_copy", "tensor_map", "tensor_map_fence",
 )  # fmt: skip
 _LANES = 32
 
