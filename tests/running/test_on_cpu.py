@@ -199,10 +199,9 @@ def test_only_ptx_is_refused(api):
     assert (reply.status_code, "has only PTX" in reply.text) == (422, True)
 
 
-def test_ir_that_is_cut_off_is_refused(api):
-    text = (ADD / "vector_add.ttgir").read_text()
-    reply = api.post(api.kernel(text[: text.index("tt.store")]), "runs", device="cpu")
-    assert (reply.status_code, "cut off" in reply.text) == (422, True)
+def test_ir_that_is_cut_off_is_refused(add_with):
+    with pytest.raises(package.BadInputError, match="damaged on line"):
+        session_for(add_with(r"(?s)tt\.store.*", "")).run()
 
 
 @pytest.mark.triton
@@ -237,7 +236,7 @@ def test_a_wrong_element_has_its_writer_or_none(tmp_path):
     found = result.expected.outputs["out_ptr"]
     assert (result.failed, found.beyond_tolerance, found.first_wrong.index) == (True, 1, (1, 7))
     assert (found.writer.program, str(found.writer.place)) == ((1, 0, 0), "vector_add.py:11")
-    assert result.summary.endswith("The output differs from that of the expected files.")
+    assert result.summary.startswith("The output differs from that of the expected files.")
     assert np.array_equal(np.load(tmp_path / "out_ptr.out.npy"), 2 * x.ravel())
 
     buffers = {"x_ptr": {"input": "x"}, "y_ptr": {"input": "x"}, "out_ptr": {"bytes": 4 * 3072}}

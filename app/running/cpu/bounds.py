@@ -20,7 +20,9 @@ def bounds_of(plan: LaunchPlan) -> dict[str, Bound]:
 def bounds_notes(kernel: Kernel, plan: LaunchPlan) -> Iterator[str]:
     bounds = bounds_of(plan)
     names = {kind: ", ".join(name for name in bounds if bounds[name] == kind) for kind in bounds.values()}
-    if known := [f"the {kind} size of {names[kind]}" for kind in _KNOWN.values() if kind in names]:
+    if len(names) == 1 and "reach" not in names:
+        yield f"Accesses were checked against each buffer's {next(iter(names))} size."
+    elif known := [f"the {kind} size of {names[kind]}" for kind in _KNOWN.values() if kind in names]:
         yield f"Accesses were checked against {' and '.join(known)}."
     if "reach" in names:
         yield (
@@ -52,5 +54,6 @@ def _unmasked(kernel: Kernel, plan: LaunchPlan, bounds: dict[str, Bound]) -> Ite
             for limited in made_from & limits.keys() if bounds.get(name) == "reach" else ():
                 yield (
                     f"The {site.kind} at {place_at(kernel, plan.stage, site.op.line)} has no mask, though "
-                    f"another access masks its index by {limits[limited]}. Give the size of {name} to check it."
+                    f"another access masks its index by {limits[limited]}. "
+                    f"Give the size of {name} to check it."
                 )

@@ -47,9 +47,6 @@ def why_not_on_cpu(kernel: Kernel, stage: CpuStage | None = None) -> str | None:
     if stage and stage not in stages:
         why = "is its parent's, from before the edit" if kernel.has(stage) else "is not in the dump"
         return f"This kernel's {stage.upper()} {why}. The CPU can run: {', '.join(stages)}."
-    if not (module := kernel.mlir(chosen := stage or stages[0])).is_whole:
-        faults = "".join(f" Line {line}: {message}" for line, message in module.warnings[-1:])
-        return f"The {chosen.upper()} is not one whole module, so what it would compute is not known.{faults}"
     if not stage and not kernel.manifest.origin and kernel.has("ptx") and not kernel.cubin_fits_ptx:
         return (
             "This kernel's PTX is not the one that its cubin was made from, so it may have been edited. "

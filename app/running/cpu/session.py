@@ -58,7 +58,7 @@ class Session:
             stage=launch.stage,
             plan=launch.plan,
             descriptor_flags={name: dict(flags) for name, flags in launch.flags.items()},
-            summary=" ".join([self._summary(ours, problems), *differing]),
+            summary=" ".join([*differing, self._summary(ours, problems)]),
             checked=self.terms.checks,
             unchecked=tuple(ours.unchecked),
             problems=problems,
