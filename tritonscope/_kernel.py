@@ -36,6 +36,8 @@ from app.running.anywhere import run_anywhere
 from app.running.cpu.results import CpuRunResult
 from app.running.results import CpuStage, RunOptions, RunResult
 from app.running.runner import Runner, Subject
+from app.tuning.sweep.records import DEFAULT_BUDGET_SECONDS, TuneRequest, Tuning
+from app.tuning.sweep.sweeping import Means, Sweep, compiles_at_once
 from app.verdicts import Verdict, VerdictRequest, verdict_of_build
 from tritonscope._overview import overview_html
 from tritonscope._values import value_in_run
@@ -219,6 +221,29 @@ class Kernel:
         `column` chooses an expression, and `name` a value of the IR. `passes` has one number for each loop.
         """
         return value_in_run(self._kernel, run, stage, line, column, name, program, passes)
+
+    def tune(
+        self,
+        vary: Mapping[str, Sequence[object]] | None = None,
+        *,
+        budget: float = DEFAULT_BUDGET_SECONDS,
+        grid: int | Sequence[int] | None = None,
+        args: Mapping[str, float] | None = None,
+        gpu: str | None = None,
+        tolerance: float | None = None,
+    ) -> Tuning:
+        """Build other configs for `budget` seconds at most, and time them if there is a GPU."""
+        given = {
+            name: [self._written(name, each) for each in values]
+            if isinstance(values, list | tuple | range)
+            else values
+            for name, values in _mapping("vary", vary).items()
+        }
+        fields = {"vary": given, "budget_seconds": budget, "gpu": gpu, "tolerance": tolerance}
+        request, settings = validated(TuneRequest, fields | _launch(grid, args)), Settings()
+        return Sweep(
+            self._kernel, request, Means(settings, Silent(), read_input_file, compiles_at_once(settings))
+        ).run()
 
     @cached_property
     def _report(self) -> Report:

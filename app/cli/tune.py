@@ -1,6 +1,7 @@
 """`tritonscope tune`."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -57,6 +58,10 @@ def tune(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Build other configs of a kernel, and time them if there is a GPU. It runs the kernel's Python file."""
+    from app.running.devices import list_gpus
+
+    looking = ThreadPoolExecutor(1).submit(list_gpus)  # it takes as long as these imports
+
     from app.cli import run_flags
     from app.cli.choosing import kernel_at
     from app.cli.terminal import TerminalProgress
@@ -76,12 +81,13 @@ def tune(
         tolerance=tolerance,
     )
     asked = {"vary": _varied(vary or [])} | ({} if budget is None else {"budget_seconds": budget})
-    request = flags.validated(TuneRequest, dict(launch) | asked)
+    request = flags.validated(TuneRequest, launch.model_dump(exclude_unset=True) | asked)
     settings = flags.settings_with(run_seconds=time_limit)
     original = kernel_at(path, kernel, settings)
     if python:
         original = attach_source(original, str(python), run_flags.read_input_file(str(python)))
     means = Means(settings, TerminalProgress(), run_flags.read_input_file, compiles_at_once(settings))
+    looking.result()
     sweep = Sweep(original, request, means)
     tuning = sweep.run()
     typer.echo(tuning.model_dump_json(indent=2) if as_json else "\n".join(tuning_lines(tuning)))

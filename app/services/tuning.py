@@ -24,7 +24,7 @@ _POLL_SECONDS = 0.1
 def start_tune(workspace: Workspace, kernel_id: str, request: TuneRequest) -> Job:
     kernel = workspace.kernel(kernel_id)
     checked_plan(kernel, request, workspace.store.runs.input)
-    is_timed = bool(workspace.jobs.gpus()) and not unrunnable(kernel)
+    is_timed = request.device != "cpu" and bool(workspace.jobs.gpus()) and not unrunnable(kernel)
     if is_timed and (reason := lacks_gpu(workspace, request.gpu)):
         raise UnavailableError(reason)
     payload = {"kernel_id": kernel_id, "request": request.model_dump(mode="json"), "is_timed": is_timed}

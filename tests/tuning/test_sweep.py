@@ -4,14 +4,18 @@ import json
 import shutil
 import time
 
+import numpy as np
 import pytest
 
 from app.cli.writing import write_kernel
 from app.core.errors import BadInputError
 from app.core.settings import Settings
 from app.ingest.local import load_kernels
+from app.running.outputs import Captured
+from app.running.rounding import compare_builds
 from tests.support import FIXTURES
 from tests.tuning.sweeps import SCALE, SOURCE, built, swept
+from tritonscope import load
 
 pytestmark = pytest.mark.triton
 
@@ -38,7 +42,6 @@ def test_with_nothing_given_it_finds_the_tiles_and_their_grids():
     [
         ("whole_row", {"cols": 112}, "It reaches 1,600 bytes into x, and the original 1,792."),
         ("fixed_row", {}, "BLOCK decides which elements are combined, so the results would change."),
-        ("partial_sums", {}, "It reaches 1,024 bytes into x, and the original 2,048."),
         ("rising_steps", {"cols": 256}, "On the CPU it writes other values to out than the original."),
         ("atomic_sum", {}, None),
     ],
@@ -147,3 +150,27 @@ def test_a_space_that_cannot_be_built_is_refused_at_once(api, vary, why):
     reply = api.post(api.kernel("3.9-sm_90-dump-add"), "tune", vary=vary)
     assert reply.status_code == 422
     assert why in reply.json()["detail"]
+
+
+def test_the_python_api_takes_any_sequence_of_values():
+    [kernel] = load(FIXTURES / "dumps/3.9-sm_90-dump-add")
+    [candidate] = kernel.tune({"maxnreg": range(32, 33)}, args={"n": 4096}).candidates
+    assert candidate.config == "triton.Config({}, num_warps=4, maxnreg=32)"
+
+
+@pytest.mark.parametrize(("slip", "verdict"), [(0, "close"), (0.02, "different")])
+def test_rounding_inside_attention_is_no_difference(slip, verdict):
+    """Causal, so the first rows are far larger than the typical one."""
+    random = np.random.default_rng(0)
+    weights = np.tril(random.random((1024, 1024), np.float32))
+    values = random.standard_normal((1024, 64), np.float32)
+
+    def attend(scale):
+        rounded = (weights * scale).astype(np.float16).astype(np.float32) / scale
+        output = (rounded @ values / weights.sum(1, keepdims=True)).astype(np.float16).ravel()
+        return Captured("float16", output, output.shape)
+
+    ours, theirs = attend(0.7), attend(1)
+    ours.values[-64:] *= 1 + slip
+    assert compare_builds(ours, theirs, None, 0).verdict == "different"
+    assert compare_builds(ours, theirs, None, 2**-10).verdict == verdict

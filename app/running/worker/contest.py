@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from app.running import outputs
+from app.running.rounding import compare_builds
 from app.running.tasks import Outcome, Task
 from app.running.worker.launching import LoadedProgram
 from app.running.worker.session import Session
@@ -19,11 +20,13 @@ class ContestSession(Session):
         program, differences = LoadedProgram(task.programs[0], folder, self._buffers), {}
         if task.purpose == "reference":
             self._expected, self._over_marks = self._capture(program), self._launch_over_marks(program)
+            self._inner = task.inner_epsilon
             self._stopwatch = Stopwatch(task, self._buffers, self._wait)
         elif task.purpose == "final" or not self._gives_the_same_bits(program):
             captured = self._capture(program).items()
             differences = {
-                name: outputs.compare(each, self._expected[name], task.tolerance) for name, each in captured
+                name: compare_builds(each, self._expected[name], task.tolerance, self._inner)
+                for name, each in captured
             }
             if any(each.beyond_tolerance for each in differences.values()):
                 return Outcome(differences=differences)

@@ -17,7 +17,6 @@ Samples: TypeAlias = tuple[tuple[float, ...], ...]  # microseconds, for each pro
 _MOST_SAMPLES = 2000
 # Where the buffers lie can move a short kernel's time by a tenth, and where its code lies by 2%. So
 # the launches move on through copies of both, and the median does not rest on one allocation's luck.
-_PLACEMENTS = 15
 _ROOM_FOR_COPIES = 2 << 30
 # On an H200, a launch after an odd number of launches and one after an even number differ by 0.6 us.
 # A flush and a kernel make two, so without a random number of others all samples would be of one kind.
@@ -29,10 +28,11 @@ class Effort(NamedTuple):
     measure_ms: float
     fewest_samples: int
     slow_kernel_ms: float  # what may be spent to get those
+    placements: int
 
 
-FULL = Effort(25, 100, 20, 5000)  # as do_bench
-BRIEF = Effort(5, 25, 10, 60)
+FULL = Effort(25, 100, 20, 5000, 15)  # as do_bench
+BRIEF = Effort(3, 15, 10, 50, 3)
 
 
 class _Placement(NamedTuple):
@@ -47,20 +47,19 @@ class Stopwatch:
         self._order = random.Random(0)
         free, _ = call(cuda.cuMemGetInfo)
         size = sum((plan.bytes or 0) + plan.bytes_before + 3 * GUARD_BYTES for plan in task.buffers.values())
-        copies = min(min(free // 4, _ROOM_FOR_COPIES) // max(size, 1), _PLACEMENTS - 1)
-        self._sets = [
-            buffers,
-            *({name: each.elsewhere() for name, each in buffers.items()} for _ in range(copies)),
-        ]
+        self._most_copies = min(free // 4, _ROOM_FOR_COPIES) // max(size, 1)
+        self._sets = [buffers]
         self._changed = [name for name, plan in task.buffers.items() if plan.role == "in-place"]
 
     def samples(self, programs: Sequence[Program], folder: Path, effort: Effort = FULL) -> Samples:
+        while len(self._sets) < min(effort.placements, self._most_copies + 1):
+            self._sets.append({name: each.elsewhere() for name, each in self._sets[0].items()})
         self._placements = [
             _Placement(
                 [LoadedProgram(program, folder, each) for program in programs],
                 [each[name] for name in self._changed],
             )
-            for each in self._sets
+            for each in self._sets[: effort.placements]
         ]
         first, round_ms = self._clocked(1)
         if round_ms > effort.slow_kernel_ms / 3:

@@ -4,7 +4,7 @@ import ast
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
 from app.compiling import CompileRequest
@@ -63,54 +63,76 @@ class Prober:
     settings: Settings
     progress: Progress
     pool: Executor
+    _started: dict[str, Future[Kernel]] = field(default_factory=dict)
 
     def constexprs(self, given: dict[str, list[str]]) -> Constexprs:
         """`given` are the user's values. Raises BadInputError if the Python does not give the kernel."""
         told = told_constexprs(self.kernel)
-        found, rebuilt = self._recover([name for name, value in told.items() if value is None], given)
-        result = Constexprs({name: plain(value or "") for name, value in told.items()} | found, found)
+        known = {name: plain(value) for name, value in told.items() if value is not None}
+        attempts = self._attempts([name for name in told if name not in known], given)
+        try:
+            self._start_probes(known, attempts[0], given)  # the first is usually right
+            found = self._recover(attempts)
+            result = Constexprs({name: (known | found)[name] for name in told}, found)
+            for name, size in self._start_probes(known, found, given).items():
+                try:
+                    result.tiles[name] = self._probe(found, name, size)
+                except NotATileError as reason:
+                    result.others[name] = reason
+            return result
+        finally:
+            self._drop_waiting()
+
+    def _drop_waiting(self) -> None:
+        for key in [key for key, build in self._started.items() if build.cancel()]:
+            del self._started[key]
+
+    def _ttir(self, values: Values) -> Future[Kernel]:
+        if (key := repr(values)) not in self._started:
+            request = CompileRequest(stage="python", constexprs=values)
+            self._started[key] = self.pool.submit(
+                compile_until, "ttir", self.kernel, request, self.settings, self.progress
+            )
+        return self._started[key]
+
+    def _start_probes(self, known: Values, found: Values, given: Collection[str]) -> dict[str, int]:
+        """Gives the constexprs that may be tile sizes."""
+        self._ttir(found)
         fixed = self._set_by_heuristics()
-        sizes = {
-            name: value
-            for name, value in result.values.items()
-            if type(value) is int and value.bit_count() == 1 and name not in fixed
-        }
-        probes = {
-            name: self.pool.submit(self._probe, rebuilt, found, name, size)
-            for name, size in sorted(sizes.items(), key=lambda each: each[0] not in given)[:_MOST_PROBED]
-        }
-        for name, probe in probes.items():
-            try:
-                result.tiles[name] = probe.result()
-            except NotATileError as reason:
-                result.others[name] = reason
-        return result
+        powers = [
+            (name, each)
+            for name, each in (known | found).items()
+            if type(each) is int and each > 0 and each.bit_count() == 1 and name not in fixed
+        ]
+        sizes = dict(sorted(powers, key=lambda each: each[0] not in given)[:_MOST_PROBED])
+        for name, size in sizes.items():
+            self._ttir(found | {name: size // 2 or 2})
+        return sizes
 
-    def _ttir(self, values: Values) -> Kernel:
-        request = CompileRequest(stage="python", constexprs=values)
-        return compile_until("ttir", self.kernel, request, self.settings, self.progress)
-
-    def _recover(self, unknown: list[str], given: dict[str, list[str]]) -> tuple[Values, Kernel]:
-        choices = [list(dict.fromkeys([*given.get(name, ()), *self._likely(name)])) for name in unknown]
+    def _attempts(self, unknown: list[str], given: dict[str, list[str]]) -> list[Values]:
+        choices = [
+            list(dict.fromkeys([*given.get(name, ()), *self._likely(name), "None"])) for name in unknown
+        ]
         ranks = itertools.islice(itertools.product(*(range(len(each)) for each in choices)), 100_000)
-        attempts = [
+        return [
             {name: plain(each[at]) for name, each, at in zip(unknown, choices, rank, strict=True)}
             for rank in sorted(ranks, key=sum)[:_MOST_ATTEMPTS]
         ]
+
+    def _recover(self, attempts: list[Values]) -> Values:
         problem = "Its Python does not give the dump's TTIR. The file may have changed since."
-        for wave in (attempts[:1], attempts[1:]):  # the first is usually right
-            builds = [self.pool.submit(self._ttir, values) for values in wave]
-            for values, build in zip(wave, builds, strict=True):
+        for wave in (attempts[:1], attempts[1:]):
+            for values, build in [(each, self._ttir(each)) for each in wave]:
                 try:
-                    if _is_alike(self.kernel, rebuilt := build.result()):
-                        for each in builds:
-                            each.cancel()
-                        return values, rebuilt
+                    if _is_alike(self.kernel, build.result()):
+                        if values != attempts[0]:
+                            self._drop_waiting()
+                        return values
                 except BadInputError as error:
                     problem = f"Its Python does not compile: {first_line(error)}"
-        if unknown:
+        if attempts[0]:
             problem = (
-                f"The dump does not tell {', '.join(unknown)}, and no likely value gives its TTIR. "
+                f"The dump does not tell {', '.join(attempts[0])}, and no likely value gives its TTIR. "
                 "Capture the launch, or give the value as the only one to vary."
             )
         raise BadInputError(problem)
@@ -133,18 +155,18 @@ class Prober:
             return
         numbers = (each.constant for op in ops for each in op.results if op.kind == "arith.constant")
         yield from (repr(each) for each in numbers if each)
-        yield from ("1", "0", "None")
+        yield from ("1", "0")
 
     def _set_by_heuristics(self) -> Collection[str]:
         tree = own_tree(self.kernel)
         function = entry_function(jitted_functions(tree), entry_name(self.kernel))
         return FileValues(tree).heuristics(function) if function else ()
 
-    def _probe(self, rebuilt: Kernel, found: Values, name: str, size: int) -> Tile:
-        why = ""
+    def _probe(self, found: Values, name: str, size: int) -> Tile:
+        why, rebuilt = "", self._ttir(found).result()
         for other in filter(None, (size // 2, size * 2)):
             try:
-                build = self._ttir(found | {name: other})
+                build = self._ttir(found | {name: other}).result()
                 plan = plan_for_same_work(self.kernel, self.plan, build)
             except (BadInputError, OtherWorkError) as error:
                 why = why or f"with {other}: {first_line(error)}"

@@ -15,6 +15,7 @@ from app.running import outputs
 from app.running.cpu.child import Child
 from app.running.cpu.launch import Contents, CpuLaunch
 from app.running.results import VERDICTS, OutputDifference
+from app.running.rounding import compare_builds, inner_epsilon
 from app.running.runner import Planned, Runner, Subject, planned_beside
 from app.tuning.sweep.candidates import Entry
 
@@ -49,7 +50,9 @@ def _written(launch: CpuLaunch, inputs: Contents) -> Written:
     return {name: (at, contents[name][at]) for name, at in indices.items()}
 
 
-def _differences(original: CpuLaunch | None, launch: CpuLaunch) -> dict[str, OutputDifference]:
+def _differences(
+    original: CpuLaunch | None, launch: CpuLaunch, tolerance: float | None, inner: float
+) -> dict[str, OutputDifference]:
     """Of the elements that both wrote."""
     if original:
         _reference.append((inputs := original.contents(), _written(original, inputs)))
@@ -62,13 +65,14 @@ def _differences(original: CpuLaunch | None, launch: CpuLaunch) -> dict[str, Out
                 outputs.Captured(dtype, each, each.shape)
                 for each in (values[ours], expected[name][1][theirs])
             )
-            found[name] = outputs.compare(next(sides), next(sides), None)
+            found[name] = compare_builds(next(sides), next(sides), tolerance, inner)
     return found
 
 
 class CpuComparer:
-    def __init__(self, runner: Runner, original: Planned, notes: list[str]) -> None:
+    def __init__(self, runner: Runner, original: Planned, tolerance: float | None, notes: list[str]) -> None:
         self._runner, self._original, self._notes = runner, original, notes
+        self._tolerance, self._inner = tolerance, inner_epsilon(original.subject.kernel, original.plan.stage)
         self._child: Child | None = None
         self._is_stuck = False
 
@@ -83,7 +87,13 @@ class CpuComparer:
             launch = replace(launch, plan=launch.plan.model_copy(update={"buffers": plan.buffers}), files={})
             self._child = self._child or Child(runner.settings)
             found = self._child.call(
-                _differences, original, launch, progress=runner.progress, seconds=_MOST_SECONDS
+                _differences,
+                original,
+                launch,
+                self._tolerance,
+                self._inner,
+                progress=runner.progress,
+                seconds=_MOST_SECONDS,
             )
         except UserError as error:
             self._is_stuck = True

@@ -34,6 +34,7 @@ class TuneRequest(RunOptions):
         description="Options, constexprs or blocked layouts. By default the sweep chooses them",
         examples=[{"num_warps": [4, 8], "BLOCK": [512, 1024]}],
     )
+    full_size: bool = True  # `device: "cpu"` only keeps it off the GPU
     budget_seconds: float = Field(DEFAULT_BUDGET_SECONDS, gt=0, le=3600)
 
 

@@ -2,14 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import get_args
 
 from app.tuning.sweep.candidates import Entry
 from app.tuning.sweep.records import Values
 from app.tuning.sweep.space import Space
 from app.tuning.sweep.tiles import tensor_sizes
+from app.verdicts.demands import Limit
 
+Change = Mapping[str, bool | int | float | str | None]
 _GAIN = 1.015  # less than this is not worth another round of steps
+_PLATEAU, _ON_A_PLATEAU = 1.05, 3
 _MOST_WARPS, _USUAL_STAGES, _MOST_STAGES = 32, 3, 6
 _LEAST_DOT_SIDE = 16
 # Elements of the largest tensor for each thread. Beyond these, a build spills and takes long to assemble.
@@ -47,6 +51,8 @@ class Search:
         self._sizes = tensor_sizes(space.kernel) if space.is_portable else {}
         self._has_dot = any(kind.startswith("tt.dot") for kind, _ in self._sizes)
         self._tried = {_key(original.candidate.values)}
+        self._costs: dict[tuple[object, ...], float] = {}
+        self._cost = math.inf  # of the centre
         self._leaps = self._allowed(self._leaps_from(original), original) if space.is_automatic else []
         self._wanted = self._around(original)
 
@@ -61,8 +67,12 @@ class Search:
         return all(_key(each) in self._tried and each not in pending for each in self._wanted)
 
     def tell(self, entry: Entry) -> None:
-        if entry.cost * _GAIN < self._centre.cost:
-            self._centre, self._wanted = entry, self._around(entry)
+        """Also of the original, once that has been timed."""
+        self._costs[_key(entry.candidate.values)] = entry.cost
+        if is_better := entry.cost * _GAIN < self._cost:
+            self._centre, self._cost = entry, entry.cost
+        if is_better or entry.candidate.values in self._leaps:
+            self._wanted = self._around(self._centre)
 
     def _around(self, centre: Entry) -> list[Values]:
         space, values = self._space, centre.candidate.values
@@ -70,10 +80,20 @@ class Search:
             return sorted(
                 space.product(), key=lambda each: (-self._promise(centre, each), _distance(values, each))
             )
+        if self._original.verdict is None or self._original.verdict.is_flaw:
+            # Small steps from a flawed build are a waste of time.
+            if any(_key(each) not in self._costs for each in self._leaps):
+                return self._leaps
+            if self._is_at_a_limit(centre):
+                return []
         steps = self._allowed(self._steps_from(centre), centre)
-        steps.sort(key=lambda each: -self._promise(centre, each))
-        is_flawed = self._original.verdict is None or self._original.verdict.is_flaw
-        return self._leaps + steps if is_flawed else steps + self._leaps
+        return sorted(steps, key=lambda each: -self._promise(centre, each)) + self._leaps
+
+    def _is_at_a_limit(self, centre: Entry) -> bool:
+        """The verdict says that the hardware holds it back, and quite different builds take as long."""
+        alike = sum(cost < centre.cost * _PLATEAU for cost in self._costs.values())
+        is_mended = centre.candidate.median_us and centre.candidate.cause in get_args(Limit)
+        return bool(is_mended) and alike >= _ON_A_PLATEAU
 
     def _promise(self, centre: Entry, values: Values) -> int:
         """How many of the changes go the way that the verdict points, less those that go against it."""
@@ -86,21 +106,23 @@ class Search:
                 total += remedy.get(kind, 0) * ((new > old) - (new < old))
         return total
 
-    def _allowed(self, changes: Iterator[Values], start: Entry) -> list[Values]:
+    def _allowed(self, changes: Iterator[Change], start: Entry) -> list[Values]:
         own = start.candidate.values
         usual: Values = {self._space.cap: None, "num_stages": _stages(own)}  # a cap suits one build
-        most = max(_MOST_SUMS if self._has_dot else _MOST_ELEMENTS, self._per_thread(own) / 2)
-        moved = ({name: (own | usual | each)[name] for name in own} for each in changes)
-        return [
-            self._space.settled(each)
-            for each in moved
-            if 1 <= self._warps(each) <= _MOST_WARPS
-            and all(_number(each, name) >= self._least(name) for name in self._tiles)
-            and (
-                self._per_thread(each) <= most
-                or self._per_thread(each) == self._per_thread(own) <= 2 * _MOST_SUMS
-            )
-        ]
+        moved = ({name: {**own, **usual, **each}[name] for name in own} for each in changes)
+        return [self._space.settled(each) for each in moved if self._may_fit(each, self._per_thread(own))]
+
+    def _may_fit(self, values: Values, before: float) -> bool:
+        """A build that has too much for each thread may still get less, or keep what it has."""
+        warps, now = self._warps(values), self._per_thread(values)
+        if not 1 <= warps <= _MOST_WARPS or any(
+            _number(values, name) < self._least(name) for name in self._tiles
+        ):
+            return False
+        most = (
+            _MOST_SUMS / max(warps / 8, 1) if self._has_dot else _MOST_ELEMENTS
+        )  # more warps get fewer registers
+        return now <= most or now < before or (now == before and (not self._tiles or now <= 2 * most))
 
     def _least(self, name: str) -> int:
         is_in_dot = self._tiles[name].dot_axis is not None
@@ -119,7 +141,7 @@ class Search:
         )
         return max(sizes, default=0) / (max(self._warps(values), 1) * self._space.target.warp_size)
 
-    def _leaps_from(self, start: Entry) -> Iterator[Values]:
+    def _leaps_from(self, start: Entry) -> Iterator[Change]:
         if start.candidate.cause == "not-pipelined":
             yield from ({"num_stages": stages} for stages in (3, 4))
         if sides := {name: tile.dot_axis for name, tile in self._tiles.items() if tile.dot_axis is not None}:
@@ -154,7 +176,7 @@ class Search:
                     sized[name] = _number(sized, name) * 2
             yield sized
 
-    def _steps_from(self, centre: Entry) -> Iterator[Values]:
+    def _steps_from(self, centre: Entry) -> Iterator[Change]:
         values = centre.candidate.values
 
         def scaled(*pairs: tuple[str, float]) -> Values:
@@ -183,7 +205,7 @@ class Search:
             for model in (*models, *layout.alternatives()):
                 yield dict.fromkeys(alike, str(model))
 
-    def _caps(self, centre: Entry) -> Iterator[Values]:
+    def _caps(self, centre: Entry) -> Iterator[Change]:
         """None, and those that let more blocks share an SM."""
         yield {}
         space, registers = self._space, centre.candidate.registers
@@ -194,7 +216,7 @@ class Search:
             warps = self._warps(centre.candidate.values)
             for blocks in (waves.blocks_per_sm + 1, architecture.warps // warps):
                 cap = architecture.registers // (blocks * warps * architecture.warp_size) // 8 * 8
-                if blocks * warps <= architecture.warps and 0.6 * registers <= cap < registers:
+                if blocks * warps <= architecture.warps and 0.7 * registers <= cap < registers:
                     yield {space.cap: cap}
 
 

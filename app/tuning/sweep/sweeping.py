@@ -38,6 +38,7 @@ from parsers.targets import parse_target
 
 _MOST_COMPILES = 16
 _REPORT_SECONDS = 0.25
+_Start = Callable[[Values], Future[Entry]]
 
 
 def compiles_at_once(settings: Settings) -> int:
@@ -86,7 +87,7 @@ class Sweep:
         self._started, self._created_at, self._id = time.monotonic(), datetime.now(UTC), secrets.token_hex(8)
         self._planned = checked_plan(kernel, request, means.read_input)
         self._plan = self._planned.plan
-        can_run = means.has_gpu and not unrunnable(kernel) and devices.list_gpus()
+        can_run = means.has_gpu and request.device != "cpu" and not unrunnable(kernel) and devices.list_gpus()
         self._gpus = devices.candidates(request.gpu) if can_run else []
         if self._gpus:
             target, model = parse_target(self._gpus[0].arch), gpu_named(self._gpus[0].name)
@@ -97,6 +98,7 @@ class Sweep:
         self._model = model and model.name
         self._entries: list[Entry] = []  # the original first
         self._notes = list(wording.launch_notes(self._plan))
+        self._pending: dict[Future[Entry], Values] = {}
         self._left_out: list[Candidate] = []
         self._winner: Winner | None = None
         self._reported = 0.0
@@ -120,29 +122,41 @@ class Sweep:
         runner = Runner(means.settings, means.progress, means.read_input)
         contest = stack.enter_context(open_contest(runner, self._gpus)) if self._gpus else None
         quiet = _UntilStopped(means.progress, time.monotonic() + self._request.budget_seconds)
-        # One more thread than compiles waits for the probes.
-        pool = ThreadPoolExecutor(means.width + 1, "tune")
+        pool, beside = ThreadPoolExecutor(means.width, "tune"), ThreadPoolExecutor(2, "tune-start")
         stack.callback(pool.shutdown, cancel_futures=True)
+        stack.callback(beside.shutdown)
         stack.callback(quiet.stopped.set)
         means.progress.step("Finding what can be varied")
-        probing = pool.submit(self._find_constexprs, Prober(kernel, self._plan, means.settings, quiet, pool))
+        probing = beside.submit(
+            self._find_constexprs, Prober(kernel, self._plan, means.settings, quiet, pool)
+        )
         builder = Builder(self._space, self._plan, means.compile or self._compile, quiet, self._model)
         build = builder.baseline(self._toolchain(), means.progress)
         self._notes += wording.baseline_notes(kernel, build)
-        judge: Timer | CpuComparer
-        if contest:
-            judge = Timer(contest, build, kernel, self._request)
-        else:
-            judge = stack.enter_context(closing(CpuComparer(runner, self._planned, self._notes)))
+        # The first candidates are built while the GPU is made ready.
+        timer = beside.submit(Timer, contest, build, kernel, self._request) if contest else None
         probing.result()
         original = builder.described(self._space.original(), build, builder.same_launch(build))
         original = original.amended(is_original=True, kernel_id=means.kernel_id)
-        if isinstance(judge, Timer):
+        search = Search(self._space, original)
+
+        def start(values: Values) -> Future[Entry]:
+            return pool.submit(builder.entry, values)
+
+        self._top_up(search, start)
+        judge: Timer | CpuComparer
+        if timer:
+            judge = timer.result()
             original = original.amended(
                 status="timed", error=None, median_us=judge.original_us, outputs="identical"
             )
+        else:
+            judge = stack.enter_context(
+                closing(CpuComparer(runner, self._planned, self._request.tolerance, self._notes))
+            )
         self._entries.append(original)
-        ended = self._search(Search(self._space, original), builder, pool, quiet, judge)
+        search.tell(original)
+        ended = self._search(search, start, quiet.deadline, judge)
         quiet.stopped.set()
         if isinstance(judge, Timer):
             self._confirm(judge)
@@ -178,32 +192,29 @@ class Sweep:
                 raise
             self._notes.append(f"Tile sizes are not varied. {error}")
 
-    def _search(
-        self,
-        search: Search,
-        builder: Builder,
-        pool: ThreadPoolExecutor,
-        quiet: _UntilStopped,
-        judge: Timer | CpuComparer,
-    ) -> Ending:
-        pending: dict[Future[Entry], Values] = {}
-        while time.monotonic() < quiet.deadline:
+    def _top_up(self, search: Search, start: _Start) -> None:
+        """Builds may wait for the GPU, but not so many that they would all be from an old centre."""
+        pending, width = self._pending, self._means.width
+        while sum(not each.done() for each in pending) < width and len(pending) < 2 * width:
+            if (values := search.next()) is None:
+                return
+            pending[start(values)] = values
+
+    def _search(self, search: Search, start: _Start, deadline: float, judge: Timer | CpuComparer) -> Ending:
+        pending = self._pending
+        while not search.is_over(pending.values()):
+            if time.monotonic() > deadline:
+                return "budget"
             if self._means.progress.cancelled():
                 raise CancelledError
-            # Builds may wait for the GPU, but not so many that they would all be from an old centre.
-            while sum(not each.done() for each in pending) < self._means.width > len(pending) / 2:
-                if (values := search.next()) is None:
-                    break
-                pending[pool.submit(builder.entry, values)] = values
-            if search.is_over(pending.values()):
-                return "finished"
-            self._report(len(pending))
+            self._top_up(search, start)
+            self._report()
             done = wait(pending, 0.1, FIRST_COMPLETED).done
-            if first := next((each for each in pending if each in done), None):
+            first = next((each for each in pending if each in done), None)
+            if first and not isinstance(first.exception(), CancelledError):
                 del pending[first]
-                if not isinstance(first.exception(), CancelledError):
-                    search.tell(self._take(first.result(), judge))
-        return "budget"
+                search.tell(self._take(first.result(), judge))
+        return "finished"
 
     def _take(self, entry: Entry, judge: Timer | CpuComparer) -> Entry:
         values = entry.candidate.values
@@ -233,11 +244,11 @@ class Sweep:
                 return
             self._entries[self._entries.index(best)] = checked
 
-    def _report(self, pending: int) -> None:
+    def _report(self) -> None:
         if time.monotonic() - self._reported > _REPORT_SECONDS:
             self._reported, tuning = time.monotonic(), self._tuning(None)
             self._means.progress.so_far(tuning.model_dump(mode="json"))
-            self._means.progress.step(wording.progress(tuning, len(self._entries) - 1, pending))
+            self._means.progress.step(wording.progress(tuning, len(self._entries) - 1, len(self._pending)))
 
     def _tuning(self, ended: Ending | None) -> Tuning:
         space, original = self._space, self._entries[0].candidate

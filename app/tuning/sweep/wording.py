@@ -52,7 +52,7 @@ def constexpr_notes(space: Space) -> Iterator[str]:
 def difference(buffer: str, found: OutputDifference) -> str:
     text = f"{found.beyond_tolerance:,} elements of {buffer} differ from the original's"
     if worst := found.largest_absolute:
-        text += f": at {list(worst.index)} it has {worst.value}, and the original {worst.other_value}"
+        text += f". The worst, at {list(worst.index)}, is {worst.value} and not {worst.other_value}"
     return f"{text}." + " The original does not agree with itself either." * (found.verdict == "unstable")
 
 
