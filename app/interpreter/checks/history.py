@@ -29,7 +29,7 @@ class Stamps:
         self.slots = Slots()
         # For each slot: its thread or -1, and the bits in which those that also need the element differ.
         self._holders = np.zeros((2, 0), np.int32)
-        self._lanes = 32
+        self.lanes = 32
 
     def of(self, frame: Frame, access: Access, epochs: Array) -> Array | None:
         """For each element of the access. None once the slots have run out."""
@@ -45,7 +45,7 @@ class Stamps:
     def _holders_of(self, tile: Tile, access: Access) -> Array:
         op, threads = tile.op, np.full(tile.size, -1)
         if holders := self._threads.holders(op, tile.shape):
-            threads, self._lanes = holders.threads | partition_of(op) << _PARTITION_SHIFT, holders.lanes
+            threads, self.lanes = holders.threads | partition_of(op) << _PARTITION_SHIFT, holders.lanes
         elif not self._threads.are_known and not op.has("tile_copy"):
             threads = _positions(access.addresses[0])
         copies = self._threads.needed_copies(op) if op.has("load") else 0
@@ -60,11 +60,11 @@ class Stamps:
     def epoch(self, stamps: Array) -> Array:
         return stamps >> self._epoch_shift
 
-    def apart(self, a: Array, b: Array) -> tuple[Array, Array]:
-        """For stamps of one program: whether two threads are involved, and whether two warps are."""
+    def apart(self, a: Array, b: Array) -> Array:
+        """For stamps of one program, the bits in which their threads differ: 0 for one thread."""
         (one, its_copies), (other, other_copies) = (self._holders.take(self.slot(each), 1) for each in (a, b))
-        bits = ((one ^ other) | its_copies | other_copies) * ((one | other) >= 0)
-        return bits != 0, bits >= self._lanes
+        bits: Array = (one ^ other) | its_copies | other_copies
+        return bits * ((one | other) >= 0)
 
 
 def _positions(addresses: Array) -> Array:
@@ -112,7 +112,7 @@ class History:
         """None if there are no stamps."""
         stamps = self._arrays[buffer].get(name)
         found = None if stamps is None else stamps.take(index)
-        return found if found is not None and found.any() else None
+        return found if found is not None and np.count_nonzero(found) else None
 
     def put(self, buffer: Buffer, name: str, index: Array, stamps: Array) -> None:
         arrays = self._arrays[buffer]

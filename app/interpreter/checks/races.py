@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from parsers.mlir import Op
 
 # Of an element's readers, three are kept: the last, one of another program, and one of another thread.
 _READERS = ("reader", "other program", "other thread")
+_MOST_FLAGS = 32  # that one atomic touches, and that are told apart
 
 
 @dataclass
@@ -57,7 +59,12 @@ class Races(Listener):
     def start(self, run: Run) -> None:
         self._accesses, self._stamps = Accesses(self._report.flow), Stamps(self._report, run)
         self._history = History(self._report)
-        self._ordering = Ordering(self._report, run, self._stamps.last_epoch)
+        flags = (self._report.flow.sites[op].shape for op in self._accesses.on_flags)
+        are_many = any(prod(shape) > _MOST_FLAGS for shape in flags)
+        self._ordering = Ordering(self._report, run, self._stamps.last_epoch, by_buffer=are_many)
+
+    def start_batch(self, frame: Frame) -> None:
+        self._ordering.start_batch(frame)
 
     def wants(self, op: Op) -> bool:
         return not op.has("atomic") and self._report.threads.sync(op) > Sync.NONE
@@ -94,7 +101,7 @@ class Races(Listener):
     def _touch(self, frame: Frame, access: Access, part: Part) -> _Touch | None:
         """None past a limit."""
         cells = self._history.cells(part, access.size)
-        stamps = self._stamps.of(frame, access, self._ordering.epochs(frame))
+        stamps = self._stamps.of(frame, access, self._ordering.times(frame).epochs[frame.slots])
         if cells is None or stamps is None:
             return None
         touch = _Touch(frame, access, part, cells, stamps, np.zeros(len(cells), bool))
@@ -122,7 +129,7 @@ class Races(Listener):
                 is_foreign = stamps.program(others) != stamps.program(last)
                 self._put(touch, _READERS[1], others, lost & is_foreign)
                 if (own := lost & ~is_foreign).any():
-                    self._put(touch, _READERS[2], others, own & stamps.apart(others, last)[0])
+                    self._put(touch, _READERS[2], others, own & (stamps.apart(others, last) != 0))
 
     def _atomic(self, touch: _Touch) -> None:
         """Atomics do not race with one another, and one that changes nothing is a read."""
@@ -165,22 +172,28 @@ class Races(Listener):
         """Reports those of some elements that are not ordered after other stamps."""
         if others is None:
             return
-        at = np.flatnonzero(among & (others != 0) & ~touch.racing)
-        if at.size and (at := at[self._unordered(touch.frame, touch.stamps[at], others[at])]).size:
-            touch.racing[at] = True
-            self._add(touch, np.array([touch.stamps[at[0]], others[at[0]]]), len(at), at_once)
+        [at] = (among & (others != 0) & ~touch.racing).nonzero()
+        if not at.size:
+            return
+        mine, others = (touch.stamps, others) if len(at) == len(others) else (touch.stamps[at], others[at])
+        [racing] = self._unordered(touch.frame, mine, others).nonzero()
+        if racing.size:
+            touch.racing[at[racing]] = True
+            self._add(touch, np.array([mine[racing[0]], others[racing[0]]]), len(racing), at_once)
 
     def _unordered(self, frame: Frame, mine: Array, others: Array) -> Array:
         stamps, ordering = self._stamps, self._ordering
         programs, epochs, own = stamps.program(others), stamps.epoch(others), stamps.program(mine)
-        by_number = np.argsort(frame.programs)
-        rows = by_number[np.searchsorted(frame.programs, own, sorter=by_number)]
-        unordered: Array = epochs > ordering.synced(frame, Sync.PROGRAM)[rows]
-        if unordered.any():
-            two_threads, two_warps = stamps.apart(mine, others)
-            unordered &= two_warps | two_threads & (epochs > ordering.synced(frame, Sync.WARP)[rows])
-        if (foreign := np.flatnonzero(programs != own)).size:
-            unordered[foreign] = ~ordering.has_heard(frame, rows[foreign], programs[foreign], epochs[foreign])
+        synced, slots = ordering.times(frame).synced, _slots_of(frame, own)
+        is_own = programs == own
+        unordered: Array = is_own & (epochs > synced[Sync.PROGRAM][slots])
+        if np.count_nonzero(unordered):
+            bits = stamps.apart(mine, others)
+            unordered &= bits >= np.where(epochs > synced[Sync.WARP][slots], 1, stamps.lanes)
+        [foreign] = (~is_own).nonzero()
+        if foreign.size:
+            slots = np.broadcast_to(slots, own.shape)[foreign]
+            unordered[foreign] = ~ordering.has_heard(frame, slots, programs[foreign], epochs[foreign])
         return unordered
 
     def _add(self, touch: _Touch, pair: Array, count: int, at_once: bool) -> None:
@@ -218,3 +231,11 @@ class Races(Listener):
             return site, {"message": race_wording.with_asynchronous(access, rival.op, other), "other": other}
 
         self._report.add("race", tile, 1, describe)
+
+
+def _slots_of(frame: Frame, programs: Array) -> Array:
+    """Their places in the batch. One stands for all, where the frame has one program."""
+    if frame.count == 1:
+        return frame.slots
+    by_number = np.argsort(frame.programs)
+    return frame.slots[by_number][np.searchsorted(frame.programs[by_number], programs)]
