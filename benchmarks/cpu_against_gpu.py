@@ -20,7 +20,7 @@ from app.core.settings import Settings
 from app.ingest.local import load_kernels
 from app.running.anywhere import run_anywhere
 from app.running.cpu.session import CpuRun
-from app.running.results import RunOptions
+from app.running.results import DeviceOptions
 from app.running.runner import Runner, Subject
 from benchmarks.harness import report
 
@@ -36,7 +36,9 @@ def judged(path: Path, index: int) -> tuple[str, str]:
     """The verdict, and the reason for one that is not agreement."""
     kernel, runner = kernels_in(path)[index], Runner(Settings(), Silent(), read_input_file, keep_bytes=0)
     try:
-        done = run_anywhere(runner, Subject(kernel, kernel), None, RunOptions(device="both", full_size=True))
+        done = run_anywhere(
+            runner, Subject(kernel, kernel), None, DeviceOptions(device="both", full_size=True)
+        )
     except UserError as error:
         return "not run", str(error)
     assert isinstance(done, CpuRun)

@@ -34,7 +34,7 @@ from app.profiling.records import Profile
 from app.profiling.report import first_profile
 from app.running.anywhere import run_anywhere
 from app.running.cpu.results import CpuRunResult
-from app.running.results import CpuStage, RunOptions, RunResult
+from app.running.results import CpuStage, DeviceOptions, RunResult
 from app.running.runner import Runner, Subject
 from app.tuning.sweep.records import DEFAULT_BUDGET_SECONDS, TuneRequest, Tuning
 from app.tuning.sweep.sweeping import Means, Sweep, compiles_at_once
@@ -197,7 +197,7 @@ class Kernel:
             "checks": checks,
             "full_size": full_size,
         }
-        options = validated(RunOptions, fields | _launch(grid, args))
+        options = validated(DeviceOptions, fields | _launch(grid, args))
         other = Subject(against._kernel, against._kernel) if against else None
         runner = Runner(Settings(), Silent(), read_input_file, keep_bytes=sys.maxsize if save else 0)
         done = run_anywhere(runner, Subject(self._kernel, self._kernel), other, options)

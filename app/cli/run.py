@@ -98,7 +98,7 @@ def run(
     from app.running.anywhere import run_anywhere
     from app.running.cpu.launch import why_not_on_cpu
     from app.running.inputs import plan_with_inputs
-    from app.running.results import RunFailedError, RunOptions, RunResult
+    from app.running.results import DeviceOptions, RunFailedError, RunResult
     from app.running.runner import Runner, Subject
 
     options = run_flags.options_from_flags(
@@ -131,7 +131,7 @@ def run(
             or against
             or save
             or plan_only
-            or options != RunOptions(gpu=gpu, seed=seed, time_limit_seconds=time_limit)
+            or options != DeviceOptions(gpu=gpu, seed=seed, time_limit_seconds=time_limit)
         ):
             raise BadInputError(
                 "--all is for `run`, and takes only --kernel, --gpu, --seed, --time-limit and --json."

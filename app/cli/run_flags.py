@@ -14,7 +14,7 @@ from app.core.errors import BadInputError, UnavailableError, UserError
 from app.core.kernel import Kernel
 from app.running import arrays
 from app.running.inputs import input_of
-from app.running.results import RunFailedError, RunOptions
+from app.running.results import DeviceOptions, RunFailedError
 from app.running.runner import Run
 
 if TYPE_CHECKING:  # `inspect` reads its flags here, and has no use for the interpreter
@@ -69,7 +69,7 @@ def options_from_flags(
     inputs: Sequence[str],
     dtypes: Sequence[str],
     **fields: Any,
-) -> RunOptions:
+) -> DeviceOptions:
     buffers: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for name, size in pairs("--bytes", sizes):
         buffers[name]["bytes"] = _number("--bytes", size)
@@ -86,7 +86,7 @@ def options_from_flags(
         buffers[name]["dtype"] = dtype
     given = {name: _number("--arg", value) for name, value in pairs("--arg", scalars)}
     try:
-        return RunOptions.model_validate({"scalars": given, "buffers": buffers, **fields})
+        return DeviceOptions.model_validate({"scalars": given, "buffers": buffers, **fields})
     except ValidationError as error:
         cause = error.errors()[0]
         raise BadInputError(f"{' '.join(map(str, cause['loc'][:2]))}: {cause['msg']}.") from None

@@ -14,7 +14,7 @@ from app.running.cpu.session import CpuRun, Session
 from app.running.expected import check_values, kept_output, read_expected
 from app.running.inputs import plan_with_inputs
 from app.running.outputs import Captured
-from app.running.results import RunFailedError, RunOptions
+from app.running.results import DeviceOptions, RunFailedError
 from app.running.runner import Planned, Run, Runner, Subject, plan_run, shared_buffers
 
 _QUICK_SECONDS = 5  # for a large launch that nobody asked for: a recorded one, or one of sizes compiled in
@@ -23,7 +23,7 @@ _SLACK_SECONDS = 20  # to start, to fill the buffers and to read them
 
 
 def run_anywhere(
-    runner: Runner, subject: Subject, other: Subject | None, options: RunOptions
+    runner: Runner, subject: Subject, other: Subject | None, options: DeviceOptions
 ) -> Run | CpuRun:
     if options.device == "gpu":
         return _on_gpu(runner, subject, other, options)
@@ -48,7 +48,7 @@ def run_anywhere(
     return replace(done, result=done.result.model_copy(update={"notes": notes}))
 
 
-def _gpu_outputs(runner: Runner, subject: Subject, options: RunOptions) -> GpuOutputs:
+def _gpu_outputs(runner: Runner, subject: Subject, options: DeviceOptions) -> GpuOutputs:
     run = replace(runner, keep_bytes=sys.maxsize).run(subject, None, options)
     return GpuOutputs(run.result.gpu, _kept(run), all(each.stable for each in run.result.outputs.values()))
 
@@ -57,7 +57,7 @@ def _kept(run: Run) -> dict[str, Captured]:
     return {name: kept_output(name, run.result.plan.buffers[name], file) for name, file in run.files.items()}
 
 
-def _on_gpu(runner: Runner, subject: Subject, other: Subject | None, options: RunOptions) -> Run:
+def _on_gpu(runner: Runner, subject: Subject, other: Subject | None, options: DeviceOptions) -> Run:
     if not options.expected:
         return runner.run(subject, other, options)
     plan = plan_with_inputs(subject.planned_from, options, runner.read_input)
@@ -74,7 +74,7 @@ def _on_gpu(runner: Runner, subject: Subject, other: Subject | None, options: Ru
     return Run(run.result.model_copy(update={"expected": check, "outputs": outputs}), files)
 
 
-def cpu_session(runner: Runner, subject: Subject, other: Subject | None, options: RunOptions) -> Session:
+def cpu_session(runner: Runner, subject: Subject, other: Subject | None, options: DeviceOptions) -> Session:
     """Raises for all that can be refused before anything runs."""
     settings = runner.settings
     if other and options.device == "both":

@@ -26,6 +26,11 @@ class RunOptions(PlanOverrides):
     shared_bytes: Annotated[int, Field(ge=0, le=1 << 20)] | None = None
     time_limit_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None  # for one launch
     tolerance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # relative
+
+
+class DeviceOptions(RunOptions):
+    """For a run that may be on either device."""
+
     # By output: the .npy file that it should equal, named as a buffer's `input` is.
     expected: dict[str, Annotated[str, Field(max_length=4096)]] = Field(default_factory=dict)
     stage: CpuStage | None = None  # what the CPU runs; by default the TTGIR, where there is one

@@ -60,8 +60,8 @@ def report_file(workspace: Workspace, kernel_id: str, launch: int) -> bytes:
 
 
 def start_profile(workspace: Workspace, kernel_id: str, request: RunRequest) -> Job:
-    if request.device != "gpu":
-        raise BadInputError("A profile is taken on the GPU.")
+    if request.device != "gpu" or request.expected:
+        raise BadInputError("A profile is taken on the GPU, and reads no outputs.")
     check_run(workspace, kernel_id, request)
     if not workspace.settings.broker_url and (reason := why_no_ncu()):
         raise UnavailableError(reason)

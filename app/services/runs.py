@@ -20,7 +20,7 @@ from app.running.cpu.results import CpuRunResult
 from app.running.devices import no_gpu_message
 from app.running.expected import read_expected
 from app.running.inputs import input_of, plan_with_inputs
-from app.running.results import CpuStage, RunFailedError, RunOptions, RunResult
+from app.running.results import CpuStage, DeviceOptions, RunFailedError, RunResult
 from app.running.runner import Runner, Subject, plan_run
 from app.services.workspace import Workspace
 from app.storage.jobs import Job
@@ -40,7 +40,7 @@ class PlanReply(LaunchPlan):
     dtypes: tuple[DType, ...]  # what a buffer may be said to hold
 
 
-class RunRequest(RunOptions):
+class RunRequest(DeviceOptions):
     against: Annotated[str, Field(max_length=200)] | None = None  # the id of a kernel to compare with
     keep_outputs: bool = True
 

@@ -18,7 +18,7 @@ from app.running import anywhere
 from app.running.cpu.child import Child
 from app.running.cpu.second_opinion import GpuOutputs
 from app.running.outputs import Captured
-from app.running.results import Fault, RunFailedError, RunOptions
+from app.running.results import DeviceOptions, Fault, RunFailedError
 from app.running.runner import Runner, Subject
 from tests.running.test_corpus_on_gpu import layer_norm, relative_error, rows
 from tests.support import FIXTURES
@@ -56,7 +56,7 @@ def session_for(path, other=None, files=None, **options):
     ours, theirs = (each and package.load(each)[0]._kernel for each in (path, other))
     runner = Runner(Settings(), Silent(), lambda name: files[name].read_bytes(), 1 << 30)
     subjects = [each and Subject(each, each) for each in (ours, theirs)]
-    return anywhere.cpu_session(runner, *subjects, RunOptions(device="cpu", **options))
+    return anywhere.cpu_session(runner, *subjects, DeviceOptions(device="cpu", **options))
 
 
 def saved(folder, name, array):
@@ -126,7 +126,7 @@ def test_a_recorded_size_is_not_widened_to_the_kernels_reach(unmasked, origin, s
     kernel.manifest = kernel.manifest.model_copy(update={"launches": (launch,)})
     runner = Runner(Settings(), Silent(), bytes)
     result = (
-        anywhere.cpu_session(runner, Subject(kernel, kernel), None, RunOptions(device="cpu")).run().result
+        anywhere.cpu_session(runner, Subject(kernel, kernel), None, DeviceOptions(device="cpu")).run().result
     )
     assert [(each.kind, each.caveat) for each in result.problems] == [("out-of-bounds", None)] * found
     assert result.bounds["out_ptr"] == "recorded"
