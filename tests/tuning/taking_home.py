@@ -13,6 +13,19 @@ from tests.support import FIXTURES
 
 PROGRAMS = FIXTURES / "take-home"
 DUMPS = FIXTURES / "dumps"
+# Valid IR, for which the assembler has no instruction.
+ASSEMBLY = """module {
+  tt.func public @k(%p: !tt.ptr<f32>, %n: i32) {
+    %q = tt.addptr %p, %n : !tt.ptr<f32>, i32
+    %x = tt.load %q : !tt.ptr<f32>
+    %y = math.exp %x : f32
+    %z = tt.elementwise_inline_asm "nosuch.f32 $0, $1;" \
+{constraints = "=f,f", packed_element = 1 : i32, pure = false} %y : f32 -> f32
+    tt.store %p, %z : !tt.ptr<f32>
+    tt.return
+  }
+}
+"""
 
 
 def command(*arguments):

@@ -4,7 +4,6 @@ import json
 import shutil
 
 import pytest
-from playwright.sync_api import expect
 
 from app.core.errors import BadInputError
 from tests.compiling.support import needs_triton_3_9
@@ -157,19 +156,6 @@ def test_a_kernels_name_stays_data(tmp_path):
     assert any("every build of" in each for each in made["warnings"])
 
 
-@needs_triton_3_9
-def test_only_an_edited_kernel_has_the_button(api, page):
-    kernel = api.kernel("3.9-sm_80-add")
-    page.goto(f"/kernels/{api.edit(kernel, 'ttgir', 'arith.addf', 'arith.mulf')}")
-    page.get_by_role("button", name="Override").click()
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download override.zip").click()
-    assert b"edited.ttgir" in download.value.path().read_bytes()
-    page.goto(f"/kernels/{kernel}?tab=run")
-    expect(page.locator("[data-section=reproduce]")).to_be_attached()
-    expect(page.get_by_role("button", name="Override")).to_have_count(0)
-
-
 @pytest.mark.gpu
 @pytest.mark.parametrize("kind", ["dump", "cache"])
 @pytest.mark.parametrize("stage", ["ttgir", "llir", "ptx"])
@@ -189,3 +175,14 @@ def test_the_edit_runs_inside_torch_compile(tmp_path, kind, stage):
         override(edited_copy(build, tmp_path / f"copy{number}", stage), tmp_path / "out", "--force")
     warm = {"TRITON_CACHE_DIR": tmp_path / "cache", "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor"}
     assert factors(tmp_path / "out", program, **warm) == "factors 5"
+
+
+@pytest.mark.gpu
+def test_a_recompile_with_other_warps_is_launched_with_them(tmp_path):
+    program = PROGRAMS / "program.py", "launch"
+    original = compiled_by(tmp_path, *program)["cache"]
+    edited = edited_copy(original, tmp_path / "copy", "ttir")
+    command("compile", edited, "--option", "num_warps=8", "--out", tmp_path / "wide")
+    override(tmp_path / "wide", tmp_path / "out", "--original", original)
+    assert factors(tmp_path / "out", *program) == "factors 5 3"
+    assert any(".reqntid 256" in each.read_text() for each in tmp_path.glob("out/cache/*/*.ptx"))

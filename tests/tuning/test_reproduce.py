@@ -3,36 +3,21 @@
 import ast
 import json
 import re
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 from app.compiling import CompileRequest, compile_kernel
 from app.compiling.python_files import file_kernel
 from app.core.errors import BadInputError
 from app.core.progress import Silent
 from tests.compiling.support import needs_triton_3_9
-from tests.tuning.taking_home import DUMPS, PROGRAMS, command, python, unzipped
+from tests.tuning.taking_home import ASSEMBLY, DUMPS, PROGRAMS, command, python, unzipped
 
 pytestmark = pytest.mark.triton
 
 SCALE = ["--kernel", "scale", "--constexpr", "BLOCK=256", "--signature", "n=i32"]
 SCALE += ["--signature", "x_ptr=*fp32:16", "--signature", "y_ptr=*fp32"]
-# Valid IR, for which the assembler has no instruction.
-ASSEMBLY = """module {
-  tt.func public @k(%p: !tt.ptr<f32>, %n: i32) {
-    %q = tt.addptr %p, %n : !tt.ptr<f32>, i32
-    %x = tt.load %q : !tt.ptr<f32>
-    %y = math.exp %x : f32
-    %z = tt.elementwise_inline_asm "nosuch.f32 $0, $1;" \
-{constraints = "=f,f", packed_element = 1 : i32, pure = false} %y : f32 -> f32
-    tt.store %p, %z : !tt.ptr<f32>
-    tt.return
-  }
-}
-"""
 
 
 def reproduce(path, out, *flags):
@@ -142,21 +127,6 @@ def test_a_real_abort_in_a_pass_is_shrunk(tmp_path):
     ran = python(tmp_path / "reproduce.py")
     assert "'tt.reduce' op operation destroyed but still has uses" in ran.stderr
     assert "in <module>\n    manager.run(" in ran.stderr  # and so the IR was valid
-
-
-def test_a_failed_edit_offers_a_reproducer_of_the_assemblers_own_error(api, page, tmp_path):
-    page.goto(f"/kernels/{api.kernel(ASSEMBLY.replace('nosuch', 'abs'))}")
-    page.get_by_role("button", name="Edit", exact=True).click()
-    expect(page.locator(".editor-input")).to_have_value(re.compile("abs"))
-    page.locator(".editor-input").fill(ASSEMBLY)
-    page.get_by_role("button", name="Compile", exact=True).click()
-    page.get_by_role("button", name="Reproducer for a bug report").click(timeout=120_000)
-    with page.expect_download(timeout=200_000) as download:
-        page.get_by_role("link", name="Download reproducer.zip").click(timeout=200_000)
-    shutil.unpack_archive(download.value.path(), tmp_path, "zip")
-    shrunk = (tmp_path / "reproducer/crash.ttgir").read_text()
-    assert [each for each in ("nosuch", "tt.load", "tt.addptr", "math.exp") if each in shrunk] == ["nosuch"]
-    assert "nosuch" in python(tmp_path / "reproducer/reproduce.py", TRITON_CACHE_DIR=tmp_path).stderr
 
 
 def test_invalid_ir_is_the_users_error_and_no_crash(tmp_path):

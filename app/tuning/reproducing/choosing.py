@@ -42,6 +42,10 @@ class ReproduceRequest(RunOptions):
     shrink_seconds: Annotated[float, Field(ge=0, le=3600)] = 60
 
 
+def _has_python(kernel: Kernel) -> bool:
+    return bool(kernel.manifest.sources and kernel.manifest.sources[0].digest)
+
+
 def _latest_ir(kernel: Kernel) -> Stage | None:
     return "ttgir" if kernel.has("ttgir") else "ttir" if kernel.has("ttir") else None
 
@@ -107,7 +111,7 @@ class _Chooser:
 
     def from_python(self, build: Kernel, arguments: Arguments) -> Start:
         toolchains, is_asked = self.own_toolchains(build), self.request.stage == "python"
-        if not (build.manifest.sources and build.manifest.sources[0].digest):
+        if not _has_python(build):
             raise BadInputError("Its file is not at hand.")
         if not toolchains:
             raise BadInputError(f"To check it takes Triton {build.release}, which is not here.")
@@ -145,7 +149,7 @@ class _Chooser:
         if late and asked:
             self.notes.append(f"The edit to the {late} is left out.")
             late = None
-        if asked == "python" or (build.manifest.sources and not asked and not late):
+        if asked == "python" or (_has_python(build) and not asked and not late):
             try:
                 return self.from_python(build, arguments)
             except BadInputError as error:

@@ -1,6 +1,7 @@
 """A kernel's Python as one file that stands alone, with the arguments that give the very same build."""
 
 import ast
+import re
 from dataclasses import dataclass
 
 from app.compiling import CompileRequest, compile_kernel
@@ -19,6 +20,7 @@ from app.tuning.reproducing.scripts import literal
 from parsers.release import Quirk
 
 _LIBRARIES = ("__future__", "math", "typing", "triton", "torch")
+_IMPORTED = re.compile(r"imported\('([\w.]+)'\)(?:\.(\w+))?")
 _VALUE_PARTS = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.USub, ast.Name, ast.Attribute, ast.Load)
 
 
@@ -50,16 +52,28 @@ def _in_script(value: ast.expr) -> str:
     return ast.unparse(value)
 
 
+def _setting(name: str, recorded: str) -> ast.stmt | None:
+    """The statement that gives a global its recorded value, if that is data or a part of a library."""
+    if not name.isidentifier():
+        return None
+    if found := _IMPORTED.fullmatch(recorded):
+        alias = "" if name == (found[2] or found[1]) else f" as {name}"
+        words = f"from {found[1]} import {found[2]}" if found[2] else f"import {found[1]}"
+        return parse_python(words + alias).body[0]
+    value = ast.parse(recorded, mode="eval").body
+    return parse_python(f"{name} = {ast.unparse(value)}").body[0] if _is_data(value) else None
+
+
 def _alone(text: str, names: set[str], recorded: dict[str, str]) -> str:
     """The statements that these names rest on, and no launch, test or autotuner."""
-    tree = parse_python(text)
-    statements = modules.one_name_each(modules.without_tuners(tree))
     # Capture knows the values that the program had, whatever they were computed from.
-    for at, statement in enumerate(statements):
-        if isinstance(statement, ast.Assign | ast.AnnAssign):
-            name, *others = modules.names_set(statement) or [""]
-            if name in recorded and not others and not _is_data(statement.value):
-                statements[at] = parse_python(f"{name} = {recorded[name]}").body[0]
+    known = {name: each for name, value in recorded.items() if (each := _setting(name, value))}
+    written = modules.one_name_each(modules.without_tuners(parse_python(text)))
+    statements = [
+        *(each for each in written if getattr(each, "module", None) == "__future__"),
+        *sorted(known.values(), key=lambda each: isinstance(each, ast.Assign)),
+        *(each for each in written if not modules.names_set(each) & {*known, "annotations"}),
+    ]
     needed = modules.needed_statements(statements, {*names, "annotations"})
     lines, parts = text.split("\n"), []
     for statement in (statements[at] for at in sorted(needed)):
@@ -69,7 +83,8 @@ def _alone(text: str, names: set[str], recorded: dict[str, str]) -> str:
         elif _is_library(statement) or _is_data(getattr(statement, "value", None)):
             parts.append(ast.unparse(statement))
         else:
-            raise BadInputError(f"It needs line {statement.lineno} of its file, which does not stand alone.")
+            line = ast.unparse(statement).partition("\n")[0][:100]
+            raise BadInputError(f"It does not stand alone, since it needs `{line}`.")
     return "\n".join(parts).replace("\n\n\n\n\n", "\n\n\n").strip() + "\n"
 
 
@@ -98,7 +113,7 @@ def python_file(kernel: Kernel, toolchain: Toolchain, settings: Settings, progre
     names = {given["function"]}.union(*map(modules.names_read, values.values()))
     try:
         text = _alone(given["text"], names, given["globals"].get(given["file"], {}))
-    except SyntaxError:
+    except (SyntaxError, ValueError):
         raise BadInputError("The values that were recorded for its globals cannot be read.") from None
     function = next(
         (each for each in ast.parse(text).body if getattr(each, "name", "") == given["function"]), None

@@ -47,6 +47,8 @@ def literal(value: Any) -> str:
         return f'float("{value}")'
     if isinstance(value, dict):
         return f"{{{', '.join(f'{literal(key)}: {literal(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
     text = ascii(value)
     return f'"{text[1:-1]}"' if isinstance(value, str) and '"' not in text else text
 
