@@ -16,13 +16,13 @@ pytestmark = pytest.mark.triton
 def test_only_an_edited_kernel_has_the_button(api, page):
     kernel = api.kernel("3.9-sm_80-add")
     page.goto(f"/kernels/{api.edit(kernel, 'ttgir', 'arith.addf', 'arith.mulf')}")
-    page.get_by_role("button", name="Override").click()
+    page.get_by_role("button", name="Use it in your program").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download override.zip").click()
     assert b"edited.ttgir" in download.value.path().read_bytes()
     page.goto(f"/kernels/{kernel}?tab=run")
     expect(page.locator("[data-section=reproduce]")).to_be_attached()
-    expect(page.get_by_role("button", name="Override")).to_have_count(0)
+    expect(page.locator("[data-section=override]")).to_have_count(0)
 
 
 def test_a_failed_edit_offers_a_reproducer_of_the_assemblers_own_error(api, page, tmp_path):

@@ -1,12 +1,12 @@
 /** What is known about the kernel itself: the strip of errors and warnings above the panes, and the Info tab. */
 
-/** @import { Child } from "../lib/dom.js" */
+/** @import { attempt, Child } from "../lib/dom.js" */
 /** @import { Diagnostic } from "../lib/schema.js" */
 /** @import { Mark } from "./code-view.js" */
 /** @import { Explorer } from "./explorer.js" */
 
 import { constantText, trialText } from "../lib/builds.js";
-import { badge, byId, fill, h, properties } from "../lib/dom.js";
+import { attempt, badge, byId, fill, h, properties } from "../lib/dom.js";
 import { plural, shortName, stageTitle } from "../lib/format.js";
 import { iconButton } from "../lib/icons.js";
 import { textIds } from "./places.js";
@@ -134,8 +134,10 @@ export class About {
   }
 
   #originLine() {
-    const { origin, parent } = this.explorer.kernel;
+    const { id, origin, parent } = this.explorer.kernel;
     if (!origin) return null;
+    const onclick = () => attempt(async () => (await import("../take-home/override.js")).openOverride(id));
+    const override = h("button", { type: "button", class: "link", onclick }, "Use it in your program");
     const from = parent
       ? [
           "Recompiled from the ",
@@ -151,6 +153,7 @@ export class About {
       from,
       ` with ${toolchain}`,
       origin.changes.length > 0 && `: ${origin.changes.join("; ")}`,
+      parent && origin.stage !== "python" && [" · ", override],
     );
   }
 

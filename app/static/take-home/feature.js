@@ -8,12 +8,12 @@ import { addRunSection } from "../running/slots.js";
 export function install(page) {
   const { id, parent, origin } = page.kernel;
   if (parent && origin && origin.stage !== "python")
-    page.addAction({
+    addRunSection(page, {
       id: "override",
-      label: "Override",
-      title: "Make your own program run this kernel in place of the original",
-      order: 35,
-      run: async () => (await import("./override.js")).openOverride(id),
+      title: "Override",
+      gist: "use it in your program",
+      order: 30,
+      mount: async (body) => (await import("./override.js")).showOverride(body, id),
     });
   addRunSection(page, {
     id: "reproduce",

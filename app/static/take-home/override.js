@@ -1,4 +1,4 @@
-/** The dialog that gives an edited kernel's files, and the settings with which a program takes them. */
+/** Gives an edited kernel's files, and the settings with which a program takes them. */
 
 import { apiUrl, get } from "../lib/api.js";
 import { fill, h, loadingState, messageOf, prose } from "../lib/dom.js";
@@ -9,16 +9,17 @@ import { copyable, download, openWide } from "./parts.js";
 export function openOverride(kernelId) {
   const body = h("div", { class: "stack" }, loadingState("Checking the edit…"));
   openWide("Use this kernel in your program", body);
-  return show(body, kernelId, false);
+  return showOverride(body, kernelId);
 }
 
-/** @param {HTMLElement} body @param {string} kernelId @param {boolean} hook */
-async function show(body, kernelId, hook) {
+/** @param {HTMLElement} body @param {string} kernelId @param {boolean} [hook] */
+export async function showOverride(body, kernelId, hook = false) {
+  body.classList.add("take-home");
   const query = hook ? { hook } : {};
   try {
     const override = await get(`/kernels/${kernelId}/override`, query);
     const exports = Object.entries(override.settings).map(([name, value]) => `export ${name}="${value}"`);
-    const onchange = () => show(body, kernelId, !hook);
+    const onchange = () => showOverride(body, kernelId, !hook);
     fill(
       body,
       h("p", null, `Your program takes this ${stageTitle(override.stage)}, with no change to its code.`),
@@ -37,7 +38,7 @@ async function show(body, kernelId, hook) {
           "label",
           { class: "check" },
           h("input", { type: "checkbox", checked: hook, onchange }),
-          "Use the hook, which changes only this build",
+          "Use the hook: only this build",
         ),
       h(
         "details",

@@ -13,7 +13,7 @@ export function copyable(text, label) {
     "div",
     { class: "copyable" },
     h("pre", { tabindex: 0, "aria-label": label }, text),
-    h("button", { type: "button", class: "quiet", "aria-label": `Copy ${label}`, onclick }, "Copy"),
+    h("button", { type: "button", "aria-label": `Copy ${label}`, onclick }, "Copy"),
   );
 }
 

@@ -45,7 +45,7 @@ export function mountReproduce(body, { kernel }, context) {
     make.disabled = false;
   }
   const gist =
-    "One script that compiles this kernel, launches it as above and times it, with only Triton and PyTorch.";
+    "One script that compiles this kernel, launches it with what you set in the plan, and times it, with only Triton and PyTorch.";
   fill(body, h("p", { class: "muted" }, obstacle ?? gist), h("div", { class: "row" }, make, stage), result);
 }
 
