@@ -21,13 +21,12 @@ from .pipelines import pipeline_for
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_INVALID, _RAISED = 3, 1
 _CAUSE = re.compile(r"Assertion .+ failed|LLVM ERROR: .+|UNREACHABLE executed.*|\b(?:error|fatal) *: .+")
 _GENERAL = re.compile(
     "Failures have been detected|A signal was caught|aborted due to errors|PTXAS error|Internal Triton PTX"
 )
-# What follows "illegal:" is the op itself, with names and types that change as the IR shrinks.
-_VARYING = re.compile(r"(?<=illegal): .*|%[\w.$#-]+|0x[0-9a-f]+|/tmp/\S+")
+# What changes as the IR shrinks: an op's own text, a line of the PTX, names, addresses and files.
+_VARYING = re.compile(r"(?<=illegal): .*| at line \d.*|%[\w.$#-]+|0x[0-9a-f]+|/tmp/\S+")
 
 
 def cause_in(log: str) -> str:
@@ -37,19 +36,19 @@ def cause_in(log: str) -> str:
 
 
 def _run_in_fork(job: dict[str, Any], seconds: float) -> None:
-    status = _INVALID
+    is_valid, status = False, 1
     try:
         signal.alarm(math.ceil(seconds))
         log = os.open("try.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         os.dup2(log, 1)
         os.dup2(log, 2)
         pipeline_for(job["target"], {}, gluon=False).parse(job["file_name"])
-        status = _RAISED
-        os.write(2, b"\0")  # it is valid IR, so what comes next is the script's doing
+        is_valid = True
+        os.write(2, b"\0")  # what comes after this is the script's doing
         exec(job["script"], {"__file__": str(Path("reproduce.py").resolve())})
         status = 0
     except BaseException as error:
-        sys.stderr.write(f"\n\0{type(error).__name__}: {error}\n")
+        sys.stderr.write(f"\n\0{type(error).__name__}: {error}\n" * is_valid)
     finally:
         sys.stderr.flush()
         os._exit(status)
@@ -64,11 +63,10 @@ def failure(job: dict[str, Any], lines: list[str], seconds: float) -> str | None
     status = os.waitpid(child, 0)[1]
     _, *said = Path("try.log").read_text(encoding="utf-8", errors="replace").split("\0")
     killer = signal.Signals(os.WTERMSIG(status)) if os.WIFSIGNALED(status) else None
-    if not status or len(said) < 2 - bool(killer) or killer == signal.SIGALRM:
+    if not status or not said or killer == signal.SIGALRM:
         return None
-    if not killer and os.WEXITSTATUS(status) == _INVALID:
-        return None
-    ending = killer.name if killer else said[-1].partition("\n")[0]
+    raised = said[-1].partition("\n")[0] if len(said) > 1 else f"exit status {os.WEXITSTATUS(status)}"
+    ending = killer.name if killer else raised
     return "; ".join(filter(None, [cause_in("\n".join(said)), _VARYING.sub("", ending)[:500]]))
 
 

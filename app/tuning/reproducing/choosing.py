@@ -180,4 +180,8 @@ def reproducer_for(
             failed.error.explain("With its own release as the toolchain, the stage ptx gives a script too.")
         recipe, (toolchain, *_) = recipe_and_toolchains(failed.kernel, failed.request, settings)
         return crash_reproducer(failed.error, recipe, toolchain, request.shrink_seconds, settings, progress)
+    if any(each.severity == "error" for each in subject.kernel.manifest.diagnostics):
+        chooser.notes.append(
+            "It came with a compiler error that was not met again. Try its release and options."
+        )
     return launches.launch_reproducer(build, start, planned, arguments, list(dict.fromkeys(chooser.notes)))

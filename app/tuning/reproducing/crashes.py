@@ -64,7 +64,9 @@ def _is_the_same(failure: str, original: Transcript) -> bool:
     errors = [str(each.get("message")) for each in original.all("error")]
     if cause := cause_in("\n".join([original.log, *errors])):
         return failure.startswith(cause)
-    return failure.startswith("SIG" if original.crashed else tuple(each[:40] for each in errors))
+    return failure.startswith(
+        ("SIG", "exit status") if original.crashed else tuple(each[:40] for each in errors)
+    )
 
 
 @dataclass(frozen=True)
@@ -122,12 +124,13 @@ def crash_reproducer(
         plain = tidied(without_locations(case.text))
         for text in (plain, case.text):
             failure = shrinker.attempt(text, [], settings.compile_seconds)[0]
+            progress.log(f"From {case.file}: {failure or 'no failure'}\n")
             if failure and _is_the_same(failure, stepped):
                 # Locations are kept only where the failure needs them, and then their lines must stay.
                 small, is_done = shrinker.shrunk(text, failure, seconds) if text is plain else (text, True)
                 notes = [f"Shrinking was stopped after {seconds:g} seconds."] * (not is_done and seconds > 0)
                 return _described(error, shrinker, failure, small, notes)
-    raise UnavailableError(f"The compile fails, but not again when its IR is read from a file. {error}")
+    raise UnavailableError(f"The compile fails, but not in that way from a file of its IR. {error}")
 
 
 def _described(
