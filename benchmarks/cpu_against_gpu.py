@@ -29,6 +29,7 @@ AGREEING = ("identical", "close")
 
 @cache
 def kernels_in(path: Path) -> list[Kernel]:
+    """Each process reads its own: the kernels' texts lie in a file whose position a fork would share."""
     return load_kernels([path], Settings())
 
 
@@ -72,7 +73,7 @@ def main() -> int:
     if len(sys.argv) != 2:
         sys.exit("Usage: python -m benchmarks.cpu_against_gpu DUMP")
     path, workers = Path(sys.argv[1]), min(12, os.cpu_count() or 1)
-    numbers = range(len(kernels_in(path)))
+    numbers = range(len(load_kernels([path], Settings())))
     with (
         tempfile.TemporaryDirectory() as folder,
         ProcessPoolExecutor(workers, initializer=lock_apart, initargs=(folder,)) as pool,

@@ -76,7 +76,7 @@ def _convert(frame: Frame, op: Op, a: Array) -> Array:
 @runs("arith.sitofp", "arith.uitofp")
 def _to_float(frame: Frame, op: Op, a: Array) -> Array:
     dtype, integers = _result_dtype(op), signed(a) if op.kind == "arith.sitofp" else unsigned(a)
-    return convert(integers.astype(dtype if dtype.itemsize >= 4 else np.float32), dtype)
+    return convert(integers.astype(dtype if dtype.itemsize >= 4 else np.float64), dtype)
 
 
 @runs("arith.fptosi", "arith.fptoui")
