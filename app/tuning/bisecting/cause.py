@@ -68,7 +68,7 @@ class Inquiry:
             stage = next((each for each in step.reads if self.good.has(each)), None)
             if stage is None or step is steps[0]:  # from the start, it is the bad build itself
                 continue
-            experiment, mixed = self._finish_from(stage)
+            experiment, mixed = self._experiment(stage)
             experiments.append(experiment)
             if experiment.is_bad and mixed:
                 culprit = mixed
@@ -76,10 +76,21 @@ class Inquiry:
             if experiment.is_bad is False:
                 suspects.clear()
         cause, sides = self._explain(suspects, culprit)
-        return cause.model_copy(update={"experiments": tuple(experiments)}), sides
+        lesser = next((each.stage for each in experiments if each.has_some and not each.is_bad), None)
+        message = cause.message + f" A smaller part of the loss arises after the {lesser}." * bool(lesser)
+        return cause.model_copy(update={"experiments": tuple(experiments), "message": message}), sides
 
-    def _finish_from(self, stage: StartStage) -> tuple[Experiment, Kernel | None]:
+    def _experiment(self, stage: StartStage) -> tuple[Experiment, Kernel | None]:
         old, new = _origin(self.good).toolchain, _origin(self.bad).toolchain
+        experiment, mixed = self._finish_from(stage, new)
+        # Reading a stage back from its text can change a build by itself.
+        if experiment.is_bad and self._finish_from(stage, old)[0].is_bad:
+            message = f"The {stage} of {old} tells nothing: read back, it is bad with {old} too."
+            return Experiment(stage=stage, is_bad=None, message=message), None
+        return experiment, mixed
+
+    def _finish_from(self, stage: StartStage, new: str) -> tuple[Experiment, Kernel | None]:
+        old = _origin(self.good).toolchain
         what = f"The {stage} of {old}, finished by {new},"
         self.progress.step(f"Finishing the {stage} of Triton {old} with {new}")
         rule = self.symptom.rule
@@ -96,8 +107,8 @@ class Inquiry:
         if shown is None:
             return Experiment(stage=stage, is_bad=False, message=f"{what} is good."), mixed
         is_bad = (shown.size or 0) >= _MOST_OF_IT * (self.symptom.size or 0)
-        message = f"{what} {'is bad' if is_bad else 'has a small part of the loss'}. {shown.message}"
-        return Experiment(stage=stage, is_bad=is_bad, message=message), mixed
+        message = f"{what} {'is bad' if is_bad else 'has a part of the loss'}. {shown.message}"
+        return Experiment(stage=stage, is_bad=is_bad, has_some=True, message=message), mixed
 
     def _explain(self, suspects: Sequence[_Step], culprit: Kernel) -> tuple[BisectionCause, Sides | None]:
         parts = tuple(each.part for each in suspects)

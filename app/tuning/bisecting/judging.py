@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from app.core.errors import UserError
 from app.core.kernel import Kernel
 from app.diffing.figures import FigureName, figures
 from app.gate.check import check
@@ -57,10 +58,15 @@ class Judge:
         if self.runner and on_gpu and not any(each.rule == "launch" for each in symptoms):
             try:
                 compared = self._compare(self.runner, good, build)
-            except RunFailedError as error:
-                if error.exit_status != 1 or not error.fault.in_other_kernel:
-                    raise
-                symptoms.append(Symptom(rule="fault", message=str(error)))
+            except UserError as error:
+                if (
+                    isinstance(error, RunFailedError)
+                    and error.exit_status == 1
+                    and error.fault.in_other_kernel
+                ):
+                    symptoms.append(Symptom(rule="fault", message=str(error)))
+                else:
+                    unknown |= dict.fromkeys(ON_GPU, f"It could not be run. {error}")
             else:
                 symptoms += _measured(compared)
                 median = compared.timing.median_us

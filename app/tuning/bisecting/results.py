@@ -51,7 +51,8 @@ class Experiment(Record):
     """One stage of the last good build, finished by the first bad release."""
 
     stage: StartStage
-    is_bad: bool | None  # None where it could not be told
+    is_bad: bool | None  # whether it has most of the loss; None where that could not be told
+    has_some: bool = False
     message: str
 
 

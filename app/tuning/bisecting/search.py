@@ -84,9 +84,11 @@ class _Search:
             return self._ended("good-is-not-good", message)
         judged = self._judge(baseline, bad, on_gpu=True)
         self._record(bad, judged, is_bad=bool(judged.symptoms))
-        self.notes += [f"The rule {rule} was not applied. {why}" for rule, why in judged.unknown.items()]
+        for why in dict.fromkeys(judged.unknown.values()):
+            rules = [rule for rule, each in judged.unknown.items() if each == why]
+            self.notes.append(f"Not checked for {bad.name}: {listed(rules, len(rules))}. {why}")
         if not judged.symptoms:
-            return self._nothing_wrong(good, bad, is_whole=not judged.unknown)
+            return self._nothing_wrong(good, bad, judged)
         return self._found(*self._narrow(baseline, good, bad, {each.rule for each in judged.symptoms}))
 
     def _narrow(
@@ -196,9 +198,11 @@ class _Search:
     def _rows(self) -> tuple[TriedRelease, ...]:
         return tuple(self.tried[each] for each in self.releases if each in self.tried)
 
-    def _nothing_wrong(self, good: Candidate, bad: Candidate, *, is_whole: bool) -> Bisected:
-        seen = "It compiles, and breaks no rule" + (" that could be applied" * (not is_whole))
-        seen += ". It is no slower, and gives the same output." if self.judge.gpu else ". Nothing was timed."
+    def _nothing_wrong(self, good: Candidate, bad: Candidate, judged: Judged) -> Bisected:
+        seen = "It compiles, and breaks no rule" + (" that could be applied" * bool(judged.unknown))
+        seen += (
+            ". It is no slower, and gives the same output." if judged.median_us else ". Nothing was timed."
+        )
         if good != self.releases[0]:
             message = (
                 f"{bad.name} is no worse than {good.name}, the oldest release that could be tried. {seen} "
