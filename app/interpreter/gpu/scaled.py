@@ -42,6 +42,12 @@ def _scaled(values: Array, scales: Array) -> Array:
     return np.asarray(values * factors)
 
 
+def unchunked(scales: Array, rows: int) -> Array:
+    """In shared memory, scales lie in chunks for 128 rows and 4 columns. This gives them by row."""
+    chunks = scales.reshape(len(scales), rows // 128, -1, 32, 4, 4)
+    return chunks.transpose(0, 1, 4, 3, 2, 5).reshape(len(scales), rows, -1)
+
+
 def scaled_product(frame: Frame, op: Op, scales: list[Value | None], pending: Pending | None = None) -> Array:
     """In f32. Each operand's scales have k as their last axis."""
     stored = [tensor_of(frame, op, value, pending) for value in op.operands_as("a", "b")]
@@ -52,7 +58,11 @@ def scaled_product(frame: Frame, op: Op, scales: list[Value | None], pending: Pe
         stored, stated_formats(op) or (None, None), scales, sums, strict=True
     ):
         values = _decoded(op, each, name, -1 if each.shape[-2] == extent else -2)
-        sides.append(_scaled(values, tensor_of(frame, op, scale, pending)) if scale else values)
+        if scale:
+            factors = tensor_of(frame, op, scale, pending)
+            by_row = factors.shape[1:-1] == values.shape[1:-1]
+            values = _scaled(values, factors if by_row else unchunked(factors, extent))
+        sides.append(values)
     return np.asarray(sides[0] @ sides[1].swapaxes(-1, -2))
 
 

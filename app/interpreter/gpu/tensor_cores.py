@@ -6,7 +6,7 @@ import numpy as np
 
 from app.interpreter.frame import Frame
 from app.interpreter.gpu.barriers import Barrier, groups
-from app.interpreter.gpu.scaled import scaled_product
+from app.interpreter.gpu.scaled import scaled_product, unchunked
 from app.interpreter.gpu.shared import Pending, View, read, tensor_of, write
 from app.interpreter.gpu.views import takes_buffer
 from app.interpreter.gpu.warps import predicated, where
@@ -98,10 +98,8 @@ def _commit_tcgen05(frame: Frame, op: Op, view: View, *rest: Held) -> None:
 def _copy(frame: Frame, op: Op, source: View, target: View, barrier: View | None = None) -> None:
     pending = groups(frame, "tcgen05").join(frame)
     values = read(frame, op, source, op.operands[0], pending)
-    if source.shape != target.shape:  # scales, in chunks for 128 rows and 4 columns
-        rows, columns = target.shape
-        chunks = values.reshape(-1, rows // 128, columns // 4, 32, 4, 4)
-        values = chunks.transpose(0, 1, 4, 3, 2, 5).reshape(-1, rows, columns)
+    if source.shape != target.shape:
+        values = unchunked(values, target.shape[0])
     write(frame, op, target, values, None, pending)
     if barrier:
         _commit(frame, op, barrier)

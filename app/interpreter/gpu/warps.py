@@ -6,8 +6,9 @@ from functools import wraps
 from app.interpreter.execution import parted, run_region, side_by_side
 from app.interpreter.frame import Frame, Running
 from app.interpreter.table import runs
-from app.interpreter.values import Array, Held
+from app.interpreter.values import Array, Held, filled
 from parsers.mlir import Op
+from parsers.mlir.regions import reachable
 
 
 def where(frame: Frame, condition: Array | None) -> Frame | None:
@@ -40,6 +41,18 @@ def _specialize(frame: Frame, op: Op, *_: Held) -> Running[list[Held]]:
         for number, region in enumerate(regions)
     ]
     return (yield from side_by_side(frame, tasks))[0]
+
+
+def _only_staggers(op: Op) -> bool:
+    """Whether its result decides nothing but which warps stop at a barrier."""
+    users = reachable(op.results[0].uses, lambda user: (use for each in user.results for use in each.uses))
+    return all(user.has("elementwise", "barrier") for user in users)
+
+
+@runs("gpu.thread_id", "ttg.warp_id", "rocdl.workitem.id.x", when=_only_staggers)
+def _any_thread(frame: Frame, op: Op) -> Array:
+    """AMD's ping-pong schedule puts half of the warps a step behind. Any other use is refused."""
+    return filled(op.results[0].type)
 
 
 @runs("ttg.barrier", "ttng.cluster_barrier", "ttng.cluster_arrive", "ttng.cluster_wait", "amdg.cond_barrier")

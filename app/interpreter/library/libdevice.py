@@ -170,6 +170,8 @@ def function_named(symbol: str) -> Callable[..., Array | None] | None:
         return partial(arithmetic, found[1] or found[3], found[2] or "rn")
     if found := _CONVERSION.fullmatch(name):
         return partial(_convert, found[1], found[2], found[3])
+    if symbol == "__nv_fast_powf":  # unlike `pow`, it has no special cases
+        return partial(_of_floats, lambda x, y: np.exp2(y * np.log2(x)))
     if "_as_" in name:
         return lambda dtype, x: x.view(dtype)
     for stem in (name, name.removesuffix("f"), name.removesuffix("d"), name.removesuffix("ll")):

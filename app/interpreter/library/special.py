@@ -35,7 +35,7 @@ def normal_quantile(p: Array) -> Array:
 
 
 def erfcinv(y: Array) -> Array:
-    return normal_quantile(y / 2) / -math.sqrt(2)
+    return 0 - normal_quantile(y / 2) / math.sqrt(2)
 
 
 def erfinv(y: Array) -> Array:
@@ -69,7 +69,8 @@ def bessel_i(order: int, x: Array) -> Array:
 def bessel_j(order: int, x: Array) -> Array:
     size = np.abs(x)
     near = _integral(lambda t: np.cos(order * t - size * np.sin(t)), np.pi) / np.pi
-    return np.asarray(np.where(size < _FAR, near, _hankel(order, size).real) * np.sign(x) ** order)
+    value = np.where(size < _FAR, near, _hankel(order, size).real) * np.sign(x) ** order
+    return np.where(size < 1e-4, (x / 2) ** order * (1 - x * x / (4 + 4 * order)), value)
 
 
 def bessel_y(order: int, x: Array) -> Array:

@@ -1,13 +1,14 @@
 """libdevice and inline PTX."""
 
 import math
+import re
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 from app.interpreter import RefusedError
-from tests.interpreter.gpu.harness import elementwise
+from tests.interpreter.gpu.harness import HERE, elementwise
 
 
 def call(symbol, dtype, *operands):
@@ -19,6 +20,39 @@ def assembly(text, dtype, *operands, pack=1, constraints=None):
     attributes = f'{{constraints = "{constraints}", packed_element = {pack} : i32, pure = true}}'
     escaped = text.replace("\n", "\\0A")
     return elementwise(f'tt.elementwise_inline_asm "{escaped}" {attributes} {{}}', dtype, *operands)
+
+
+_SOURCES = {"f": "singles", "d": "doubles", "x": "words", "l": "longs", "n": "small"}
+_REFUSED = re.compile(r"__nv_(?:(?:d\w{3,4}|fma|u?ll2double)_r[zdu]|[jy]nf?|rcp64h)")
+
+
+def _tolerance(text, dtype):
+    """What names its rounding is exact. The others may be some last places off, or more if approximate."""
+    if re.search("fast_|approx|full", text):
+        return 1e-4
+    if re.fullmatch("__nv_[jy][01]", text):  # libdevice itself is off by up to 5e-12
+        return 2e-11
+    is_exact = dtype.kind == "i" or re.search("_r[nzdu]$| ", text)
+    return 0 if is_exact else {4: 2e-6, 8: 1e-13}[dtype.itemsize]
+
+
+def test_against_an_h100():
+    recorded, wrong = dict(np.load(HERE / "library-h100.npz")), []
+    for (text, letters), bits in zip(recorded["cases"].astype(str), recorded["out"], strict=True):
+        if _REFUSED.fullmatch(text):
+            continue
+        dtype = recorded[_SOURCES.get(letters[0], "words")].dtype
+        operands = [recorded[_SOURCES[letter]][at % 3] for at, letter in enumerate(letters[1:])]
+        got = (call if text.startswith("__") else assembly)(text, dtype, *operands)
+        wanted, tolerance = bits.astype(f"i{dtype.itemsize}").view(dtype), _tolerance(text, dtype)
+        agree = (
+            got == wanted if dtype.kind == "i" else np.isclose(got, wanted, tolerance, tolerance / 4, True)
+        )
+        if re.search("fast_(sin|cos|tan)", text):  # the hardware promises nothing for large angles
+            agree |= np.abs(operands[0]) > 100
+        wrong += [] if agree.all() else [text]
+    assert len(recorded["out"]) > 400
+    assert wrong == []
 
 
 WORDS = np.array([0, 1, -2, 0x12345678], np.int32)

@@ -60,6 +60,25 @@ def test_a_scaled_dot_of_fp8_and_fp4(name):
     assert_close(c, (a.astype(float) * left) @ (b * right).T, 1e-5)
 
 
+@pytest.mark.parametrize("name", named("chunked"))
+def test_scales_that_come_in_chunks(name):
+    (a, b), c = normal(2, 128, 512, dtype=ml_dtypes.float8_e4m3fn), np.zeros((128, 128), np.float32)
+    scales = np.random.default_rng(0).integers(124, 130, (2, 128, 16), np.uint8)
+    chunks = scales.reshape(2, 4, 32, 4, 4).transpose(0, 3, 2, 1, 4).copy()
+    assert run(name, [1], a, b, *chunks, c, 512) == ()
+    left, right = np.repeat(2.0 ** (scales.astype(int) - 127), 32, axis=2)
+    assert_close(c, (a.astype(float) * left) @ (b.astype(float) * right).T, 1e-5)
+
+
+def test_a_threads_number_may_decide_only_where_it_waits():
+    a, b = (normal(rows, K, dtype=ml_dtypes.bfloat16) for rows in (M, N))
+    launch = ("pingpong-3.9-gfx950.ttgir", [4], a, b, c := np.zeros((M, N), np.float32), M, N, K)
+    assert run(*launch) == ()
+    assert_close(c, a.astype(float) @ b.astype(float).T, 1e-5)
+    with pytest.raises(RefusedError, match="workitem"):
+        run(*launch, edit=lambda text: re.sub(r"amdg.cond_barrier (%\w+)", r'tt.assert \1, "" : i1', text))
+
+
 @pytest.mark.parametrize("padding", [0, np.nan])
 def test_descriptors_from_the_host_pad_as_they_are_told(padding):
     a, b, c = normal(100, 96), normal(32, 96), np.ones((128, 32), np.float16)

@@ -53,7 +53,12 @@ class PtxType(NamedTuple):
     def register(self, numbers: Array) -> Array:
         lanes = numbers.astype(self.dtype)
         if self.is_float:
-            lanes = lanes.view(f"u{lanes.itemsize}")
+            is_nan, lanes = np.isnan(lanes), lanes.view(f"u{lanes.itemsize}")
+            if self.name not in (
+                "f64",
+                *_ONLY_IN_PAIRS,
+            ):  # every NaN comes out the same: all ones, but the sign
+                lanes = np.where(is_nan, np.iinfo(lanes.dtype).max >> 1, lanes)
         return np.asarray(
             sum(lane.astype(U) << U(self.width // self.lanes * at) for at, lane in enumerate(lanes))
         )
