@@ -174,6 +174,18 @@ def test_limits_are_named(client):
 
 def test_the_examples_load_once_with_their_source(client):
     first, again = (client.post("/api/v1/examples").json() for _ in range(2))
-    assert (first["id"], first["warnings"], len(first["kernels"])) == (again["id"], [], 5)
+    assert (first["id"], first["warnings"], len(first["kernels"])) == (again["id"], [], 7)
     for kernel in first["kernels"]:
         assert client.get(f"/api/v1/kernels/{kernel['id']}").json()["sources"][0]["available"]
+
+
+def test_the_examples_show_a_measured_profile_and_a_bug(client):
+    ids = {kernel["name"]: kernel["id"] for kernel in client.post("/api/v1/examples").json()["kernels"]}
+    verdict = client.get(f"/api/v1/kernels/{ids['slow_column_mean']}/profile").json()["verdict"]
+    assert (verdict["basis"], verdict["cause"]) == ("measured", "uncoalesced")
+
+    job = client.post(f"/api/v1/kernels/{ids['buggy_row_mean']}/runs", json={"device": "cpu"}).json()
+    while job["state"] in ("queued", "running"):
+        job = client.get(f"/api/v1/jobs/{job['id']}?wait=10").json()
+    [problem] = job["result"]["problems"]
+    assert (problem["kind"], problem["frames"][0]["line"]) == ("out-of-bounds", 22)
