@@ -4,7 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.values.looking import Looker, numbers
+import tritonscope
+from app.core.errors import NotFoundError
+from tests.values.looking import Looker, numbers, place_of
 
 X = np.random.default_rng(0).uniform(1, 9, (24, 40)).astype(np.float32)
 PADDED = np.pad(X, ((0, 0), (0, 8)), constant_values=1).reshape(3, 8, 3, 16)  # program, row, pass, column
@@ -18,7 +20,7 @@ def test_expressions_hold_what_numpy_computes_in_each_program_and_pass(api, comp
         expected = {
             "tl.load(x_ptr + rows": tile,
             "tl.|sqrt": np.sqrt(tile),
-            "acc |+=": sums[program, :, number],
+            "acc |+= tl.sqrt": sums[program, :, number],
         }
         for text, values in expected.items():
             reply = looker.see(text, program, [number], stage)
@@ -58,6 +60,8 @@ def test_nested_loops_branches_and_calls(api, compiled):
     assert numbers(reply, int) == 134
     assert [(each["number"], each["count"]) for each in reply["loops"]] == [(3, 4), (4, 5)]
     assert [each["number"] for each in looker.see(term)["loops"]] == [1, 0]  # the first passes that have it
+
+    assert numbers(looker.see("outer |% 3", 1, [1]), int) == 1  # and not the `if` that has its location
 
     paths = looker.see("term |* step")["call_paths"]
     assert len(paths) == 2
@@ -131,3 +135,29 @@ def test_each_kind_of_element_comes_through_exactly(api, compiled):
     ]:
         reply = looker.get(**query)
         assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
+
+
+def test_shared_memory_shows_what_was_copied_there_and_nothing_else(api, compiled):
+    a, b = np.split(np.arange(2 * 32 * 96).astype(np.float16).reshape(64, 96) / 1024, 2)
+    looker = Looker(api, compiled["product"], [1], a_ptr=a, b_ptr=b, depth=96)
+    choices = [
+        each for each in looker.offered("tl.load(a_ptr")["choices"] if each["place"]["stage"] == "ttgir"
+    ]
+    ring = next(each for each in choices if each["op"] == "ttg.local_alloc")
+    assert set(looker.see(ring)["tensor"]["elements"]) == {"?"}
+    in_loop = (looker.see(each, 0, [1]) for each in choices if each["op"] == "ttg.local_load")
+    assert numbers(next(each for each in in_loop if each["loops"])).tolist() == a[:, 32:64].tolist()
+    slot = next(each for each in choices if each["op"] == "ttg.memdesc_index")
+    assert looker.see(slot)["layout"]["space"] == "shared"
+    assert "includes its accumulator" in looker.offered("tl.dot(left")["note"]
+
+
+def test_the_python_api_gives_a_masked_array(compiled, tmp_path):
+    [kernel] = tritonscope.load(compiled["root_sums"])
+    np.save(tmp_path / "x.npy", X)
+    run = kernel.run(device="cpu", grid=3, args={"cols": 40}, inputs={"x_ptr": tmp_path / "x.npy"})
+    line, _ = place_of("tile = tl.load")
+    tile = kernel.value(run, line, program=1, passes=2)
+    assert tile.compressed().tolist() == X[8:16, 32:].ravel().tolist()
+    with pytest.raises(NotFoundError, match="There is no pass 3"):
+        kernel.value(run, line, passes=3)

@@ -19,6 +19,7 @@ from parsers.mlir.syntax import VALUE_PATTERN
 
 _IR_NAME = re.compile(rf"{VALUE_PATTERN}(?:#\d+)?")
 _PYTHON_NAME = re.compile(r"\w+")
+_TESTS = re.compile(r"\s*(?:if|elif|while)\b")
 _MOST_CHOICES = 100  # for each stage: an unrolled loop gives one expression thousands of ops
 _IN_COMBINER = (
     "This line combines single elements, in an order that the compiler chooses, so its values form no "
@@ -120,7 +121,11 @@ def _python_choices(
         linked = linking.linked_lines(kernel, "python", line, stage, file=file, column=column)
         reason = reason or linked.reason
         ops = [op for each in linked.lines for op in _ops_by_line(kernel, stage).get(each, ())]
-        subjects = _of_expression(op for op in ops if not _combiner_around(op) and not op.has("yields"))
+        ops = [op for op in ops if not _combiner_around(op) and not op.has("yields")]
+        # An `if` or a `while` can have the location of its condition, and is not that expression's result.
+        statements = [op for op in ops if op.has("branch", "loop")] if _TESTS.match(text) else []
+        subjects = _of_expression(op for op in ops if op not in statements)
+        subjects += [each for each in _of_expression(statements) if not subjects or not each.is_operand]
         if _is_in_signature(kernel, stage, file, line):
             subjects = _parameters(kernel, stage, word)
         if subjects and not choices:
@@ -137,7 +142,7 @@ def _remark(subjects: Sequence[Subject], text: str) -> str | None:
     op = subjects[0].op
     copies = {each.op for each in subjects if (each.op.kind, each.op.stack[:1]) == (op.kind, op.stack[:1])}
     written = sum(text.count(spelling) for spelling in op.row.python)  # `a + b + c` is one place
-    if len(copies) > max(1, written) and op.stack[:1] == (user_frame(op.stack),):
+    if 0 < written < len(copies) and op.stack[:1] == (user_frame(op.stack),):
         return _COPIES
     accumulator = op.operand("c") if op.has("dot") else None
     return _ACCUMULATED if accumulator and accumulator.constant is None else None

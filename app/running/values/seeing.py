@@ -108,7 +108,7 @@ class RunValues:
     def _notes(self, stage: CpuStage, trace: Trace, program: int) -> Iterator[str]:
         result = self._result
         if stage != result.stage:
-            yield f"This is the {stage.upper()}, on the inputs of the run of the {result.stage.upper()}."
+            yield f"The run was of the {result.stage.upper()}, on the same inputs."
         if result.incomplete and not self._replay.skipped and program >= result.programs_run:
             yield "The run stopped before this program ended, so it may not have come this far."
         if trace.stray_read:

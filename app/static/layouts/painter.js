@@ -12,6 +12,7 @@ import { FADED, palette, UNUSED } from "./palette.js";
 
 export const CHARACTER_WIDTH = 6.7;
 const LABEL_HEIGHT = 12;
+const LINE_OF_TWO = 10.5; // of a label and the one below it
 const LABEL_SQUEEZE = 0.78; // a label may be narrowed this far to fit
 const MOST_PIXELS = 2 ** 20;
 const LONGEST_SIDE = 8192;
@@ -32,7 +33,9 @@ export class Painter {
     ];
     const regular = sheet.sublabel ?? sheet.label;
     const lengths = corners.map((element) => regular(Math.max(0, element)).length);
-    this.labelWidth = Math.max(sheet.labelLength ?? 0, ...lengths) * CHARACTER_WIDTH + 3;
+    const longest = Math.max(sheet.labelLengths?.[1] ?? 0, ...lengths);
+    this.labelWidth = longest * CHARACTER_WIDTH + 3;
+    this.leastLabelWidth = (sheet.labelLengths?.[0] ?? longest) * CHARACTER_WIDTH + 3;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {View} view */
@@ -118,10 +121,12 @@ export class Painter {
   /** Labels once they fit, and the corner that marks a copy. @param {CanvasRenderingContext2D} context @param {View} view @param {Window} seen */
   #paintDetails(context, { x, y, cellWidth, cellHeight }, seen) {
     const { sheet } = this;
-    const labelled = cellWidth >= this.labelWidth * LABEL_SQUEEZE;
+    const labelled = cellWidth >= this.leastLabelWidth * LABEL_SQUEEZE;
     if (!labelled && !sheet.marksCopies) return;
     const corners = new Path2D();
-    const sublabel = cellHeight >= 2 * LABEL_HEIGHT ? sheet.sublabel : undefined;
+    const holdsTwo = cellHeight >= 2 * LINE_OF_TWO && cellWidth >= this.labelWidth * LABEL_SQUEEZE;
+    const sublabel = holdsTwo ? sheet.sublabel : undefined;
+    const room = Math.round((cellWidth - 3) / CHARACTER_WIDTH);
     const { text, ink } = palette();
     context.textAlign = "center";
     for (let row = seen.row; row < seen.row + seen.rows; row++) {
@@ -136,8 +141,8 @@ export class Painter {
         if (!labelled || element < 0) continue;
         context.fillStyle = text[this.#colourAt(row, column)];
         const [centre, middle] = [right - cellWidth / 2, top + cellHeight / 2 + 1];
-        const shift = sublabel ? LABEL_HEIGHT / 2 : 0;
-        context.fillText(sheet.label(element), centre, middle - shift, cellWidth - 2);
+        const shift = sublabel ? LINE_OF_TWO / 2 : 0;
+        context.fillText(sheet.label(element, room), centre, middle - shift, cellWidth - 2);
         if (!sublabel) continue;
         context.globalAlpha = 0.65;
         context.fillText(sublabel(element), centre, middle + shift, cellWidth - 2);

@@ -16,8 +16,8 @@ export function swatch(colour) {
 }
 
 /** @param {Colouring} colouring */
-export function legendOf({ title, legend, key }) {
-  if (key) return [key()];
+export function legendOf({ title, legend }) {
+  if (!legend.length) return [];
   const swatches = legend.slice(0, 2 * HUES).map((name, index) => h("span", null, swatch(index), name));
   return [h("span", null, `${title}:`), ...swatches, legend.length > swatches.length && "…"];
 }

@@ -14,7 +14,6 @@ import { extents, placeLabel } from "./wording.js";
  * @property {string} title
  * @property {(element: number) => number} of an index into the palette
  * @property {string[]} legend the names of the first colours
- * @property {() => HTMLElement} [key] in place of those, where colours are a scale
  */
 
 /**
@@ -25,8 +24,8 @@ import { extents, placeLabel } from "./wording.js";
  * @property {(row: number, column: number) => number} elementAt -1 where there is none
  * @property {(element: number) => Cell[]} cellsOf
  * @property {(row: number, column: number, element: number) => number} colourAt
- * @property {(element: number) => string} label
- * @property {number} [labelLength] that of the longest label, where the corners do not tell it
+ * @property {(element: number, room?: number) => string} label `room` is in characters
+ * @property {[least: number, most: number]} [labelLengths] where the corners do not tell them
  * @property {(element: number) => string} [sublabel] a second line, for cells that are tall enough
  * @property {(row: number) => string} rowTitle
  * @property {(column: number) => string} columnTitle
@@ -41,8 +40,8 @@ import { extents, placeLabel } from "./wording.js";
  * What the elements hold, to lay over a map.
  * @typedef {object} Overlay
  * @property {Colouring} colouring
- * @property {(element: number) => string} label
- * @property {number} labelLength
+ * @property {(element: number, room?: number) => string} label
+ * @property {[least: number, most: number]} labelLengths the room that labels need, and that they can use
  * @property {(element: number) => string} text in full, where the label is rounded
  * @property {number} [line] the elements in a line of a vector
  * @property {(element: number) => string} describe what follows an element's name: "= 1.5, masked off"
@@ -158,9 +157,9 @@ export function tensorSheet(map, colouring, at, line) {
 }
 
 /** The values become the labels, and those of the layout go under them. @param {Sheet} sheet @param {LayoutMap} map @param {Overlay} overlay @returns {Sheet} */
-export function overlaid(sheet, map, { label, labelLength }) {
+export function overlaid(sheet, map, { label, labelLengths }) {
   const caption = sheet.caption.replace(/\b(Labels|Colour and label) are\b/, "Second labels are");
-  return { ...sheet, label, labelLength, sublabel: map.isBare ? undefined : sheet.label, caption };
+  return { ...sheet, label, labelLengths, sublabel: map.isBare ? undefined : sheet.label, caption };
 }
 
 /** The reverse: a row for each thread, or for each line of memory. Null if it has too many rows to draw.

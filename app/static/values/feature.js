@@ -30,7 +30,7 @@ export function install(page) {
       const { stage, line, file, column } = selection;
       const path = /** @type {const} */ (`/kernels/${page.kernel.id}/stages/${stage}/lines/${line}/values`);
       const [offered, shown] = await Promise.all([get(path, { file, column }, signal), section()]);
-      return signal.aborted ? null : shown.offer(offered);
+      return shown.offer(offered, signal);
     },
   });
   // What was chosen among one selection's values means nothing for the next.

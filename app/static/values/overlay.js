@@ -15,7 +15,9 @@ import {
 } from "../layouts/palette.js";
 import { h } from "../lib/dom.js";
 
-const LABEL_DIGITS = 4;
+const OFFSET = /[+-][\d.]+$/;
+/** @type {[number, number]} */
+const FLOAT_LENGTHS = [5, 7];
 const MOST_FRAMED = 64;
 
 /** The kinds of element that are no plain number. Where an element is of several, the last gives its colour. */
@@ -30,22 +32,22 @@ export const ODDITIES = /** @type {const} */ ([
 /** The offset of `x_ptr+12`, or the number. @param {Tensor} tensor @param {string} text */
 function magnitude({ kind }, text) {
   if (kind === "bool") return Number(text === "true");
-  return Number(kind === "pointer" ? (/[+-][\d.]+$/.exec(text)?.[0] ?? 0) : text);
+  return Number(kind === "pointer" ? (OFFSET.exec(text)?.[0] ?? 0) : text);
 }
 
-/** Short enough for a cell. @param {Tensor} tensor @param {boolean} oneBuffer @param {string} text */
-function shortened({ kind }, oneBuffer, text) {
+/** Short enough for a cell. @param {Tensor} tensor @param {boolean} oneBuffer @param {string} text @param {number} room */
+function shortened({ kind }, oneBuffer, text, room) {
   if (kind === "bool") return { true: "1", false: "0" }[text] ?? text;
-  if (kind === "pointer") return oneBuffer ? (/[+-][\d.]+$/.exec(text)?.[0] ?? text) : text;
+  if (kind === "pointer") return oneBuffer ? (OFFSET.exec(text)?.[0] ?? text) : text;
   const number = Number(text);
   if (kind === "int" || !Number.isFinite(number)) return text;
-  const size = Math.abs(number);
-  if (size && (size < 1e-3 || size >= 1e6)) return number.toExponential(1).replace("e+", "e");
-  return size >= 1000 ? number.toFixed(0) : String(Number(number.toFixed(Math.min(4, digitsAfter(size)))));
+  const roundings = [4, 3, 2, 1].flatMap((digits) => {
+    const exponential = number.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
+    const isWhole = Math.abs(number) >= 10 ** digits; // its digits up to the point are all true ones
+    return [isWhole ? number.toFixed(0) : String(Number(exponential)), exponential];
+  });
+  return roundings.find((each) => each.length <= room) ?? roundings[roundings.length - 1];
 }
-
-/** @param {number} size */
-const digitsAfter = (size) => LABEL_DIGITS - 1 - Math.floor(Math.log10(Math.max(size, 0.1)));
 
 /** The IR's integers have no sign, so a negative one may be meant as a large one. @param {Tensor} tensor @param {string} text */
 function otherReading({ kind, bits }, text) {
@@ -63,9 +65,17 @@ function scale(low, high) {
     ZERO + Math.round(HEAT_STEPS * Math.max(-1, Math.min(1, (number - origin) / reach || 0)));
 }
 
-/** The lowest and the highest element, with the colours between. @param {Tensor} tensor @param {(number: number) => number} colourOf @param {number[]} ends */
-function keyOf({ minimum, maximum }, colourOf, [low, high]) {
-  if (minimum === null) return h("span", null, "No element is a plain number.");
+/** @param {Tensor} tensor */
+function endsOf(tensor) {
+  return [tensor.minimum, tensor.maximum].map((text) => magnitude(tensor, text ?? "0"));
+}
+
+/** The lowest and the highest element, with the colours between. @param {Tensor} tensor */
+export function rangeOf(tensor) {
+  const { minimum, maximum } = tensor;
+  const [low, high] = endsOf(tensor);
+  const colourOf = scale(low, high);
+  if (minimum === null) return null;
   if (minimum === maximum) return h("span", { class: "mono value-range" }, `Only ${minimum}`);
   const stops = Array.from({ length: 9 }, (_, at) =>
     cssColour(colourOf(low * (1 - at / 8) + (high * at) / 8)),
@@ -76,9 +86,9 @@ function keyOf({ minimum, maximum }, colourOf, [low, high]) {
 
 /** @param {Tensor} tensor @returns {Overlay} */
 export function overlayOf(tensor) {
-  const { elements, minimum, maximum, kind } = tensor;
-  const ends = [minimum, maximum].map((text) => magnitude(tensor, text ?? "0"));
-  const colourOf = scale(ends[0], ends[1]);
+  const { elements, kind } = tensor;
+  const [low, high] = endsOf(tensor);
+  const colourOf = scale(low, high);
   const colours = new Uint8Array(elements.length).map((_, at) => colourOf(magnitude(tensor, elements[at])));
   const oddities = new Uint8Array(elements.length);
   for (const [bit, { field, colour }] of ODDITIES.entries()) {
@@ -87,11 +97,12 @@ export function overlayOf(tensor) {
       oddities[element] |= 1 << bit;
     }
   }
-  const buffer = elements[0].replace(/[+-][\d.]+$/, "");
+  const buffer = elements[0].replace(OFFSET, "");
   const oneBuffer = kind === "pointer" && elements.every((text) => text.startsWith(buffer));
-  const label = (/** @type {number} */ element) => shortened(tensor, oneBuffer, elements[element]);
-  const longest = () => elements.reduce((most, _, element) => Math.max(most, label(element).length), 2);
-  const labelLength = kind === "float" ? 7 : longest();
+  const label = (/** @type {number} */ element, room = Infinity) =>
+    shortened(tensor, oneBuffer, elements[element], Math.min(room, FLOAT_LENGTHS[1]));
+  const longest =
+    kind === "float" ? 0 : elements.reduce((most, _, at) => Math.max(most, label(at).length), 2);
   const alarming = [...tensor.nan, ...(kind === "pointer" ? [] : tensor.outside)];
   return {
     colouring: {
@@ -99,10 +110,9 @@ export function overlayOf(tensor) {
       title: "Value",
       of: (element) => colours[element],
       legend: [],
-      key: () => keyOf(tensor, colourOf, ends),
     },
     label,
-    labelLength,
+    labelLengths: kind === "float" ? FLOAT_LENGTHS : [longest, longest],
     text: (element) => elements[element],
     describe(element) {
       const remarks = ODDITIES.flatMap(({ remark }, bit) => ((oddities[element] >> bit) & 1 && remark) || []);

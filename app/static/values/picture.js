@@ -1,4 +1,4 @@
-/** One tensor: its map, and the counts of its odd elements, each of which steps through them. */
+/** One tensor: its map, its range, and the counts of its odd elements, each of which steps through them. */
 
 /** @import { LayoutMap as LayoutData, Tensor } from "../lib/schema.js" */
 
@@ -7,7 +7,7 @@ import { swatch } from "../layouts/readouts.js";
 import { Viewer } from "../layouts/viewer.js";
 import { fill, h } from "../lib/dom.js";
 import { formatNumber } from "../lib/format.js";
-import { ODDITIES, overlayOf } from "./overlay.js";
+import { ODDITIES, overlayOf, rangeOf } from "./overlay.js";
 
 export class Picture {
   element = h("div", { class: "stack tight" });
@@ -32,6 +32,7 @@ export class Picture {
     const present = ODDITIES.filter(({ field }) => tensor[field].length);
     fill(
       this.#counts,
+      rangeOf(tensor),
       present.map(({ field, colour, name }) => this.#stepper(tensor[field], colour, name)),
       tensor.kind === "float" && !tensor.nan.length && h("span", { class: "muted" }, "No NaN"),
     );

@@ -8,7 +8,7 @@
 
 import { isAbort, isAllowed, latestOnly, whyNot } from "../lib/api.js";
 import { failedState, fill, h, loadingState, prose } from "../lib/dom.js";
-import { stageTitle } from "../lib/format.js";
+import { formatAge, stageTitle } from "../lib/format.js";
 import { numbersIn, written } from "./open.js";
 import { Picture } from "./picture.js";
 import { ValueSource } from "./source.js";
@@ -45,7 +45,7 @@ export class ValueSection {
   #calls = h("div", { class: "row small" });
   #controls = h(
     "div",
-    { class: "value-controls" },
+    { class: "value-controls", hidden: true },
     this.#menu,
     this.#programs.element,
     this.#passes.element,
@@ -71,10 +71,12 @@ export class ValueSection {
     page.state.onChange(() => this.#refresh());
   }
 
-  /** The section, for a new selection. The value itself follows. @param {ValueChoices} offered */
-  async offer(offered) {
+  /** The section, for a new selection. The value itself follows. @param {ValueChoices} offered @param {AbortSignal} signal */
+  async offer(offered, signal) {
+    const run = await this.source.run();
+    signal.throwIfAborted();
     this.#offered = offered;
-    if (!offered.choices.length && !(offered.note && (await this.source.run()))) return null;
+    if (!offered.choices.length && !(offered.note && run)) return null;
     const stages = [...new Set(offered.choices.map(({ place }) => place.stage))];
     const groups = stages.map((stage) =>
       h(
@@ -168,7 +170,7 @@ export class ValueSection {
       signal,
     );
     signal.throwIfAborted();
-    this.#show(reply);
+    this.#show(reply, run);
   }
 
   /** In place of the picture. @param {...(HTMLElement | null)} content */
@@ -179,8 +181,8 @@ export class ValueSection {
     this.element.classList.remove("with-layout");
   }
 
-  /** @param {ValueReply} reply */
-  #show(reply) {
+  /** @param {ValueReply} reply @param {Run} run */
+  #show(reply, run) {
     const { tensor, layout, missing, description, choice } = reply;
     this.#passes.show(passFields(reply.loops));
     this.#showCalls(reply);
@@ -204,8 +206,12 @@ export class ValueSection {
       [this.#offered.note ?? [], reply.notes, mayLoadAhead ? LOADS_AHEAD : []]
         .flat()
         .map((note) => h("p", { class: "muted small" }, prose(note))),
-      choice.place.stage !== this.page.selection()?.stage &&
-        h("p", { class: "muted small" }, "From ", this.page.placeLink(choice.place)),
+      h(
+        "p",
+        { class: "muted small" },
+        this.page.placeLink(choice.place),
+        `, in the run of ${formatAge(run.created_at)}`,
+      ),
     );
   }
 

@@ -1,11 +1,11 @@
 /** Where values come from: a run on the CPU, and the server's answers about it. */
 
 /** @import { KernelPage } from "../kernel/feature-host.js" */
-/** @import { ValueChoice, ValueReply } from "../lib/schema.js" */
+/** @import { CpuRunReply, ValueChoice, ValueReply } from "../lib/schema.js" */
 
-/** @typedef {{id: string, kernel_id: string, device?: string, plan: {grid: number[] | null}}} Run */
+/** @typedef {CpuRunReply} Run */
 
-import { get, post } from "../lib/api.js";
+import { get, isAllowed, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { showJob } from "../lib/jobs.js";
 
@@ -17,6 +17,7 @@ export class ValueSource {
   /** @type {Map<string, ValueReply>} */
   #replies = new Map();
   #kept = 0;
+  #warmed = "";
   /** @type {HTMLElement | undefined} */
   #invitation;
 
@@ -33,8 +34,12 @@ export class ValueSource {
     return known;
   }
 
-  /** @param {Run} run */
+  /** A run that the reader has just seen, and whose values may well be asked for next. @param {Run} run */
   use(run) {
+    // Any value starts the server's process for this run. If it fails, the first real one says why.
+    if (isAllowed("execute") && run.id !== this.#warmed)
+      get(`/runs/${run.id}/values`, { stage: run.stage }, this.page.signal).catch(() => {});
+    this.#warmed = run.id;
     for (const id of [null, run.id]) this.#runs.set(id, Promise.resolve(run));
   }
 
@@ -42,10 +47,13 @@ export class ValueSource {
   async #find(id) {
     const { kernel, signal } = this.page;
     if (id === null) {
-      return (await get(`/kernels/${kernel.id}/runs`, { device: "cpu", limit: 1 }, signal)).items[0] ?? null;
+      const { items } = await get(`/kernels/${kernel.id}/runs`, { device: "cpu", limit: 1 }, signal);
+      return items.find((run) => run.device === "cpu") ?? null;
     }
-    const run = await get(`/runs/${encodeURIComponent(id)}`, {}, signal);
-    return run.device === "cpu" && run.kernel_id === kernel.id ? run : this.run(null);
+    const run = await get(`/runs/${encodeURIComponent(id)}`, {}, signal).catch((error) => {
+      if (error.status !== 404) throw error; // a run can be deleted, or left out of a copied store
+    });
+    return run?.device === "cpu" && run.kernel_id === kernel.id ? run : this.run(null);
   }
 
   /**

@@ -39,7 +39,7 @@ def get_value(
     run_id: str,
     workspace: WorkspaceDep,
     stage: CpuStage,
-    line: int,
+    line: Annotated[int | None, Query(description="By default the kernel's own, with its arguments")] = None,
     name: Annotated[str | None, Query(max_length=500, description="By default, the op's result")] = None,
     program: Annotated[list[Index], Query(max_length=3, description="Repeat it for y and z")] = [],  # noqa: B006
     passes: Annotated[
@@ -51,6 +51,7 @@ def get_value(
 ) -> ValueReply:
     """One value in one program and loop pass, from running that program again."""
     kernel = workspace.kernel(workspace.store.runs.get(run_id).kernel_id)
+    line = (kernel.mlir(stage).entry_line or 0) if line is None else line
     value = subject_named(kernel, stage, line, name).value
     query = ValueQuery(
         stage=stage, line=line, name=name, program=tuple(program), passes=tuple(passes), calls=tuple(calls)
