@@ -23,15 +23,17 @@ _WORTH_FINISHING_SECONDS = 1.5  # for a client that has left: a new child would 
 _values: RunValues  # in the child
 
 
+def _has_left() -> bool:
+    left = ABANDONED.get()
+    return left is not None and left.is_set()
+
+
 class _WhileWanted(Silent):
     def __init__(self) -> None:
-        self._left, self._start = ABANDONED.get(), time.monotonic()
-
-    def has_left(self) -> bool:
-        return self._left is not None and self._left.is_set()
+        self._start = time.monotonic()
 
     def cancelled(self) -> bool:
-        return self.has_left() and time.monotonic() > self._start + _WORTH_FINISHING_SECONDS
+        return _has_left() and time.monotonic() > self._start + _WORTH_FINISHING_SECONDS
 
 
 class Viewer:
@@ -55,11 +57,11 @@ class Viewer:
 
     def _ask(self, function: Callable[[ValueQuery], T], query: ValueQuery) -> T:
         with self._lock:
-            if (progress := _WhileWanted()).has_left():
+            if _has_left():
                 raise CancelledError
             child = self._child or self._start_child()
             try:
-                return child.call(function, query, progress=progress)
+                return child.call(function, query, progress=_WhileWanted())
             except (BadInputError, NotFoundError):
                 raise  # the question was at fault, and the child is well
             except BaseException:

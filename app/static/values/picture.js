@@ -33,7 +33,9 @@ export class Picture {
     fill(
       this.#counts,
       rangeOf(tensor),
-      present.map(({ field, colour, name }) => this.#stepper(tensor[field], colour, name)),
+      present.map(({ field, name }) =>
+        this.#stepper(tensor[field], overlay.colouring.of(tensor[field][0]), name),
+      ),
       tensor.kind === "float" && !tensor.nan.length && h("span", { class: "muted" }, "No NaN"),
     );
   }

@@ -7,7 +7,7 @@
 /** @import { Run } from "./source.js" */
 
 import { isAbort, isAllowed, latestOnly, whyNot } from "../lib/api.js";
-import { failedState, fill, h, loadingState, prose } from "../lib/dom.js";
+import { afterPaint, failedState, fill, h, loadingState, prose } from "../lib/dom.js";
 import { formatAge, stageTitle } from "../lib/format.js";
 import { numbersIn, written } from "./open.js";
 import { Picture } from "./picture.js";
@@ -218,7 +218,10 @@ export class ValueSection {
   /** Once for each selection. After that, the reader's own pointing holds from pass to pass. */
   #pointAtLinked() {
     const [element, selection] = [numbersIn(this.page.state.get("element")), this.page.selection()];
-    if (element.length && selection !== this.#pointedFor) this.#picture.viewer?.pointAt(element);
+    if (element.length && selection !== this.#pointedFor) {
+      this.#picture.viewer?.pointAt(element);
+      afterPaint().then(() => this.#picture.element.scrollIntoView({ block: "nearest" }));
+    }
     this.#pointedFor = selection;
   }
 
