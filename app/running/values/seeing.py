@@ -127,4 +127,4 @@ def _count(trace: Trace, gate: int, outer: Passes) -> int:
 
 def _follows_a_jump(op: Op) -> bool:
     """Whether it stands in a block that a program may never enter."""
-    return bool(op.parent) and not any(op in each.blocks[0].ops for each in op.parent.regions)
+    return op.parent is not None and not any(op in each.blocks[0].ops for each in op.parent.regions)

@@ -10,7 +10,7 @@ from app.evaluation.addresses.windows import element_bytes
 from app.interpreter import Access, Frame
 from app.interpreter.checks import Undefined
 from app.interpreter.checks.marks import cells_of
-from app.interpreter.gpu.shared import View
+from app.interpreter.gpu.shared import SharedAccess, View
 from app.interpreter.gpu.windows import Window
 from app.interpreter.memory import Memory
 from app.interpreter.values import Array, take
@@ -65,7 +65,10 @@ class Snapshot:
 class Unknowns(Undefined):
     def in_view(self, frame: Frame, view: View) -> Array:
         """Which elements of a buffer were never written, or were given something undefined."""
-        size, cells = view.dtype.itemsize, cells_of(frame, view)
+        size = view.dtype.itemsize
+        cells = cells_of(
+            frame, SharedAccess(view.allocation.op, "load", view.allocation, view.cells, size, None)
+        )
         written_size, written = self._written.get(view.allocation, (0, None))
         unknown: Array = (view.cells < 0) | (written_size == 0)
         if written is not None and written_size == size:
@@ -78,7 +81,8 @@ def snapshot_of(frame: Frame, value: Value, row: int, undefined: Unknowns) -> Sn
     held, snapshot = frame[value], Snapshot(value.type)
     unknown: Array | None
     if isinstance(held, View):
-        held, unknown = held.contents(frame), undefined.in_view(frame, held)
+        unknown = undefined.in_view(frame, held)
+        held = held.contents(frame)
     elif isinstance(held, np.ndarray):
         unknown = undefined.of(frame, value)
     else:
@@ -100,7 +104,7 @@ def _described(window: Window, memory: Memory, shaped: Type) -> str:
     size, address = element_bytes(shaped), int(window.base[0])
     buffer, offset = memory.locate(address) or (None, address)
     parts = {
-        "base": _pointer(buffer and buffer.name, offset, size),
+        "base": _pointer(buffer.name if buffer else None, offset, size),
         "shape": [int(each[0]) for each in window.shape],
         "strides": [int(each[0]) // size for each in window.strides],
         "offsets": [int(each[0]) for each in window.start],
