@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from app.running.devices import list_gpus
 from tests.compiling.support import needs_triton_3_9
+from tests.support import FIXTURES
 
 pytestmark = [pytest.mark.triton, needs_triton_3_9]
 
@@ -41,3 +42,21 @@ def test_a_sweep_with_no_gpu_ranks_resources_and_claims_no_time(page, api):
         expect(rows.last).to_contain_text("dropped: cannot launch")
     rows.nth(1).get_by_role("link", name="Diff").click()
     expect(page.locator("main")).to_contain_text("num_stages 3 to 2")
+
+
+def test_a_timed_sweep_gives_its_winner_to_copy(page, api, workspace):
+    kernel = api.kernel("3.9-sm_80-matmul")
+    workspace.store.runs.add_report(kernel, "tuning", (FIXTURES / "tuning/h200-matmul.json").read_bytes())
+    page.goto(f"/kernels/{kernel}")
+    section = page.locator("[data-section=tune]")
+
+    page.get_by_role("button", name="Tune").click()
+    section.locator(".tune-config").get_by_role("button", name="Copy").click()
+    section.locator("circle.tune-original").click()
+
+    config = 'triton.Config({"BM": 128, "BN": 256, "BK": 64}, num_warps=8, num_stages=3)'
+    assert page.evaluate("navigator.clipboard.readText()") == config
+    expect(section).to_contain_text("5.32 times as fast")
+    expect(section.locator("tbody").first).to_contain_text(re.compile("195.9 µs.*winner"))
+    expect(section.locator("tbody[aria-current]")).to_contain_text("original")
+    expect(section.locator("[data-status=cannot-compile]")).to_contain_text("dropped: does not compile")

@@ -91,6 +91,7 @@ export class TunePanel {
   /** @param {Promise<Job>} starting */
   async #follow(starting) {
     this.#button.disabled = this.#history.disabled = true;
+    this.view.show(undefined);
     const job = await showJob(this.#job, starting, "Tuning", (tuning) => this.view.show(tuning));
     this.#button.disabled = this.#history.disabled = false;
     const found = this.view.tuning;

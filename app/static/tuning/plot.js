@@ -32,7 +32,9 @@ export class CandidatePlot {
   show(tuning) {
     const [figures, parameters] = [figuresOf(tuning), parametersOf(tuning)];
     const up = offer(this.#up, figures, figures[0]);
-    const across = offer(this.#across, [...parameters, ...figures], parameters[0] ?? figures[1]);
+    const plotted = rowsOf(tuning).filter((row) => up.of(row) !== null);
+    const varying = parameters.find(({ of }) => new Set(plotted.map(of)).size > 1);
+    const across = offer(this.#across, [...parameters, ...figures], varying ?? parameters[0] ?? figures[1]);
     this.#up.onchange = this.#across.onchange = () => this.show(tuning);
     const points = rowsOf(tuning).flatMap((row) => {
       const [x, y] = [across.of(row), up.of(row)];

@@ -1,6 +1,6 @@
 /** The candidates, in their ranking or sorted by a column. Those that cannot win stay at the end. */
 
-/** @import { Tone } from "../lib/dom.js" */
+/** @import { Child, Tone } from "../lib/dom.js" */
 /** @import { Candidate, Tuning } from "../lib/schema.js" */
 /** @import { Measure } from "./measures.js" */
 
@@ -32,7 +32,7 @@ export class CandidateTable {
   element = h("div", { class: "stack tight tune-table" });
   /** @type {Tuning | undefined} */
   #tuning;
-  #sortedBy = "Config";
+  #sortedBy = "Rank";
   #isDescending = false;
   #shown = PAGE_OF_ROWS;
   /** @type {Map<Candidate, HTMLElement>} */
@@ -48,7 +48,7 @@ export class CandidateTable {
     this.#tuning = tuning;
     const [measures, rows] = [figuresOf(tuning), this.#sorted(tuning)];
     this.#rows = new Map(rows.slice(0, this.#shown).map((row) => [row, this.#row(row, tuning, measures)]));
-    const heads = [{ title: "Config" }, ...measures].map((each) => this.#head(each, tuning));
+    const heads = [{ title: "Rank", head: "#" }, ...measures].map((each) => this.#head(each, tuning));
     const left = rows.length - this.#rows.size;
     const showAll = () => {
       this.#shown = Infinity;
@@ -92,15 +92,15 @@ export class CandidateTable {
       /** @type {HTMLElement | null} */ (this.element.querySelector("[aria-sort] button"))?.focus();
     };
     const order = this.#isDescending ? "descending" : "ascending";
-    const help = title === "Config" ? "Sort by rank" : `Sort by ${title.toLowerCase()}`;
+    const help = `Sort by ${title.toLowerCase()}`;
     return h(
       "th",
-      { class: title !== "Config" && "number", "aria-sort": isSorted ? order : null },
+      { class: title !== "Rank" && "number", "aria-sort": isSorted ? order : null },
       h("button", { type: "button", class: "link", title: help, onclick }, head ?? title),
     );
   }
 
-  /** Two lines: its figures, and what it is. @param {Candidate} row @param {Tuning} tuning @param {Measure[]} measures */
+  /** Its config, its figures, and what it is. @param {Candidate} row @param {Tuning} tuning @param {Measure[]} measures */
   #row(row, tuning, measures) {
     const [failure, right] = [FAILURES[row.status], row.kernel_id];
     const left = tuning.original.kernel_id ?? this.kernelId;
@@ -123,16 +123,15 @@ export class CandidateTable {
         ],
       row.config && !row.error && copyButton(row.config, "link"),
     );
-    const changes = changesOf(row, tuning).map((text) => h("div", null, text));
+    const across = (/** @type {Child[]} */ ...content) =>
+      h("tr", null, h("td", { colspan: measures.length + 1 }, ...content));
+    const rank = row.error ? 0 : tuning.candidates.indexOf(row) + 1;
     return h(
       "tbody",
       { "data-status": row.status },
-      h("tr", null, h("td", { class: "mono" }, changes), figures),
-      h(
-        "tr",
-        null,
-        h("td", { colspan: measures.length + 1 }, about, row.error && h("p", { class: "muted" }, row.error)),
-      ),
+      across(h("code", null, changesOf(row, tuning).join(" "))),
+      h("tr", null, h("td", { class: "muted" }, rank > 0 && rank), figures),
+      across(about, row.error && h("p", { class: "muted" }, row.error)),
     );
   }
 }

@@ -131,7 +131,10 @@ class Inquiry:
                     stage=parting.stage,
                 )
                 return cause, parting.sides
-            said.append(f"On the way to {step.makes[0]}, no pass differs in a way that matters.")
+            if step.part != "lowering":
+                said.append(
+                    f"No pass that makes {step.makes[0].upper()} was found to differ in a way that matters."
+                )
         made = (each for step in reversed(suspects) for each in step.makes)
         stage = next((each for each in made if self.good.has(each) and culprit.has(each)), None)
         cause = BisectionCause(parts=parts, message=" ".join(said), stage=stage)
