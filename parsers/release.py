@@ -56,6 +56,7 @@ class Quirk(Enum):
     ATOMICS_LEAVE_COPIES = (3, 4), "gives an atomic's results only to their owners", "pass them to copies"
     MAXIMUM_IGNORES_NAN = (2, 3), "lets a NaN lose in arith.maximumf and minimumf", "pass it on"
     HISTOGRAM_WRAPS = (3, 7), "counts a number that has no bin by its low bits", "leave it out"
+    ATOMICS_WITHOUT_BARRIERS = (3, 8), "puts no barrier around an atomic that orders memory", "put two"
     # Launches
     NO_HOST_DESCRIPTORS = (3, 3), "has no TensorDescriptor to pass", "have it"
     SOURCE_WITHOUT_PATHS = (3, 2), "gives ASTSource its hints as an object", "key them by position"

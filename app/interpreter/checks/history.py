@@ -63,8 +63,7 @@ class Stamps:
     def apart(self, a: Array, b: Array) -> Array:
         """For stamps of one program, the bits in which their threads differ: 0 for one thread."""
         (one, its_copies), (other, other_copies) = (self._holders.take(self.slot(each), 1) for each in (a, b))
-        bits: Array = (one ^ other) | its_copies | other_copies
-        return bits * ((one | other) >= 0)
+        return np.where((one | other) >= 0, (one ^ other) | its_copies | other_copies, 0)
 
 
 def _positions(addresses: Array) -> Array:

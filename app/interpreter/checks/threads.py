@@ -18,6 +18,7 @@ from app.layouts.values import conversion_of, has_layout, held_indices, layout_o
 from parsers.mlir import Op, Value, integer_of
 from parsers.mlir.ops import Trait, Work
 from parsers.mlir.regions import control_values, reachable
+from parsers.release import Quirk
 
 # The compiler puts a barrier between a write to shared memory and its reads, and around what waits.
 _BARRIERS: tuple[Work | Trait, ...] = (
@@ -107,7 +108,7 @@ class Threads:
         if op.has("atomic"):
             # A lock is a scalar, and stands for its whole program in every release.
             is_lock = op.operands[0].type.size == 1
-            is_fenced = is_lock or self._kernel.release.newest > (3, 8)
+            is_fenced = is_lock or not Quirk.ATOMICS_WITHOUT_BARRIERS.holds(self._kernel.release.newest)
             return (
                 Sync.PROGRAM if is_used(op) or (is_fenced and op.keyword("sem") != "relaxed") else Sync.NONE
             )
