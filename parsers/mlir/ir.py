@@ -14,6 +14,7 @@ from parsers.documents import Stack
 from parsers.mlir.attributes import AttributeValue, parse_attribute
 from parsers.mlir.enums import ENUMS
 from parsers.mlir.ops import OpRow, Trait, Work, row_of
+from parsers.mlir.ops.portable import UNNAMED_OPERANDS
 from parsers.mlir.syntax import STRING_PATTERN, VALUE_PATTERN, MlirSyntaxError
 
 TypeKind: TypeAlias = Literal["scalar", "pointer", "tensor", "memdesc", "tensordesc", "other", "unknown"]
@@ -166,7 +167,10 @@ class Op:
 
     def operands_as(self, *roles: str) -> list[Value]:
         """The operands that play these roles, as its row names them."""
-        pairs = zip(self.operands, _roles(self.row.operands, self.syntax), strict=False)
+        written = _roles(self.row.operands, self.syntax)
+        if None in written:
+            written = UNNAMED_OPERANDS.get((self.kind, len(written)), written)
+        pairs = zip(self.operands, written, strict=False)
         return [value for value, role in pairs if role in roles]
 
     def operand(self, role: str) -> Value | None:

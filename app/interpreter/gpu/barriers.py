@@ -76,6 +76,13 @@ class _Barriers:
         self.promises: list[tuple[tuple[Array, Array], Array, Groups, Array]] = []
 
 
+@decoded
+def _signals_other_blocks(op: Op) -> bool:
+    """A copy to several blocks does not count: each barrier still gets the bytes of its own block."""
+    to_several = op.has("tcgen05") and ("multicast" in op.attributes or " descs " in op.syntax)
+    return to_several or bool(op.integer("multicastCTA")) or "fromCTA" in op.attributes
+
+
 class Barrier:
     """One barrier object, in each program of a frame. A cluster's are in step, so one stands for all."""
 
@@ -85,6 +92,8 @@ class Barrier:
             frame.batch.state[allocation] = _Barriers(allocation.bytes.view(np.int64).shape)
         self.frame, self.at = frame, (frame.slots, cells)
         self.all: _Barriers = frame.batch.state[allocation]
+        if _signals_other_blocks(op):
+            raise RefusedError(op, "it signals other blocks of its cluster, which run as one here")
         if cells.min() < 0:
             raise RefusedError(op, "its barrier lies outside the buffer of barriers")
         if not (is_new or self.all.count[self.at].all()):
@@ -148,8 +157,6 @@ def _expect(frame: Frame, op: Op, view: View, *_: Array) -> None:
 @runs("ttng.arrive_barrier")
 @predicated
 def _arrive(frame: Frame, op: Op, view: View, *_: Array) -> None:
-    if op.integer("multicastCTA"):
-        raise RefusedError(op, "it signals several blocks of a cluster, which run as one here")
     Barrier(frame, op, view).signal(_number(op))
 
 

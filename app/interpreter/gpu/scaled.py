@@ -70,7 +70,9 @@ def scaled_product(frame: Frame, op: Op, scales: list[Value | None], pending: Pe
 def _dot(frame: Frame, op: Op, *_: Array) -> Array:
     """A scale follows its operand."""
     scales, c = op.operands_as("scale"), frame.operand(op, "c")
-    first = scales.pop(0) if op.syntax.partition(",")[0].count("%") > 1 else None
+    if scales and op.syntax.startswith("("):
+        raise RefusedError(op, "in the generic form, its scales are not told apart here")
+    first = scales.pop(0) if op.operands[1] in scales else None
     return convert(scaled_product(frame, op, [first, next(iter(scales), None)]) + c, c.dtype)
 
 

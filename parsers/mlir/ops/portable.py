@@ -6,6 +6,9 @@
 
 from parsers.mlir.ops.row import op
 
+# The roles of an op's operands, by their number, in releases that wrote no keyword before any of them.
+UNNAMED_OPERANDS = {("tt.dot_scaled", 4): ("a", "scale", "b", "c"), ("tt.dot_scaled", 5): ("a", "scale", "b", "scale", "c")}
+
 ROWS = [
     # Structure and control
     op("builtin.module", "none", "Holds the kernel and its helpers. Its attributes give the target and the number of warps.", was="module"),

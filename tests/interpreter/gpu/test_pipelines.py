@@ -154,6 +154,14 @@ def test_a_barrier_that_nothing_completes_is_a_hang(name, edit):
         matmul(name, edit)
 
 
+def test_a_signal_to_other_blocks_is_refused():
+    with pytest.raises(RefusedError, match=r"tc_gen5_mma.*other blocks"):
+        matmul(
+            "persistent_2cta-3.9-sm_100.ttgir",
+            lambda text: text.replace("{is_async}", "{is_async, multicast}"),
+        )
+
+
 def test_a_slot_past_the_last_is_outside_its_buffer():
     def shrink(text):
         return text.replace("memdesc<2x128x32", "memdesc<1x128x32")

@@ -40,6 +40,7 @@ def test_rows_use_known_words():
         ('"tt.atomic_rmw"(%p, %v) <{sem = 4 : i32}> : (A, B) -> B', {"value": "%v", "mask": ""}),
         ("tt.dot_scaled %a scale %s, %b scale %t, %c lhs = e2m1 : T", {"b": "%b", "scale": "%s %t"}),
         ("tt.dot_scaled %a, %b scale %t, %c lhs = bf16 rhs = e2m1 : T", {"b": "%b", "c": "%c"}),
+        ("tt.dot_scaled %a, %s, %b, %c lhs = e2m1 rhs = e5m2 : T", {"b": "%b", "c": "%c", "scale": "%s"}),
         ("ttng.tc_gen5_mma_scaled %a, %b, %d[%k], %s, %t, %use, %on : T", {"c": "%d", "scale": "%s %t"}),
         ("triton_gpu.async_copy_global_to_local %p, %b other %o : T", {"mask": "", "other": "%o"}),
         ("amdgpu.buffer_store %v, %p[%o] stride = %s : T", {"pointer": "%p", "offsets": "%o", "mask": ""}),
