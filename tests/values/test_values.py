@@ -161,3 +161,15 @@ def test_the_python_api_gives_a_masked_array(compiled, tmp_path):
     assert tile.compressed().tolist() == X[8:16, 32:].ravel().tolist()
     with pytest.raises(NotFoundError, match="There is no pass 3"):
         kernel.value(run, line, passes=3)
+
+
+def test_descriptors_and_barriers_are_not_taken_for_numbers(api, compiled):
+    looker = Looker(api, compiled["described"], [1], x_ptr=X, height=24)
+    assert "shape = [24, 40]\nstrides = [40, 1]" in looker.see("tl.make_tensor_descriptor")["description"]
+    assert "tensor map" in looker.see("tl.make_tensor_descriptor", stage="ttgir")["description"]
+    corner = looker.see("source.load")
+    assert numbers(corner)[:4, :8].tolist() == X[20:, 32:].tolist()
+    assert len(corner["tensor"]["masked"]) == 8 * 16 - 4 * 8
+    text = api.client.get(f"/api/v1/kernels/{looker.kernel}/stages/ttgir/text").text
+    wait = text[: text.index("ttng.wait_barrier")].count("\n") + 1
+    assert "Barrier" in looker.get(stage="ttgir", line=wait).json()["description"]

@@ -200,7 +200,7 @@ def _subjects_of(op: Op, *, arguments_first: bool = False) -> list[Subject]:
     arguments = [value for block in blocks for value in block.arguments]
     results = sorted(op.results, key=lambda value: not value.uses)  # an argmax also gives the maximum
     own = [*arguments, *results] if arguments_first else [*results, *arguments]
-    values = dict.fromkeys([*own, *op.operands_as("value"), *op.operands])
+    values = dict.fromkeys([*own, *op.operands_as("value"), *op.operands_as("buffer"), *op.operands])
     return [Subject(op, value) for value in values if value.type.kind != "other"]  # as tokens are
 
 

@@ -17,7 +17,6 @@ from app.interpreter.values import Array, take
 from app.running.values.records import Tensor
 from parsers.mlir import Type, Value
 
-_OPAQUE = "It holds no numbers."
 _OVERHEAD_BYTES = 1024
 _REACH = 1 << 46  # an address this near to a buffer was made from it
 
@@ -78,25 +77,34 @@ class Unknowns(Undefined):
 
 
 def snapshot_of(frame: Frame, value: Value, row: int, undefined: Unknowns) -> Snapshot:
-    held, snapshot = frame[value], Snapshot(value.type)
-    unknown: Array | None
-    if isinstance(held, View):
-        unknown = undefined.in_view(frame, held)
-        held = held.contents(frame)
-    elif isinstance(held, np.ndarray):
-        unknown = undefined.of(frame, value)
-    else:
-        is_window = isinstance(held, Window)
-        snapshot.description = (
-            _described(take(held, np.array([row])), frame.memory, value.type) if is_window else _OPAQUE
-        )
+    held, snapshot = frame[value], Snapshot(value.type, description=_in_words(frame, value, row))
+    if snapshot.description:
         return snapshot
+    is_view = isinstance(held, View)
+    unknown = undefined.in_view(frame, held) if is_view else undefined.of(frame, value)
+    held = held.contents(frame) if is_view else held
     snapshot.array = np.array(frame.full(held, value.type)[row])
     if unknown is not None:
         snapshot.flags["undefined"] = np.array(frame.full(unknown, value.type)[row], bool)
     if value.type.pointee:
         _locate(snapshot, snapshot.array, frame.memory)
     return snapshot
+
+
+def _in_words(frame: Frame, value: Value, row: int) -> str | None:
+    """For a value that has no elements to show."""
+    held = frame[value]
+    if isinstance(held, Window):
+        return _described(take(held, np.array([row])), frame.memory, value.type)
+    if value.type.kind == "tensordesc":
+        return "The address of a tensor map that the kernel made. The TTIR shows its shape and strides."
+    if isinstance(held, View):  # barrier objects keep their state beside their allocation
+        return (
+            "Barrier objects, whose bits are the hardware's own."
+            if held.allocation in frame.batch.state
+            else None
+        )
+    return None if isinstance(held, np.ndarray) else "It holds no numbers."
 
 
 def _described(window: Window, memory: Memory, shaped: Type) -> str:
