@@ -10,9 +10,10 @@ from app.interpreter.numbers import convert, widened
 from app.interpreter.values import Array, Held
 from parsers.dtypes import dtype_named, epsilon
 from parsers.mlir import Op, Value
+from parsers.mlir.ops import Work
 from parsers.mlir.regions import reachable
 
-_APPROXIMATE = ("fdiv", "exp", "exp2", "root", "library", "assembly")
+_APPROXIMATE: tuple[Work, ...] = ("fdiv", "exp", "exp2", "root", "library", "assembly")
 
 
 def _is_sum(op: Op) -> bool:
