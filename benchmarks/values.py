@@ -65,9 +65,12 @@ def main(dump: str = str(_EXAMPLE)) -> int:
         around = range(dot - _AROUND, dot + _AROUND)
         near = [number for number in around if re.search(r"= (arith|tt)\.", lines[number - 1])]
         names = (page.locator(f'.line[data-line="{number}"] .t-value').first for number in near)
+        before = server.cpu_seconds()
         clicks = [_timed(page, name.click) for name in names]
+        spent = 1000 * (server.cpu_seconds() - before) / len(clicks)
         met &= report("A click on another value, median", statistics.median(clicks), "ms", at_most=_QUICK_MS)
         report("A click on another value, slowest", max(clicks), "ms")
+        report("The server's CPU time for a click, with its links and its layout", spent, "ms")
     return 0 if met else 1
 
 
