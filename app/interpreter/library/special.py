@@ -70,7 +70,7 @@ def bessel_j(order: int, x: Array) -> Array:
     size = np.abs(x)
     near = _integral(lambda t: np.cos(order * t - size * np.sin(t)), np.pi) / np.pi
     value = np.where(size < _FAR, near, _hankel(order, size).real) * np.sign(x) ** order
-    return np.where(size < 1e-4, (x / 2) ** order * (1 - x * x / (4 + 4 * order)), value)
+    return np.asarray(np.where(size < 1e-4, (x / 2) ** order * (1 - x * x / (4 + 4 * order)), value))
 
 
 def bessel_y(order: int, x: Array) -> Array:
