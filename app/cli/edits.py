@@ -11,7 +11,7 @@ from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains,
 from app.core.errors import BadInputError, UserError
 from app.core.kernel import Kernel
 from app.core.manifest import STAGES, Stage
-from app.core.own_metadata import OWN_KEY
+from app.core.own_metadata import OWN_KEY, edited_stage
 from app.core.progress import Progress
 from app.core.settings import Settings
 from app.ingest.disk import ingest_paths
@@ -90,6 +90,7 @@ def _edited_stage(kernel: Kernel, original: Kernel | None, settings: Settings, p
         return held[0]
     is_recompile = OWN_KEY in kernel.manifest.metadata
     stage = _edited_in_place(kernel, settings, progress)
+    stage = stage or next((each for each in held[1:] if each == edited_stage(kernel.manifest.metadata)), None)
     if not stage and original:
         found = first_difference(
             kernel, {each: original.text(each) for each in held[1:] if original.has(each)}

@@ -1,6 +1,6 @@
 /** What is known about the kernel itself: the strip of errors and warnings above the panes, and the Info tab. */
 
-/** @import { attempt, Child } from "../lib/dom.js" */
+/** @import { Child } from "../lib/dom.js" */
 /** @import { Diagnostic } from "../lib/schema.js" */
 /** @import { Mark } from "./code-view.js" */
 /** @import { Explorer } from "./explorer.js" */

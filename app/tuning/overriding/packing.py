@@ -5,7 +5,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Any, Literal
 
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
@@ -190,7 +190,7 @@ def _recognised_at(edit: Edit, original: Kernel) -> Stage | None:
 
 def _options_of(original: Kernel, edit: Edit) -> dict[str, int]:
     """Those that tell builds of one TTIR apart, where they are surely the program's."""
-    stated = {"num_warps": original.manifest.num_warps} | original.manifest.metadata
+    stated: dict[str, Any] = {"num_warps": original.manifest.num_warps} | original.manifest.metadata
     # Specialization adds to the warps that were asked for.
     names = ["num_stages", "num_ctas", *["num_warps"] * (not edit.facts.specialized)]
     return {each: stated[each] for each in names if type(stated.get(each)) is int and OWN_KEY not in stated}

@@ -13,6 +13,7 @@ from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains,
 from app.core.errors import BadInputError, UnavailableError
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
+from app.core.own_metadata import edited_stage
 from app.core.progress import Progress
 from app.core.settings import Settings
 from app.running.inputs import ReadInput
@@ -30,6 +31,7 @@ from parsers.release import Quirk
 
 _SHARED_ON_EVERY_GPU = 48 << 10
 _MOST_RELEASES_TRIED = 3
+_AFTER_MLIR: tuple[Stage, ...] = ("llir", "ptx", "amdgcn")
 
 
 class ReproduceRequest(RunOptions):
@@ -91,9 +93,9 @@ class _Chooser:
 
     def late_edit(self, build: Kernel, stage: Stage) -> Stage | None:
         """Compiles what the script would. Gives a later stage that was edited, and so must go along."""
-        origin = build.manifest.origin
-        if origin and origin.stage in ("llir", "ptx", "amdgcn"):
-            return "llir" if origin.stage == "llir" else "amdgcn" if origin.stage == "amdgcn" else "ptx"
+        edited = edited_stage(build.manifest.metadata)
+        if late := next((each for each in _AFTER_MLIR if each == edited and build.has(each)), None):
+            return late
         if not self.own_toolchains(build):
             command = command_to_get(build.release, build.manifest.triton_version)
             self.notes.append(
