@@ -55,6 +55,9 @@ class CpuRunReply(CpuRunResult):
     id: str
     kernel_id: str
     created_at: datetime
+    # Programs that list a kernel's runs read these of each.
+    gpu: None = None
+    median_us: None = None
 
 
 class UploadedInput(Record):

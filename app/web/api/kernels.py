@@ -9,11 +9,11 @@ from app.core.errors import OverLimitError
 from app.services import kernels
 from app.services.kernels import KernelDetail, KernelSummary, UploadTable
 from app.web.dependencies import WorkspaceDep, needs
+from app.web.files import TAKES_FILE
 
 router = APIRouter(tags=["kernels"])
 
 _MAX_SOURCE_BYTES = 16 << 20
-_FILE_BODY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 @router.get("/kernels/{kernel_id}")
@@ -28,9 +28,7 @@ def get_kernel_summary(kernel_id: str, workspace: WorkspaceDep) -> KernelSummary
     return kernels.summary(workspace, kernel_id)
 
 
-@router.put(
-    "/kernels/{kernel_id}/sources/{source_id}", openapi_extra=needs("upload") | {"requestBody": _FILE_BODY}
-)
+@router.put("/kernels/{kernel_id}/sources/{source_id}", openapi_extra=needs("upload") | TAKES_FILE)
 async def attach_python_file(
     kernel_id: str,
     source_id: Annotated[int, Path(ge=0)],

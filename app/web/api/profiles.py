@@ -10,12 +10,12 @@ from app.services import profiles, timings
 from app.services.runs import RunRequest
 from app.storage.jobs import Job
 from app.web.dependencies import WorkspaceDep
+from app.web.files import BYTES, gives_file
 from app.web.templating import attachment
 
 router = APIRouter(tags=["profiles"])
 
 Launch = Annotated[int, Query(ge=0, le=1 << 20, description="Among the kernel's `launches`")]
-_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @router.get("/kernels/{kernel_id}/profile")
@@ -30,13 +30,11 @@ def get_profile_lines(kernel_id: str, workspace: WorkspaceDep, stage: AnyStage, 
     return profiles.kernel_heat(workspace, kernel_id, stage, launch)
 
 
-@router.get(
-    "/kernels/{kernel_id}/profile/report", response_class=Response, responses={200: {"content": _FILE}}
-)
+@router.get("/kernels/{kernel_id}/profile/report", **gives_file())
 def download_report(kernel_id: str, workspace: WorkspaceDep, launch: Launch = 0) -> Response:
     """The .ncu-rep file of a profile that was taken here."""
     content = profiles.report_file(workspace, kernel_id, launch)
-    return Response(content, media_type="application/octet-stream", headers=attachment("profile.ncu-rep"))
+    return Response(content, media_type=BYTES, headers=attachment("profile.ncu-rep"))
 
 
 @router.post("/kernels/{kernel_id}/profile", status_code=202)

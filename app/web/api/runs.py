@@ -1,6 +1,6 @@
 """Launch plans, runs on the GPU or the CPU, and their inputs and outputs."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -11,12 +11,10 @@ from app.services.runs import CpuRunReply, PlanReply, RunReply, RunRequest, Uplo
 from app.storage.jobs import Job
 from app.storage.paging import Page
 from app.web.dependencies import ENDS_WITH_CLIENT, Cursor, Limit, WorkspaceDep, needs
+from app.web.files import BYTES, TAKES_FILE, gives_file
 from app.web.templating import attachment
 
 router = APIRouter(tags=["runs"])
-
-_NPY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-_DOWNLOAD: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": _NPY}}}
 
 
 @router.post("/kernels/{kernel_id}/launch-plan", openapi_extra=needs("read"), dependencies=[ENDS_WITH_CLIENT])
@@ -54,7 +52,7 @@ def list_runs(
 @router.post(
     "/kernels/{kernel_id}/inputs",
     status_code=201,
-    openapi_extra={"requestBody": {"required": True, "content": _NPY}},
+    openapi_extra=TAKES_FILE,
 )
 async def upload_input(kernel_id: str, request: Request, workspace: WorkspaceDep) -> UploadedInput:
     """Keep a .npy file. A plan names it by its id, as a buffer's `input`."""
@@ -66,17 +64,17 @@ def get_run(run_id: str, workspace: WorkspaceDep) -> RunReply | CpuRunReply:
     return runs.run_reply(workspace.store.runs.get(run_id))
 
 
-@router.get("/runs/{run_id}/inputs/{name}", **_DOWNLOAD)
+@router.get("/runs/{run_id}/inputs/{name}", **gives_file())
 def download_input(run_id: str, name: str, workspace: WorkspaceDep) -> Response:
     """What the buffer held before the launch, as .npy."""
     return _npy(runs.input_of_run(workspace, run_id, name), f"{name}.in.npy")
 
 
-@router.get("/runs/{run_id}/outputs/{name}", **_DOWNLOAD)
+@router.get("/runs/{run_id}/outputs/{name}", **gives_file())
 def download_output(run_id: str, name: str, workspace: WorkspaceDep) -> Response:
     """What the buffer held after one launch, as .npy."""
     return _npy(workspace.store.runs.output(run_id, name), f"{name}.out.npy")
 
 
 def _npy(content: bytes, filename: str) -> Response:
-    return Response(content, media_type="application/octet-stream", headers=attachment(filename))
+    return Response(content, media_type=BYTES, headers=attachment(filename))

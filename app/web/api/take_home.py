@@ -1,6 +1,6 @@
 """Overrides and reproducers."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Query, Response
 
@@ -10,16 +10,13 @@ from app.storage.jobs import Job
 from app.tuning.overriding import Override
 from app.tuning.reproducing import ReproduceRequest
 from app.web.dependencies import WorkspaceDep
+from app.web.files import gives_file
 from app.web.templating import attachment
 
 router = APIRouter(tags=["take home"])
 
 Hook = Annotated[bool, Query(description="Recognise the build by its IR, even where its key is known")]
 _ZIP = "application/zip"
-_DOWNLOAD: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {_ZIP: {"schema": {"type": "string", "format": "binary"}}}}},
-}
 
 
 @router.get("/kernels/{kernel_id}/override")
@@ -28,7 +25,7 @@ def get_override(kernel_id: str, workspace: WorkspaceDep, hook: Hook = False) ->
     return take_home.override_of(workspace, kernel_id, hook=hook)[0]
 
 
-@router.get("/kernels/{kernel_id}/override.zip", **_DOWNLOAD)
+@router.get("/kernels/{kernel_id}/override.zip", **gives_file(_ZIP))
 def download_override(kernel_id: str, workspace: WorkspaceDep, hook: Hook = False) -> Response:
     """The files of that override, with a script that runs a command under its settings."""
     archive = take_home.override_of(workspace, kernel_id, hook=hook)[1]
@@ -51,7 +48,7 @@ def reproduce_text(request: ReproduceRequest, workspace: WorkspaceDep) -> Job:
     return take_home.start_reproduce(workspace, None, request)
 
 
-@router.get("/reproducers/{reproducer_id}", **_DOWNLOAD)
+@router.get("/reproducers/{reproducer_id}", **gives_file(_ZIP))
 def download_reproducer(
     reproducer_id: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], workspace: WorkspaceDep
 ) -> Response:

@@ -22,18 +22,18 @@ from app.storage.uploads import Tags, Upload, UploadReport
 from app.web.api.checks import answer, site_of
 from app.web.bodies import receive_parts
 from app.web.dependencies import Cursor, Limit, WorkspaceDep, needs, require_scope
+from app.web.files import BINARY
 from app.web.templating import attachment, url
 
 router = APIRouter(tags=["uploads"])
 Tag = Annotated[str | None, Query(max_length=300)]
 
-_BINARY = {"type": "string", "format": "binary"}
 _UPLOAD_BODY: dict[str, Any] = {
     "required": True,
     "content": {
-        "application/octet-stream": {"schema": _BINARY},
+        "application/octet-stream": {"schema": BINARY},
         "multipart/form-data": {
-            "schema": {"type": "object", "properties": {"files": {"type": "array", "items": _BINARY}}}
+            "schema": {"type": "object", "properties": {"files": {"type": "array", "items": BINARY}}}
         },
     },
 }
