@@ -53,6 +53,12 @@ def test_a_constexpr_that_only_looks_like_a_tile_is_refused(function, scalars, w
     assert halved.grid == (8,) or why
 
 
+def test_a_persistent_kernel_keeps_its_grid():
+    kernel = built("persistent", "n", PROGRAMS=6, BLOCK=128)
+    [halved] = swept(kernel, grid=[6], scalars={"n": 8000}, vary={"BLOCK": [64]}).candidates
+    assert (halved.status, halved.grid) == ("built", (6,))
+
+
 def test_inductors_block_is_varied_with_another_release(tmp_path):
     shutil.unpack_archive(FIXTURES / "inductor-cache.tar.xz", tmp_path)
     kernel = load_kernels([tmp_path], Settings())[0]
@@ -174,3 +180,9 @@ def test_rounding_inside_attention_is_no_difference(slip, verdict):
     ours.values[-64:] *= 1 + slip
     assert compare_builds(ours, theirs, None, 0).verdict == "different"
     assert compare_builds(ours, theirs, None, 2**-10).verdict == verdict
+
+
+@pytest.mark.settings(sandbox="off", allowed_hosts="example.org")
+def test_a_shared_server_runs_no_python_without_a_sandbox(api, workspace):
+    kernel = workspace.store.uploads.add_kernel(built("scale", "n", **SCALE), "scale").id
+    assert "no working sandbox" in api.job(kernel, "tune", vary={"BLOCK": [256]})["error"]

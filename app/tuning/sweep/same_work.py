@@ -1,12 +1,12 @@
 """Whether a build with other constexprs does the original's work, and on which grid."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.launches import LaunchPlan, counterparts, matching_plan
 from app.launches.from_ir import roles_of
+from app.launches.plan import full_grid, short_grid
 
 _SAMPLING_ERROR = 1.5  # of the bytes moved. A tile that skips or repeats work is off by 2 at least
 
@@ -16,21 +16,30 @@ class OtherWorkError(Exception):
 
 
 def plan_for_same_work(original: Kernel, plan: LaunchPlan, other: Kernel) -> LaunchPlan:
-    """The first grid with which `other` reaches as far into each buffer, and moves as much of it."""
+    """With the grid on which `other` reaches as far into each buffer, and moves as much of it."""
     if doubts := [each for each in other.manifest.warnings if each not in original.manifest.warnings]:
         raise OtherWorkError(doubts[0])
     try:
-        matched = matching_plan(original, plan, other, None)
+        matched, kept = matching_plan(original, plan, other, None), _striding_axes(original, plan)
+        pairs = zip(full_grid(plan.grid or ()), full_grid(matched.grid or ()), strict=True)
+        grid = short_grid([old if axis in kept else new for axis, (old, new) in enumerate(pairs)])
+        if grid != matched.grid:
+            matched = matching_plan(original, plan, other, grid)
     except BadInputError as error:
         raise OtherWorkError(str(error)) from None
-    if (why := next(_departures(original, plan, matched), None)) is None:
-        return matched
-    if matched.grid != plan.grid:  # a persistent kernel keeps its grid
-        with suppress(BadInputError):
-            kept = matching_plan(original, plan, other, plan.grid)
-            if not any(_departures(original, plan, kept)):
-                return kept
-    raise OtherWorkError(why)
+    if why := next(_departures(original, plan, matched), None):
+        raise OtherWorkError(why)
+    return matched
+
+
+def _striding_axes(kernel: Kernel, plan: LaunchPlan) -> set[int]:
+    """Those along which a program's id only starts a loop, as in a persistent kernel. No tile changes them."""
+    roles, striding = roles_of(kernel, plan.stage), set()
+    for loop in (op for op in roles.evaluator.flow.ops if op.kind == "scf.for"):
+        outside = [site for site in roles.evaluator.sites if loop not in site.op.ancestors()]
+        others = roles.of([*loop.operands_as("upper"), *(each for site in outside for each in site.inputs)])
+        striding |= roles.of(loop.operands_as("lower")).axes - others.axes
+    return striding
 
 
 def _indexed_by_data(kernel: Kernel, plan: LaunchPlan) -> set[str]:

@@ -21,7 +21,11 @@ def label(values: Values, unlike: Values | None = None) -> str:
 
 def launch_notes(plan: LaunchPlan) -> Iterator[str]:
     guessed = ["the grid"] * (plan.grid_origin.basis == "proposed")
-    guessed += [name for name in plan.scalars if plan.origins[name].basis == "proposed"]
+    guessed += [
+        name
+        for name, value in plan.scalars.items()
+        if isinstance(value, int) and plan.origins[name].basis == "proposed"
+    ]
     if guessed:
         yield f"Guessed: {listed(guessed, 8)}. The best config depends on the sizes: give real ones."
 
