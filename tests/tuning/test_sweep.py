@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 from app.cli.writing import write_kernel
-from app.core.errors import BadInputError
+from app.core.errors import BadInputError, ForbiddenError
+from app.core.progress import Silent
 from app.core.settings import Settings
 from app.ingest.local import load_kernels
 from app.running.outputs import Captured
 from app.running.rounding import compare_builds
+from app.services.tuning import tune_job
 from tests.support import FIXTURES
 from tests.tuning.sweeps import SCALE, SOURCE, built, swept
 from tritonscope import load
@@ -183,6 +185,8 @@ def test_rounding_inside_attention_is_no_difference(slip, verdict):
 
 
 @pytest.mark.settings(sandbox="off", allowed_hosts="example.org")
-def test_a_shared_server_runs_no_python_without_a_sandbox(api, workspace):
+def test_a_shared_server_runs_no_python_without_a_sandbox(workspace):
     kernel = workspace.store.uploads.add_kernel(built("scale", "n", **SCALE), "scale").id
-    assert "no working sandbox" in api.job(kernel, "tune", vary={"BLOCK": [256]})["error"]
+    payload = {"kernel_id": kernel, "request": {"vary": {"BLOCK": [256]}}, "is_timed": False}
+    with pytest.raises(ForbiddenError, match="no working sandbox"):
+        tune_job(workspace, payload, Silent())

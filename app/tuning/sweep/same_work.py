@@ -33,8 +33,9 @@ def plan_for_same_work(original: Kernel, plan: LaunchPlan, other: Kernel) -> Lau
 
 
 def _striding_axes(kernel: Kernel, plan: LaunchPlan) -> set[int]:
-    """Those along which a program's id only starts a loop, as in a persistent kernel. No tile changes them."""
-    roles, striding = roles_of(kernel, plan.stage), set()
+    """Where a program's id only starts a loop, as in a persistent kernel, no tile changes the grid."""
+    roles = roles_of(kernel, plan.stage)
+    striding: set[int] = set()
     for loop in (op for op in roles.evaluator.flow.ops if op.kind == "scf.for"):
         outside = [site for site in roles.evaluator.sites if loop not in site.op.ancestors()]
         others = roles.of([*loop.operands_as("upper"), *(each for site in outside for each in site.inputs)])

@@ -90,9 +90,10 @@ class Space:
         return values | {name: str(each) for name, each in self._layouts(values).items() if name in values}
 
     def _layouts(self, values: Values) -> dict[str, Blocked]:
-        warps = int(values.get("num_warps") or self.options["num_warps"] or 0)
+        """Unless their number is varied, each keeps its warps: a specialized partition has its own."""
+        warps = int(values.get("num_warps") or 0)
         return {
-            name: each.respelled(str(values.get(name, each))).for_warps(warps)
+            name: each.respelled(str(values.get(name, each))).for_warps(warps or math.prod(each.warps))
             for name, each in self.layouts.items()
         }
 
