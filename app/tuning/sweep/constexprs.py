@@ -26,6 +26,7 @@ from app.tuning.sweep.tiles import NotATileError, Tile, tile_between
 
 _MOST_ATTEMPTS = 24  # at the values that a dump does not tell
 _MOST_PROBED = 16
+_FLAG_KEYWORDS = ("warp_specialize", "flatten", "allow_tf32")
 
 
 @dataclass
@@ -111,7 +112,7 @@ class Prober:
 
     def _attempts(self, unknown: list[str], given: dict[str, list[str]]) -> list[Values]:
         choices = [
-            list(dict.fromkeys([*given.get(name, ()), *self._likely(name), "None"])) for name in unknown
+            list(dict.fromkeys([*given.get(name, ()), *self._likely(name)])) or ["None"] for name in unknown
         ]
         ranks = itertools.islice(itertools.product(*(range(len(each)) for each in choices)), 100_000)
         return [
@@ -149,13 +150,19 @@ class Prober:
             pairs = zip(table.keys, table.values, strict=True)
             written += [value for key, value in pairs if isinstance(key, ast.Constant) and key.value == name]
         yield from (ast.unparse(each) for each in written if isinstance(each, ast.Constant))
-        tests = (each.test for each in ast.walk(tree) if isinstance(each, ast.If | ast.IfExp))
+        shapes = (each for each in ast.walk(tree) if isinstance(each, ast.Tuple | ast.List))
+        if any(ast.unparse(length) == name for shape in shapes for length in shape.elts):
+            results = (each for op in ops if op.has("reads", "dot") for each in op.results)
+            yield from (repr(length) for each in results for length in each.type.shape)
+            return
+        tests = [each.test for each in ast.walk(tree) if isinstance(each, ast.If | ast.IfExp)]
+        tests += [each.value for each in passed if each.arg in _FLAG_KEYWORDS]
         if any(name in ast.unparse(test).split() and not isinstance(test, ast.Compare) for test in tests):
             yield from ("False", "True")
             return
         numbers = (each.constant for op in ops for each in op.results if op.kind == "arith.constant")
         yield from (repr(each) for each in numbers if each)
-        yield from ("1", "0")
+        yield from ("1", "0", "None")
 
     def _set_by_heuristics(self) -> Collection[str]:
         tree = own_tree(self.kernel)
@@ -174,7 +181,7 @@ class Prober:
             if other < size:
                 return tile_between(build, plan, rebuilt, self.plan)
             return tile_between(rebuilt, self.plan, build, plan)
-        raise NotATileError(f"does other work at other values ({why.rstrip('.')})")
+        raise NotATileError(f"cannot change ({why.rstrip('.')})")
 
 
 def _is_alike(kernel: Kernel, rebuilt: Kernel) -> bool:
