@@ -25,6 +25,7 @@ WRITES = {
     "POST /kernels/{}/exact-links": "execute",
     "POST /kernels/{}/inputs": "execute",
     "POST /kernels/{}/profile": "execute",
+    "POST /kernels/{}/tune": "execute",
     "POST /kernels/{}/trials": "execute",
     "POST /uploads/{}/timings": "execute",
     "POST /kernels/{}/runs": "execute",

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -45,7 +46,7 @@ def compiles_at_once(settings: Settings) -> int:
     """One for each core, unless the setting is given. On a large machine the timing keeps a core."""
     if "compile_jobs" in settings.model_fields_set:
         return settings.compile_jobs
-    cores = len(os.sched_getaffinity(0))
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1  # only there is a Triton
     return min(cores - 2 * (cores > 4), _MOST_COMPILES)
 
 
