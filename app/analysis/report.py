@@ -5,7 +5,7 @@ from pydantic import Field
 from app.analysis.accesses import Access, accesses
 from app.analysis.conversions import Conversion, conversions
 from app.analysis.dots import Dot, dots
-from app.analysis.findings import Finding, findings, unblamed_findings
+from app.analysis.findings import Finding, findings, plan_findings, unblamed_findings
 from app.analysis.loops import Loop, loops
 from app.analysis.machine_code import damage
 from app.analysis.numerics import NumericUse, numerics
@@ -17,6 +17,7 @@ from app.core.errors import UserError
 from app.core.facts import Facts
 from app.core.kernel import Kernel
 from app.core.manifest import Record, Stage
+from app.launches import launch_plan, plannable_stage
 from app.linking import linked_lines
 from app.linking.places import Place
 from parsers.documents import Listing
@@ -75,8 +76,15 @@ def report(kernel: Kernel) -> Report:
     )
 
 
+def _in_recorded_launch(kernel: Kernel) -> tuple[Finding, ...]:
+    if not (kernel.manifest.launches and plannable_stage(kernel)):
+        return ()
+    return plan_findings(kernel, launch_plan(kernel))
+
+
 def summary(kernel: Kernel) -> Summary:
-    serious = [each for each in unblamed_findings(kernel) if each.severity != "info"]
+    found = (*_in_recorded_launch(kernel), *unblamed_findings(kernel))
+    serious = [each for each in found if each.severity != "info"]
     return Summary(
         **resources(kernel).model_dump(include=set(Summary.model_fields)),
         errors=sum(each.severity == "error" for each in serious),

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 _REPORT = Derived("analysis", Report, revision=6)
-_SUMMARY = Derived("analysis-summary", Summary, revision=5)
+_SUMMARY = Derived("analysis-summary", Summary, revision=6)
 _COSTS = Derived("costs", Costs, revision=3)
 _PRESSURE = Derived("register-pressure", Pressure)
 _OFFLOAD_ABOVE_BYTES = 1 << 20

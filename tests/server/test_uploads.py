@@ -180,12 +180,22 @@ def test_the_examples_load_once_with_their_source(client):
 
 
 def test_the_examples_show_a_measured_profile_and_a_bug(client):
-    ids = {kernel["name"]: kernel["id"] for kernel in client.post("/api/v1/examples").json()["kernels"]}
+    def result_of(route, **request):
+        job = client.post(f"/api/v1{route}", json=request or None).json()
+        while job["state"] in ("queued", "running"):
+            job = client.get(f"/api/v1/jobs/{job['id']}?wait=10").json()
+        return job["result"]
+
+    upload = client.post("/api/v1/examples").json()
+    ids = {kernel["name"]: kernel["id"] for kernel in upload["kernels"]}
     verdict = client.get(f"/api/v1/kernels/{ids['slow_column_mean']}/profile").json()["verdict"]
     assert (verdict["basis"], verdict["cause"]) == ("measured", "uncoalesced")
 
-    job = client.post(f"/api/v1/kernels/{ids['buggy_row_mean']}/runs", json={"device": "cpu"}).json()
-    while job["state"] in ("queued", "running"):
-        job = client.get(f"/api/v1/jobs/{job['id']}?wait=10").json()
-    [problem] = job["result"]["problems"]
+    result_of(f"/uploads/{upload['id']}/analysis")
+    rows = client.get(f"/api/v1/uploads/{upload['id']}/analysis").json()["kernels"]
+    assert rows[ids["buggy_row_mean"]]["rules"] == ["out-of-bounds"]  # the table once said "none"
+
+    run = result_of(f"/kernels/{ids['buggy_row_mean']}/runs", device="cpu")
+    assert (run["gpu"], run["median_us"]) == (None, None)
+    [problem] = run["problems"]
     assert (problem["kind"], problem["frames"][0]["line"]) == ("out-of-bounds", 22)

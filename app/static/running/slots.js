@@ -58,7 +58,7 @@ export function addRunSection(page, { id, title, gist, order, mount }) {
       await tab.open();
       element.open = true;
       await mounted();
-      element.scrollIntoView({ block: "nearest" });
+      element.scrollIntoView({ block: "start" });
     },
   };
 }
