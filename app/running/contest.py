@@ -12,7 +12,6 @@ from app.running import devices
 from app.running.devices import Gpu
 from app.running.process import Worker
 from app.running.results import Fault, RunFailedError, RunOptions
-from app.running.rounding import inner_epsilon
 from app.running.runner import Prepared, Runner, Subject, planned_beside
 from app.running.tasks import Outcome, Purpose
 
@@ -27,12 +26,11 @@ class Contest:
         self._runner, self._gpu, self._home = runner, gpu, home
         self._worker = Worker(home)  # it loads while the first build is made ready
         self._turns = 0
-        self._seconds = self._inner = 0.0
+        self._seconds = 0.0
 
     def begin(self, subject: Subject, options: RunOptions) -> tuple[float, ...]:
         """Launches the build that the others are compared with, and gives its times."""
         self._first = self._runner.prepare(subject, None, options, self._home / "first")
-        self._inner = inner_epsilon(subject.planned_from, self._first.built[0].planned.plan.stage)
         samples = self._take_reference()
         self._seconds = max(_LEAST_PATIENCE_SECONDS, _PATIENCE * max(samples) / 1e6)
         return samples
@@ -73,7 +71,7 @@ class Contest:
 
     def _do(self, prepared: Prepared, purpose: Purpose) -> Outcome | Fault:
         runner = self._runner
-        task = runner.task(prepared, self._gpu, purpose).model_copy(update={"inner_epsilon": self._inner})
+        task = runner.task(prepared, self._gpu, purpose)
         finished = self._worker.do(task, prepared.folder, runner.progress)
         failure = finished.outcome.failure
         return runner.fault(prepared, failure, finished) if failure else finished.outcome

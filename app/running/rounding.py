@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.core.kernel import Kernel
-from app.core.manifest import Stage
+from app.core.manifest import MLIR_STAGES, Stage
 from app.launches.from_ir import roles_of
 from app.running.outputs import Captured, compare, usual_tolerance
 from app.running.results import OutputDifference
@@ -18,6 +18,8 @@ _MOST_SPREAD = 64  # beyond this they are masks, such as -1e30
 
 def inner_epsilon(kernel: Kernel, stage: Stage) -> float:
     """Of the narrowest such operand, but no more than bfloat16's. 0 where there is none."""
+    if stage not in MLIR_STAGES:
+        return 0.0
     flow, found = roles_of(kernel, stage).evaluator.flow, [0.0]
     for op in (each for each in flow.ops if each.has("dot")):
         for operand in op.operands_as("a", "b"):

@@ -19,6 +19,7 @@ from app.running.inputs import ReadInput, input_of, plan_with_inputs
 from app.running.parameters import Flags, descriptor_flags
 from app.running.process import Finished, run_tasks
 from app.running.results import VERDICTS, Binary, Comparison, Fault, RunFailedError, RunOptions, RunResult
+from app.running.rounding import inner_epsilon
 from app.running.tasks import Outcome, Program, Purpose, RunFailure, Task, input_file, output_file
 from app.running.timings import speedup_of, timing_of
 
@@ -191,6 +192,8 @@ class Runner:
         return min(options.time_limit_seconds or self.settings.run_seconds, self.settings.run_seconds)
 
     def task(self, prepared: Prepared, gpu: Gpu, purpose: Purpose) -> Task:
+        other = prepared.built[-1].planned
+        is_held_against = purpose == "reference" or (purpose == "run" and len(prepared.built) > 1)
         return Task(
             gpu_index=gpu.index,
             launch_seconds=self._seconds(prepared.options),
@@ -200,6 +203,9 @@ class Runner:
             tolerance=prepared.options.tolerance,
             keep_bytes=self.keep_bytes,
             purpose=purpose,
+            inner_epsilon=inner_epsilon(other.subject.planned_from, other.plan.stage)
+            if is_held_against
+            else 0,
         )
 
     def fault(self, prepared: Prepared, failure: RunFailure, finished: Finished) -> Fault:

@@ -64,7 +64,7 @@ class Task(Record):
     tolerance: float | None
     keep_bytes: int  # outputs are written to files for as long as they fit in this
     purpose: Purpose = "run"
-    inner_epsilon: float = 0  # of a reference: see rounding.py
+    inner_epsilon: float = 0  # of the kernel that is compared with: see rounding.py
 
 
 class Overrun(Record):

@@ -348,3 +348,40 @@ def test_the_owners_samples_match_numpy_with_no_input(api, corpus):
     a, b = api.inputs(run, "arg0", "arg1")
     expected = rows(a, width=depth)[0] @ rows(b, width=columns)[0]
     assert relative_error(api.output(run, "arg2"), expected) < 2.5e-4
+
+
+ATTENTION = """
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def attend(q, k, v, out, STEP: tl.constexpr = 64, SCALE: tl.constexpr = 0.18):
+    rows, d = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 64)
+    query = tl.load(q + rows[:, None] * 64 + d[None, :])
+    top, norm = tl.full((64,), float("-inf"), tl.float32), tl.zeros((64,), tl.float32)
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, tl.program_id(0) * 64 + 64, STEP):
+        cols = start + tl.arange(0, STEP)
+        scores = tl.dot(query, tl.load(k + cols[None, :] * 64 + d[:, None])) * SCALE
+        scores = tl.where(rows[:, None] >= cols[None, :], scores, float("-inf"))
+        new_top = tl.maximum(top, tl.max(scores, 1))
+        weights, decay = tl.exp2(scores - new_top[:, None]), tl.exp2(top - new_top)
+        values = tl.load(v + cols[:, None] * 64 + d[None, :])
+        total = tl.dot(weights.to(tl.float16), values, total * decay[:, None])
+        top, norm = new_top, norm * decay + tl.sum(weights, 1)
+    tl.store(out + rows[:, None] * 64 + d[None, :], (total / norm[:, None]).to(tl.float16))
+"""
+
+
+@pytest.mark.triton
+def test_attention_with_other_tiles_is_no_difference_but_with_another_scale_it_is(tmp_path):
+    (tmp_path / "attend.py").write_text(ATTENTION)
+    [guessed] = package.load(tmp_path / "attend.py")
+    original = guessed.compile(signature=dict.fromkeys(["q", "k", "v", "out"], "*fp16:16"))
+
+    def verdict(**constants):
+        other = original.compile(constants=constants)
+        return other.run(device="cpu", grid=16, against=original).comparison.verdict
+
+    assert (verdict(STEP=16), verdict(SCALE=0.181)) == ("close", "different")

@@ -15,8 +15,9 @@ from app.running.cpu.launch import CpuLaunch, cpu_stages
 from app.running.cpu.results import CpuRunResult, RunNan, RunProblem
 from app.running.cpu.second_opinion import GpuOutputs, against_gpu
 from app.running.expected import check_values
-from app.running.outputs import Captured, compare, summarize
+from app.running.outputs import Captured, summarize
 from app.running.results import OutputCheck, RunFailedError, worst_of
+from app.running.rounding import compare_builds, inner_epsilon
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,10 @@ class Session:
         if theirs.stopped:
             said = theirs.problems[0].message if theirs.problems else theirs.stopped.message
             raise UnavailableError(f"The kernel that it is compared with did not run to its end. {said}")
+        inner = inner_epsilon(theirs.launch.kernel, theirs.launch.plan.stage)
         differences = {
-            name: compare(outputs[name], other, self.tolerance) for name, other in theirs.outputs().items()
+            name: compare_builds(outputs[name], other, self.tolerance, inner)
+            for name, other in theirs.outputs().items()
         }
         conclusion = (
             None if differences else "Neither kernel writes to a buffer, so there is nothing to compare."

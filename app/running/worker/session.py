@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from app.running import arrays, outputs
 from app.running.outputs import Captured, bits
 from app.running.results import Output
+from app.running.rounding import compare_builds
 from app.running.tasks import STEP_FILE, Outcome, RunFailure, Task, input_file, output_file
 from app.running.worker.driver import DriverError, call, cuda
 from app.running.worker.flush import FLUSH_BYTES
@@ -62,7 +63,7 @@ class Session:
             return Outcome(samples_us=samples)
         self._step("Reading the outputs")
         differences = {
-            name: outputs.compare(captured[0][name], theirs, self._task.tolerance)
+            name: compare_builds(captured[0][name], theirs, task.tolerance, task.inner_epsilon)
             for other in captured[1:]
             for name, theirs in other.items()
         }
