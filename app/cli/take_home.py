@@ -6,16 +6,25 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.options import GridOption, RangesOption, ScalarsOption, settings_with, validated
+from app.cli.options import (
+    DtypesOption,
+    GridOption,
+    InputsOption,
+    KernelOption,
+    RangesOption,
+    RecordedLaunchOption,
+    ScalarsOption,
+    SeedOption,
+    SizesOption,
+    settings_with,
+    validated,
+)
 from app.cli.terminal import TerminalProgress
 from app.core.errors import BadInputError
 
 commands = typer.Typer()
 
 OutOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
-KernelOption = Annotated[
-    str | None, typer.Option(help="Where a path holds several: a part of a name or folder.")
-]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace files of the same names in DIR.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -72,14 +81,12 @@ def reproduce(
     ] = None,
     grid: GridOption = None,
     scalars: ScalarsOption = None,
-    sizes: Annotated[list[str] | None, _repeated("--bytes", "NAME=BYTES", "A buffer's size.")] = None,
+    sizes: SizesOption = None,
     ranges: RangesOption = None,
-    inputs: Annotated[list[str] | None, _repeated("--input", "NAME=FILE", "A buffer, as .npy.")] = None,
-    dtypes: Annotated[list[str] | None, _repeated("--dtype", "NAME=TYPE", "A buffer's element type.")] = None,
-    seed: Annotated[int, typer.Option(help="For the random inputs.")] = 0,
-    recorded_launch: Annotated[
-        int | None, typer.Option(help="Which of the recorded launches, from 0.")
-    ] = None,
+    inputs: InputsOption = None,
+    dtypes: DtypesOption = None,
+    seed: SeedOption = 0,
+    recorded_launch: RecordedLaunchOption = None,
     shared_bytes: Annotated[int | None, typer.Option(help="Shared memory, for PTX alone.")] = None,
     target: Annotated[str | None, typer.Option(help="Compile for this GPU first.")] = None,
     toolchain: Annotated[str | None, typer.Option(help="Compile with this release first.")] = None,

@@ -58,7 +58,8 @@ def kernel_of(
     warnings = recipe.warnings | built.doubts | _guesses(metadata)
     own: dict[str, object] = {"constants": constants, "warnings": warnings}
     metadata[OWN_KEY] = own
-    edited = recipe.stage if recipe.edited else edited_stage(before.metadata)
+    is_edit = recipe.edited or (recipe.stage == "ptx" and not parent.cubin_fits_ptx)  # made in the folder
+    edited = recipe.stage if is_edit else edited_stage(before.metadata)
     if edited in STAGES and any(STAGES.index(stage) < STAGES.index(edited) for stage in kept):
         own["edited"] = {"stage": edited}
     tiled = next((stage for stage in _TILED if stage in made), None)

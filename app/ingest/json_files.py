@@ -7,6 +7,7 @@ from typing import Any
 
 from app.core.blobs import Digest
 from app.core.manifest import Manifest
+from app.core.own_metadata import OWN_KEY
 from app.ingest.decoding import plain_spaces
 from app.ingest.pieces import Piece
 from parsers.quick.facts import metadata_facts
@@ -45,7 +46,8 @@ def part(record: object, key: str) -> dict[str, Any]:
 
 
 def is_metadata(record: dict[str, Any]) -> bool:
-    if "num_warps" not in record or not ("shared" in record or "num_stages" in record):
+    is_tritons = "num_warps" in record and ("shared" in record or "num_stages" in record)
+    if not (is_tritons or part(record, OWN_KEY)):  # a recompile of a dump's PTX has none of those
         return False
     if any(isinstance(value, str) and value.count("\n") > 2 for value in record.values()):
         return False  # a report that holds IR

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import time
 from dataclasses import replace
 
@@ -385,3 +386,13 @@ def test_attention_with_other_tiles_is_no_difference_but_with_another_scale_it_i
         return other.run(device="cpu", grid=16, against=original).comparison.verdict
 
     assert (verdict(STEP=16), verdict(SCALE=0.181)) == ("close", "different")
+
+
+@pytest.mark.triton
+def test_ptx_that_was_edited_in_a_dump_folder_stays_an_edit_through_compile_out(tritonscope, tmp_path):
+    dump = shutil.copytree(FIXTURES / "dumps/3.9-sm_90-dump-add", tmp_path / "dump")
+    (ptx,) = dump.glob("*.ptx")
+    ptx.write_text(ptx.read_text().replace("add.f32", "sub.f32"))
+    assert tritonscope("compile", dump, "--stage", "ptx", "--out", tmp_path / "out").returncode == 0
+    done = tritonscope("run", tmp_path / "out", "--device", "cpu")
+    assert (done.returncode, "edited below its TTGIR" in done.stderr) == (2, True)

@@ -173,3 +173,29 @@ def test_descriptors_and_barriers_are_not_taken_for_numbers(api, compiled):
     text = api.client.get(f"/api/v1/kernels/{looker.kernel}/stages/ttgir/text").text
     wait = text[: text.index("ttng.wait_barrier")].count("\n") + 1
     assert "Barrier" in looker.get(stage="ttgir", line=wait).json()["description"]
+
+
+DOUBLE = """
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def double(src, dst, n):
+    i = tl.arange(0, 64)
+    x = tl.load(src + i, i < n)
+    y = x + x
+    tl.store(dst + i, y, i < n)
+"""
+
+
+@pytest.mark.triton
+def test_what_an_amd_buffer_load_masks_off_is_undefined_further_on(tmp_path):
+    (tmp_path / "double.py").write_text(DOUBLE)
+    [kernel] = tritonscope.load(tmp_path / "double.py")
+    kernel = kernel.compile(target="gfx942", signature={"src": "*fp32:16:small", "n": "i32"})
+    lines = kernel.text("ttgir").split("\n")
+    assert any("buffer_load" in line for line in lines)
+    [sum_line] = (number for number, line in enumerate(lines, 1) if "arith.addf" in line)
+    run = kernel.run(device="cpu", args={"n": 40})
+    assert kernel.value(run, sum_line, stage="ttgir").count() == 40

@@ -95,7 +95,7 @@ class Replay:
 
     def _alone(self, stage: CpuStage, route: Route, program: int, asked: Passes) -> Trace | None:
         reads = _SameReads(self._written, self._sums, route.subject.op)
-        watch = Watch(route, program, asked, to_the_end=False)
+        watch = Watch(self.launch.kernel, route, program, asked, to_the_end=False)
         try:
             self._run(stage, self._fresh(), reads, watch, [program])
         except RefusedError:  # it may wait for another program
@@ -103,7 +103,10 @@ class Replay:
         return None if reads.differ else watch.trace
 
     def _with_all(self, stage: CpuStage, route: Route, program: int, asked: Passes) -> Trace:
-        reads, watch = _Reads(self._written), Watch(route, program, asked, to_the_end=True)
+        reads, watch = (
+            _Reads(self._written),
+            Watch(self.launch.kernel, route, program, asked, to_the_end=True),
+        )
         contents, everyone = self._fresh(), range(math.prod(self.launch.grid))
         parts = [everyone[: self.skipped.start], everyone[self.skipped.stop :]]
         try:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from app.core.kernel import Kernel
 from app.interpreter import Access, Frame, Listener, StopRun
 from app.interpreter.values import Held
 from app.running.values.route import Route
@@ -45,9 +46,11 @@ class Trace:
 class Watch(Listener):
     """Stops the run once the value can come no more or, if `to_the_end`, when its program ends."""
 
-    def __init__(self, route: Route, program: int, asked: Passes, *, to_the_end: bool) -> None:
+    def __init__(
+        self, kernel: Kernel, route: Route, program: int, asked: Passes, *, to_the_end: bool
+    ) -> None:
         self.trace = Trace()
-        self.undefined = Unknowns()  # must hear each event before this listener does
+        self.undefined = Unknowns(kernel)  # must hear each event before this listener does
         self._route, self._program, self._asked, self._to_the_end = route, program, asked, to_the_end
         self._op, self._value = route.subject
         self._is_argument = self._value.is_argument and not route.subject.is_operand
