@@ -30,7 +30,7 @@ def value_in_run(
     program: int | Sequence[int],
     passes: int | Sequence[int],
 ) -> "np.ma.MaskedArray[Any, Any]":
-    if not isinstance(run, CpuRunResult) or run.name != kernel.manifest.name:
+    if not isinstance(run, CpuRunResult) or run.ir_digest != kernel.manifest.stages.get(run.stage):
         raise BadInputError('run takes what this kernel\'s run(device="cpu") returned.')
     offered = choices_at(kernel, stage, line, 0, column)
     choice = next((each for each in offered.choices if name in (None, each.name, each.name[1:])), None)
@@ -41,7 +41,12 @@ def value_in_run(
     when = {"program": np.atleast_1d(program).tolist(), "passes": np.atleast_1d(passes).tolist()}
     query = validated(ValueQuery, where | when)
     planned = Planned(Subject(kernel, kernel), run.plan, flags=run.descriptor_flags)
-    viewer = Viewer(Settings(), lambda: (CpuLaunch.of(planned, run.stage, read_input_file), run))
+    launch = CpuLaunch.of(planned, run.stage, read_input_file)
+    for buffer, digest in launch.input_digests().items():
+        if digest != run.input_digests.get(buffer):
+            file = run.plan.buffers[buffer].input
+            raise BadInputError(f"{file} has changed since the run read {buffer} from it. Run it again.")
+    viewer = Viewer(Settings(), lambda: (launch, run))
     try:
         seen, snapshot = viewer.as_arrays(query)
     finally:

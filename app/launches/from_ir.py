@@ -12,6 +12,7 @@ from app.evaluation.addresses.windows import window_parts
 from app.launches import fills, ramps
 from app.launches.checks import flaws
 from app.launches.contents import ANY_INDICES, Contents
+from app.launches.descriptors import FROM_ARRAY, parts_from_arrays
 from app.launches.plan import (
     BY_USER,
     UNUSED,
@@ -94,6 +95,9 @@ class IrPlanner:
         self._real = real_launch(kernel, self._arguments, overrides.recorded_launch)
         if self._departs_from_real_launch():
             self._real = replace(self._real, grid=None, sizes={}, shapes={})
+        described = parts_from_arrays(self._arguments, self._buffers, self._real.scalars | self._given)
+        self._given_reasons = dict.fromkeys(self._given, BY_USER) | dict.fromkeys(described, FROM_ARRAY)
+        self._given |= described
         given_sizes = {at: given.bytes for at, given in self._buffers.items() if given.bytes is not None}
         self._grid = overrides.grid or self._real.grid
         self._budget = _SMALL_BUDGET if overrides.is_small and not self._grid else _MEMORY_BUDGET
@@ -135,7 +139,7 @@ class IrPlanner:
         unknown = Reason(basis="unknown", text=why)
         scalars, sizes = self._real.scalars | self._given, dict(self._real.sizes)
         reasons = dict.fromkeys([*self._real.scalars, *sizes], self._real.reason)
-        reasons |= dict.fromkeys(self._given, BY_USER)
+        reasons |= self._given_reasons
         names, buffers = [argument.name for argument in self._arguments], {}
         for at, given in self._buffers.items():
             if given.bytes is not None:
@@ -173,7 +177,7 @@ class IrPlanner:
         attempt, shrunk = self._within_budget()
         names = [argument.name for argument in self._arguments]
         reasons = dict.fromkeys(self._real.scalars, self._real.reason) | attempt.reasons
-        reasons |= dict.fromkeys(self._given, BY_USER)
+        reasons |= self._given_reasons
         buffers = {}
         for position in self._buffers:
             buffers[names[position]], reasons[position] = self._buffer(position, attempt)

@@ -20,24 +20,39 @@ def used_axes(roles: Roles) -> list[int]:
     return sorted({axis for site in roles.evaluator.sites for axis in roles.around(site).axes})
 
 
+def _counted_axes(roles: Roles) -> set[int]:
+    return {axis_of(op) for op in roles.evaluator.flow.ops if op.kind == "tt.get_num_programs"}
+
+
+def sharing_axes(roles: Roles) -> set[int]:
+    """Those along which any number of programs share out all the work."""
+    return _counted_axes(roles) if roles.strides_over_work else set()
+
+
 def axis_limits(roles: Roles, given: Launch) -> list[int | None]:
     """For each axis, the most programs that are of use. None where nothing in the kernel bounds it.
 
     The grid of `given` does not matter.
     """
-    sharing = {axis_of(op) for op in roles.evaluator.flow.ops if op.kind == "tt.get_num_programs"}
-    sharing = sharing if roles.strides_over_work else set()
+    sharing = sharing_axes(roles)
     x, y, z = (RESIDENT_PROGRAMS if axis in sharing else MAX_GRID[axis] for axis in range(3))
     launch = replace(given, grid=(x, y, z))
     limits = [_limit(roles, launch, axis) for axis in range(3)]
+    for axis in _counted_axes(roles) - sharing:
+        # An end that moves with the grid's own, as that of `pid != num_programs - 1`, is no bound.
+        shorter = replace(launch, grid=(x // 3, y // 3, z // 3))
+        if (limit := limits[axis]) and limit > _DENSE_PROBES and limit != _limit(roles, shorter, axis):
+            limits[axis] = None
     return [limit or RESIDENT_PROGRAMS if axis in sharing else limit for axis, limit in enumerate(limits)]
 
 
 def _witnesses(roles: Roles, axis: int) -> list[Site]:
     """The accesses that show whether a program along this axis does anything new."""
     along = [site for site in roles.evaluator.sites if axis in roles.around(site).axes]
-    # Where only loads follow the axis, its programs add to one sum, or race for it.
-    return [site for site in along if site.kind != "load"] or along
+    writes = [site for site in along if site.kind != "load"]
+    # Where only the loads' addresses follow the axis, its programs add to one sum, or race for it.
+    moves = any(axis in roles.of([site.pointer, *site.indices]).axes for site in writes)
+    return writes if moves else along
 
 
 def _masked_loads(roles: Roles, axis: int) -> list[Site]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from app.evaluation.addresses import Launch, Ramp
-from app.launches.grids import axis_limits, block_length
+from app.launches.grids import axis_limits, block_length, sharing_axes
 from app.launches.plan import MAX_GRID, UNUSED, Argument, Reason, full_grid
 from app.launches.ramps import BOUNDS, constant
 from app.launches.roles import Roles
@@ -18,6 +18,7 @@ from parsers.dtypes import integer_limits, is_float
 _LOOP_LENGTH = 2048
 _NESTED_PASSES = {2: 16, 3: 4}  # of each loop, by the depth of the nest; 3 in a deeper one
 _SMALL_PASSES = 4  # of a loop in a small launch: more than the usual stages of a pipeline
+_SMALL_TILES = 2  # for each program of a small launch, where they take many
 _GRID_SIZE = 4096
 _INDUCTOR_SIZES = ("xnumel", "ynumel", "znumel")
 _FLOATS_BY_NAME = ((re.compile("eps", re.IGNORECASE), 1e-5), (re.compile("^p$|drop", re.IGNORECASE), 0.1))
@@ -58,7 +59,13 @@ class Sizing:
                 self._set(position, *self._first_value(position))
         for position in self._counts:
             self._set(position, _GRID_SIZE, self._bounds_the_grid)
-        self._scale_sizes(grid)
+        sizes = [at for at in self._free if self._integer(at) and self.roles.role(at) == "grid"]
+        sizes += self._counts
+        has_few_tiles = bool(sizes) and self.is_small and self.roles.strides_over_work
+        if has_few_tiles:
+            self._fit_tiles(sizes, _SMALL_TILES * (math.prod(grid) if grid else self.programs))
+        else:
+            self._scale_sizes(sizes, grid)
         for position in self._counts:  # as the tokens in use are at most those that there is room for
             room = [self.scalars[at] for at in self.roles.counting_down if self.roles.role(at) == "grid"]
             self.scalars[position] = min([self.scalars[position], *room])
@@ -66,7 +73,7 @@ class Sizing:
             self._end_inside_tiles()
         reason = None
         if grid is None:
-            grid, reason = self._grid()
+            grid, reason = self._grid(sharing_axes(self.roles) if has_few_tiles else set())
         self._fit_strides(full_grid(grid))
         return self._launch(full_grid(grid), {}), reason
 
@@ -150,10 +157,15 @@ class Sizing:
         parts = (enumerate(descriptor_parts(self.arguments, at), at + 1) for at in range(position))
         return any(at == position and part in DESCRIPTOR_FLAGS for each in parts for at, part in each)
 
-    def _scale_sizes(self, grid: Sequence[int] | None) -> None:
+    def _fit_tiles(self, sizes: list[int], tiles: int) -> None:
+        """Where each program takes many tiles, the grid does not tell how much work there is."""
+        along_each = max(round(tiles ** (1 / len(sizes))), 2)
+        for position in sizes:
+            tile = self._lanes(position) or self.roles.loop_step(position)
+            self._set(position, along_each * tile, self.reasons[position])
+
+    def _scale_sizes(self, sizes: list[int], grid: Sequence[int] | None) -> None:
         """Make the sizes that bound the grid match the one given, or else the programs aimed for."""
-        sizes = [at for at in self._free if self._integer(at) and self.roles.role(at) == "grid"]
-        sizes += self._counts
         if len(sizes) == 1 and self._lanes(sizes[0]):
             self._set(sizes[0], self.programs * self._lanes(sizes[0]), self.reasons[sizes[0]])
         if not sizes or self.roles.strides_over_work:
@@ -172,6 +184,10 @@ class Sizing:
             size = max(self.scalars[position] * factor, self._lanes(position), 1)
             reason = self.reasons[position] if grid is None else _proposed("Sized to match the grid.")
             self._set(position, round(min(size, 1 << 30)), reason)
+        # Sizes that bound one axis together, as those of two descriptors, shrink it by less than their share.
+        left = math.prod(filter(None, self.limits())) if self.is_small and grid is None else 0
+        if 2 * self.programs < left < math.prod(filter(None, limits)):
+            self._scale_sizes(sizes, grid)
 
     def _factors_for(
         self, sizes: list[int], limits: list[int | None], grid: Sequence[int]
@@ -199,8 +215,11 @@ class Sizing:
                 lengths[axis] = min(-(-size // block_length(self.roles, axis, reduces)), MAX_GRID[axis])
         return lengths
 
-    def _grid(self) -> tuple[list[int], Reason]:
+    def _grid(self, sharing: set[int]) -> tuple[list[int], Reason]:
         limits = self.limits()
+        if shared := [axis for axis in sharing if (limits[axis] or 0) > self.programs]:
+            grid = [self.programs if axis in shared else limit or 1 for axis, limit in enumerate(limits)]
+            return grid, _proposed(f"The programs share out the work: {self._aim}.")
         open_axes = [axis for axis, limit in enumerate(limits) if limit is None]
         grid = [limit or 1 for limit in limits]
         if not open_axes:

@@ -8,7 +8,7 @@ from app.core.errors import BadInputError
 from app.launches import LaunchPlan
 from app.running.cpu.child import Child, MemoryLimitError
 from app.running.cpu.execution import Terms
-from app.running.cpu.launch import CpuLaunch, why_not_on_cpu
+from app.running.cpu.launch import CpuLaunch, why_not_compared, why_not_on_cpu
 from app.running.cpu.second_opinion import GpuOutputs
 from app.running.cpu.session import CpuRun, Session
 from app.running.expected import check_values, kept_output, read_expected
@@ -83,11 +83,14 @@ def cpu_session(runner: Runner, subject: Subject, other: Subject | None, options
         raise BadInputError(reason)
     if other and (reason := why_not_on_cpu(other.kernel, options.stage)):
         raise BadInputError(f"The kernel to compare with cannot run. {reason}")
+    if other and not options.stage and (reason := why_not_compared(subject.kernel, other.kernel)):
+        raise BadInputError(reason)
     planned = plan_run(subject, other, options, runner.read_input)
     plans = _with_shared_buffers(planned)
     size = sum((each.bytes or 0) + each.bytes_before for each in plans[0].buffers.values())
     if size > settings.cpu_memory_bytes:
-        raise MemoryLimitError(settings.cpu_memory_bytes, f"{size / 2**20:,.0f} MiB for its buffers, above")
+        need = f"{math.ceil(size / 2**20):,} MiB for its buffers, above"
+        raise MemoryLimitError(settings.cpu_memory_bytes, need)
     ours = CpuLaunch.of(replace(planned[0], plan=plans[0]), options.stage, runner.read_input)
     theirs = (
         CpuLaunch.of(replace(planned[1], plan=plans[1]), options.stage, runner.read_input) if other else None

@@ -47,7 +47,7 @@ def initial_contents(name: str, buffer: BufferPlan, seed: int, file: bytes | Non
     return contents
 
 
-def read_npy(content: bytes) -> NDArray[Any]:
+def read_npy(content: bytes, file: str = "The file") -> NDArray[Any]:
     """Never unpickles, and never allocates more than the file holds."""
     stream = io.BytesIO(content)
     try:
@@ -55,12 +55,12 @@ def read_npy(content: bytes) -> NDArray[Any]:
         read = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
         shape, fortran_order, dtype = read(stream)
     except Exception as error:  # NumPy's header reader passes on whatever Python's parser raises
-        raise BadInputError(f"This is not a .npy file, as `numpy.save` writes: {error}") from None
+        raise BadInputError(f"{file} is not a .npy file, as `numpy.save` writes: {error}") from None
     if dtype.kind not in "biufV" or dtype.names or dtype.subdtype or not dtype.itemsize:
-        raise BadInputError(f"The .npy file holds {dtype}. A buffer takes booleans, integers or floats.")
+        raise BadInputError(f"{file} holds {dtype}. A buffer takes booleans, integers or floats.")
     count = math.prod(shape)
     if min(shape, default=1) <= 0 or stream.tell() + count * dtype.itemsize > len(content):
-        raise BadInputError(f"The .npy file is empty or cut short: it does not hold the shape {shape}.")
+        raise BadInputError(f"{file} is empty or cut short: it does not hold the shape {shape}.")
     return np.frombuffer(content, dtype, count, stream.tell()).reshape(
         shape, order="F" if fortran_order else "C"
     )
@@ -90,7 +90,7 @@ def override_from_file(
 
     It gives the type too where PTX shows none, and tells integers of one width apart, as PTX does not.
     """
-    array = read_npy(content)
+    array = read_npy(content, f"{given.input}, the file for {name},")
     own = next((each for each in DTYPES if each == array.dtype.name), None)
     if is_inferred and dtype and own and not is_float(dtype) and array.dtype.kind in "biu":
         dtype = own if item_bytes(own) == item_bytes(dtype) else dtype

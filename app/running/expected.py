@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
 
 from app.core.errors import BadInputError
 from app.launches import BufferPlan, LaunchPlan
 from app.running import arrays
-from app.running.inputs import ReadInput
+from app.running.inputs import ReadInput, expected_array
 from app.running.outputs import Captured, compare
 from app.running.results import OutputCheck, worst_of
 from parsers.dtypes import is_float, item_bytes
@@ -19,11 +22,11 @@ def read_expected(plan: LaunchPlan, files: Mapping[str, str], read_input: ReadIn
         raise BadInputError(
             f"The kernel has no output named {stray[0][:80]!r}. It writes: {', '.join(written) or 'nothing'}."
         )
-    return {name: _fitted(name, plan, read_input(file)) for name, file in files.items()}
+    return {name: _fitted(name, plan, expected_array(name, file, read_input)) for name, file in files.items()}
 
 
-def _fitted(name: str, plan: LaunchPlan, content: bytes) -> Captured:
-    array, buffer = arrays.read_npy(content), plan.buffers[name]
+def _fitted(name: str, plan: LaunchPlan, array: NDArray[Any]) -> Captured:
+    buffer = plan.buffers[name]
     width, kind = item_bytes(buffer.element), array.dtype.kind
     # A reference in a wider float is rounded. A narrower one would pass its own rounding off as an error.
     if kind != "V" and (
@@ -33,12 +36,9 @@ def _fitted(name: str, plan: LaunchPlan, content: bytes) -> Captured:
     count = (buffer.bytes or 0) // width
     shapes = {tuple(n for n in shape if n > 1) for shape in (buffer.shape or (), array.shape)}
     if array.size != count or sum(len(shape) > 1 for shape in shapes) > 1:
-        advice = f" If the file's size is the real one, give {name} {array.size * width:,} bytes."
         raise BadInputError(
             f"{name} has the shape {list(buffer.shape or [count])}, "
             f"and its expected file {list(array.shape)}."
-            + advice
-            * (plan.origins[name].basis not in ("user", "recorded"))
         )
     return Captured(buffer.element, arrays.converted(name, array, buffer.element).reshape(-1), array.shape)
 

@@ -1,7 +1,9 @@
 """Plans whose buffers come from .npy files: the user's, and those that capture kept."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
 
 from app.core.errors import NotFoundError
 from app.core.kernel import Kernel
@@ -9,12 +11,15 @@ from app.launches import LaunchPlan, PlanOverrides, kernel_arguments, launch_pla
 from app.launches.plan import Argument, BufferOverride, Reason
 from app.launches.recorded import real_launch
 from app.launches.signature import check_overrides
-from app.running.arrays import override_from_file
+from app.running.arrays import override_from_file, read_npy
+from app.running.results import DeviceOptions
+from parsers.dtypes import item_bytes
 
 ReadInput: TypeAlias = Callable[[str], bytes]  # by the `input` that a plan names
 
 _CAPTURED = "captured:"
 _AS_CAPTURED = Reason(basis="recorded", text="What it held before the captured launch.")
+_AS_EXPECTED = Reason(basis="user", text="The size of its expected file.")
 
 
 def input_of(kernel: Kernel, name: str, read_input: ReadInput) -> bytes:
@@ -24,6 +29,23 @@ def input_of(kernel: Kernel, name: str, read_input: ReadInput) -> bytes:
     if (digest := name.removeprefix(_CAPTURED)) not in kernel.manifest.kept_tensors():
         raise NotFoundError(f"This kernel has no tensor {name[:80]!r}.")
     return kernel.read_blob(digest)
+
+
+def expected_array(name: str, file: str, read_input: ReadInput) -> NDArray[Any]:
+    return read_npy(read_input(file), f"{file}, the expected file for {name},")
+
+
+def _expected_sizes(
+    plan: LaunchPlan, overrides: PlanOverrides, read_input: ReadInput
+) -> dict[str, dict[str, Any]]:
+    """For the outputs that have an expected file, and a size that nobody gave."""
+    sizes = {}
+    for name, file in overrides.expected.items() if isinstance(overrides, DeviceOptions) else ():
+        buffer = plan.buffers.get(name)
+        if buffer and buffer.is_written and plan.origins[name].basis not in ("user", "recorded"):
+            array = expected_array(name, file, read_input)
+            sizes[name] = {"bytes": array.size * item_bytes(buffer.element), "shape": array.shape}
+    return sizes
 
 
 def _captured_inputs(
@@ -63,5 +85,11 @@ def plan_with_inputs(kernel: Kernel, overrides: PlanOverrides, read_input: ReadI
             buffers[name] = read.model_copy(update=recorded) if name in captured else read
     fields = {name: getattr(overrides, name) for name in PlanOverrides.model_fields}
     plan = launch_plan(kernel, PlanOverrides(**fields | {"buffers": buffers}))
+    if sizes := _expected_sizes(plan, overrides, read_input):
+        buffers |= {
+            name: buffers.get(name, BufferOverride()).model_copy(update=sizes[name]) for name in sizes
+        }
+        plan = launch_plan(kernel, PlanOverrides(**fields | {"buffers": buffers}))
+        plan = plan.model_copy(update={"origins": plan.origins | dict.fromkeys(sizes, _AS_EXPECTED)})
     told = {name: plan.buffers[name].model_copy(update={"fill_origin": _AS_CAPTURED}) for name in captured}
     return plan.model_copy(update={"buffers": plan.buffers | told}) if told else plan

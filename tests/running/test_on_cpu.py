@@ -155,7 +155,7 @@ tt.func public @last(%parts: !tt.ptr<i32>, %total: !tt.ptr<i32>) {
 }
 }""")
     [problem] = session_for(file).run().result.problems
-    assert (problem.kind, problem.caveat.endswith("nobody gave the grid.")) == ("race", True)
+    assert (problem.kind, problem.caveat) == ("race", None), "any grid above 1 races"
 
 
 def test_a_partial_run_is_never_called_clean_and_includes_the_last_programs(unmasked):
@@ -179,8 +179,8 @@ def test_the_time_limit_names_the_loop(api):
 @pytest.mark.settings(cpu_memory_bytes=1 << 20)
 def test_the_memory_limit_refuses_large_buffers_at_once_and_ends_a_child(api):
     kernel = api.kernel("3.9-sm_80-add")
-    refusal = api.post(kernel, "runs", device="cpu", scalars={"n": 1 << 20})
-    assert (refusal.status_code, "12 MiB for its buffers" in refusal.text) == (413, True)
+    refusal = api.post(kernel, "runs", device="cpu", scalars={"n": (1 << 20) + 16})
+    assert (refusal.status_code, "13 MiB for its buffers" in refusal.text) == (413, True)
     assert "TRITONSCOPE_CPU_MEMORY_BYTES" in api.job(kernel, device="cpu")["error"]
 
 
@@ -261,7 +261,8 @@ def test_a_wrong_element_has_its_writer_or_none(tmp_path):
 def test_an_expected_file_that_does_not_fit_is_refused(api, name, array, said):
     kernel = api.kernel("3.9-sm_80-add")
     expected = {name: api.send(kernel, array)["input"]}
-    reply = api.post(kernel, "runs", device="cpu", scalars={"n": 1024}, expected=expected)
+    launch = {"scalars": {"n": 1024}, "buffers": {"out_ptr": {"bytes": 4096}}}
+    reply = api.post(kernel, "runs", device="cpu", expected=expected, **launch)
     assert (reply.status_code, said in reply.json()["detail"]) == (422, True)
 
 

@@ -29,8 +29,11 @@ def _report(title: str, found: RunProblem | RunNan, kernel: Kernel) -> Iterator[
     yield from ("", f"{found.place}: {title}: {found.message}")
     yield from _site(found, kernel)
     if isinstance(found, RunProblem) and found.other:
-        yield f"  See also {found.other.place}:"
-        yield from _site(found.other, kernel)
+        if str(found.other.place) == str(found.place):
+            yield f"  and on the same line, {_facts(found.other)}"
+        else:
+            yield f"  See also {found.other.place}:"
+            yield from _site(found.other, kernel)
     if found.caveat:
         yield f"  {found.caveat}"
 
@@ -41,6 +44,10 @@ def _site(site: Site, kernel: Kernel) -> Iterator[str]:
         if source and file.path == source.file:
             lines = (kernel.source_text(index) or "").split("\n")
             yield from (f"    {line.strip()}" for line in lines[source.line - 1 : source.line] if line)
+    yield f"  {_facts(site)}"
+
+
+def _facts(site: Site) -> str:
     facts = [
         site.program and f"program {site.program}",
         site.element and f"element {list(site.element)}",
@@ -48,4 +55,4 @@ def _site(site: Site, kernel: Kernel) -> Iterator[str]:
         f"{site.place.stage.upper()} line {site.place.line}",
         len(site.frames) > 1 and " < ".join(map(str, site.frames)),
     ]
-    yield "  " + ", ".join(each for each in facts if isinstance(each, str))
+    return ", ".join(each for each in facts if isinstance(each, str))

@@ -54,8 +54,14 @@ class Caveats:
             yield f"the size of {problem.buffer}"
         ids = [op for value in made_from if (op := value.producer) and op.kind == "tt.get_program_id"]
         moves = any((plan.grid or ())[axis_of(op) :][:1] not in ((), (1,)) for op in ids)
-        between_programs = problem.other and problem.other.program != problem.program
-        if (moves or between_programs) and _is_proposed(plan.grid_origin):
+        # Accesses that no program id decides race in any grid but one of a single program.
+        # And a program whose tile starts inside the buffer is in any grid that covers the sizes.
+        is_due = (
+            plan.grid_origin.basis == "derived"
+            and problem.kind == "out-of-bounds"
+            and any(problem.element or ())
+        )
+        if moves and not is_due and _is_proposed(plan.grid_origin):
             yield "the grid"
 
     def _deciding(self, op: Op) -> list[Value]:

@@ -35,7 +35,7 @@ class MemoryLimitError(OverLimitError):
 
     def __init__(self, limit: int, need: str = "more than") -> None:
         super().__init__(
-            f"On the CPU this launch needs {need} the limit of {limit / 2**20:,.0f} MiB. "
+            f"On the CPU this launch needs {need} the limit of {limit >> 20:,} MiB. "
             "Use smaller sizes, or raise TRITONSCOPE_CPU_MEMORY_BYTES."
         )
 

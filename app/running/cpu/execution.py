@@ -12,7 +12,7 @@ from app.interpreter.checks import Checks, FirstNan, Problem
 from app.linking.places import place_at
 from app.running import arrays
 from app.running.cpu.launch import CpuLaunch
-from app.running.cpu.listeners import Pace, Writers
+from app.running.cpu.listeners import Below, Pace, Writers
 from app.running.outputs import Captured
 from app.running.results import Fault, OutputCheck, Writer
 from parsers.dtypes import item_bytes
@@ -40,9 +40,11 @@ class Execution:
         self.unchecked: dict[str, None] = {}
         self.skipped: tuple[int, int] | None = None
         self.stopped: Fault | None = None  # why not all of it ran
+        self.refused: Op | None = None
         self.is_sample = False  # cut short, although all of it would fit in the time limit
         self._contents = launch.contents()
         self._writers = Writers(launch.plan.buffers, names_them=terms.compares)
+        self._below = Below(launch.plan.buffers)
         try:
             self._run_what_time_allows()
         except (RefusedError, HangError) as error:
@@ -50,6 +52,10 @@ class Execution:
             message = str(error) + f" That is at {place.source}." * bool(place.source)
             kind = "hang" if isinstance(error, HangError) else "unsupported"
             self.stopped = Fault.model_validate({"kind": kind, "message": message, "places": [place]})
+            self.refused = error.op if kind == "unsupported" else None
+        self.below = {
+            name: place_at(launch.kernel, launch.stage, op.line) for name, op in self._below.ops.items()
+        }
 
     def _run_what_time_allows(self) -> None:
         terms = self._terms
@@ -80,7 +86,7 @@ class Execution:
     def _run(self, pace: Pace, programs: range | None) -> bool:
         """Whether a listener stopped it."""
         checks = Checks(self.launch.kernel, self.launch.stage) if self._terms.checks else None
-        listeners = [pace, self._writers, *(checks.listeners if checks else ())]
+        listeners = [pace, self._writers, *((self._below, *checks.listeners) if checks else ())]
         try:
             outcome = self.launch.run(self._contents, listeners, programs)
         finally:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from app.core.blobs import digest_of
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, STAGES
@@ -55,6 +56,20 @@ def why_not_on_cpu(kernel: Kernel, stage: CpuStage | None = None) -> str | None:
     return None
 
 
+def why_not_compared(kernel: Kernel, other: Kernel) -> str | None:
+    """One is a copy of the other's folder, with an edit to a stage that would not run."""
+    stage, ours, theirs = cpu_stages(kernel)[0], kernel.manifest, other.manifest
+    edited = [each for each in STAGES if len({ours.stages.get(each), theirs.stages.get(each)} - {None}) > 1]
+    if ours.origin or theirs.origin or ours.metadata != theirs.metadata:
+        return None
+    if not edited or ours.stages[stage] != theirs.stages.get(stage):
+        return None
+    return (
+        f"The two kernels differ in their {edited[0].upper()}, but the CPU runs their {stage.upper()}, which "
+        "is one text, so it would not run that difference. Name the stage to run."
+    )
+
+
 @dataclass(frozen=True)
 class CpuLaunch:
     kernel: Kernel
@@ -81,6 +96,9 @@ class CpuLaunch:
     @property
     def grid(self) -> tuple[int, int, int]:
         return full_grid(self.plan.grid or ())
+
+    def input_digests(self) -> dict[str, str]:
+        return {name: digest_of(content) for name, content in self.files.items()}
 
     def contents(self) -> Contents:
         """As a GPU's buffers start."""

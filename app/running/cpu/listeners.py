@@ -1,4 +1,4 @@
-"""What a run watches besides bugs: the clock, and who writes each element."""
+"""What a run watches besides bugs: the clock, the room below the buffers, and who writes each element."""
 
 import time
 from collections.abc import Mapping
@@ -53,6 +53,23 @@ class Pace(Listener):
         if frame.passes and time.monotonic() > self._start + self._limit:
             self.late = max(frame.passes, key=lambda each: each[1])
             raise StopRun
+
+
+class Below(Listener):
+    """The first access to the room that a plan leaves below a buffer."""
+
+    def __init__(self, buffers: Mapping[str, BufferPlan]) -> None:
+        self._rooms = {name: each.bytes_before for name, each in buffers.items() if each.bytes_before}
+        self.ops: dict[str, Op] = {}
+
+    def wants(self, op: Op) -> bool:
+        return False
+
+    def access(self, frame: Frame, access: Access) -> None:
+        for buffer, index, _ in access.parts if self._rooms else ():
+            if np.any(index * access.size < self._rooms.get(buffer.name, 0)):
+                self.ops.setdefault(buffer.name, access.op)
+                del self._rooms[buffer.name]
 
 
 class Writers(Listener):

@@ -2,6 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from pydantic import Field
+
 from app.core.manifest import Record
 from app.interpreter.checks import FirstNan, Problem
 from app.launches import LaunchPlan
@@ -9,6 +11,7 @@ from app.running.results import CpuStage, Output, OutputCheck
 
 # Where a buffer's end came from. "reach" is the kernel's own highest address, which no access can pass.
 Bound: TypeAlias = Literal["given", "recorded", "reach"]
+NonFinite: TypeAlias = Literal["nan", "infinity"]
 
 
 class RunProblem(Problem):
@@ -25,11 +28,14 @@ class CpuRunResult(Record):
     stage: CpuStage
     plan: LaunchPlan
     descriptor_flags: dict[str, dict[str, int]]  # padding and rounding, which the plan does not hold
+    ir_digest: str | None = None  # of the text that ran
+    input_digests: dict[str, str] = Field(default_factory=dict)  # of each buffer's file
     summary: str  # what was found, and how far that goes
     checked: bool  # whether bugs were looked for
-    unchecked: tuple[str, ...] = ()  # what the checks' own limits left out
+    unchecked: tuple[str, ...] = ()  # what the checks left out
     problems: tuple[RunProblem, ...] = ()  # in the order met
     first_nan: RunNan | None = None
+    made: tuple[NonFinite, ...] = ()  # from inputs that had none. It is information, and no problem
     bounds: dict[str, Bound]
     programs: int
     programs_run: int  # to their end

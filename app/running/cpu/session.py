@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from app.core.errors import UnavailableError
-from app.core.wording import counted
 from app.running import arrays
 from app.running.cpu.bounds import bounds_notes, bounds_of
 from app.running.cpu.caveats import Caveats
@@ -14,10 +13,13 @@ from app.running.cpu.execution import Execution, Terms
 from app.running.cpu.launch import CpuLaunch, cpu_stages
 from app.running.cpu.results import CpuRunResult, RunNan, RunProblem
 from app.running.cpu.second_opinion import GpuOutputs, against_gpu
+from app.running.cpu.summary import below_notes, made_in, summary_of
 from app.running.expected import check_values
 from app.running.outputs import Captured, summarize
 from app.running.results import OutputCheck, RunFailedError, worst_of
 from app.running.rounding import compare_builds, inner_epsilon
+
+_NO_EDIT = "which shows no edit to the TTGIR."
 
 
 @dataclass(frozen=True)
@@ -40,61 +42,69 @@ class Session:
     def run(self) -> CpuRun:
         report_step("Running on the CPU")
         notes: list[str] = []
-        ours = self._executed(self.launch, notes)
+        ours, left_out = self._executed()
         if ours.stopped and not ours.problems and (self.terms.compares or not _ran_in_part(ours)):
             raise _failure(ours)
         outputs = ours.outputs()
-        checks = {} if ours.stopped else dict(self._comparisons(ours, outputs, notes))
+        checks = {} if ours.stopped else dict(self._comparisons(ours, outputs))
         if ours.stopped and self.terms.compares:
             notes.append("No output was compared, because the run did not reach its end.")
         report_step("Reading the outputs")
         files, launch = self._files(outputs), ours.launch
         caveats = Caveats(launch.kernel.mlir(launch.stage), launch.plan)
         problems = tuple(RunProblem(**dict(each), caveat=caveats(each)) for each in ours.problems)
-        differing = [
-            f"The output differs from that of {each.name}." for each in checks.values() if not each.passed
-        ]
+        summaries = {name: summarize(output, name in files) for name, output in outputs.items()}
         result = CpuRunResult(
             name=launch.kernel.manifest.name,
             stage=launch.stage,
             plan=launch.plan,
             descriptor_flags={name: dict(flags) for name, flags in launch.flags.items()},
-            summary=" ".join([*differing, self._summary(ours, problems)]),
+            ir_digest=launch.kernel.manifest.stages[launch.stage],
+            input_digests=launch.input_digests(),
+            summary="",
             checked=self.terms.checks,
-            unchecked=tuple(ours.unchecked),
+            unchecked=(*left_out, *below_notes(ours), *ours.unchecked),
             problems=problems,
             first_nan=ours.first_nan and RunNan(**dict(ours.first_nan), caveat=caveats(ours.first_nan)),
+            made=tuple(made_in(ours, summaries)),
             bounds=bounds_of(launch.plan),
             programs=ours.programs,
             programs_run=ours.programs_run,
             incomplete=ours.stopped and ours.stopped.message,
             skipped=ours.skipped,
             is_sample=ours.is_sample,
-            outputs={name: summarize(output, name in files) for name, output in outputs.items()},
+            outputs=summaries,
             printed=ours.printed,
             notes=(*(bounds_notes(launch.kernel, launch.plan) if self.terms.checks else ()), *notes),
             **{name: ours.with_writers(check) for name, check in checks.items()},
         )
-        return CpuRun(result, files)
+        return CpuRun(result.model_copy(update={"summary": summary_of(result, ours)}), files)
 
-    def _executed(self, launch: CpuLaunch, notes: list[str]) -> Execution:
-        """From the TTIR, if the TTGIR has an op that cannot run here."""
-        first = Execution(launch, self.terms)
-        is_refused = first.stopped and first.stopped.kind == "unsupported"
-        if not is_refused or self.stage_is_chosen or "ttir" not in cpu_stages(launch.kernel)[1:]:
-            return first
-        second = Execution(replace(launch, stage="ttir"), self.terms)
-        if second.stopped and second.stopped.kind == "unsupported":
-            return first
-        notes.append(f"The TTIR ran in place of the TTGIR. {first.stopped and first.stopped.message}")
-        return second
+    def _executed(self) -> tuple[Execution, list[str]]:
+        """From the TTIR, if the TTGIR has an op that cannot run here, and then with what that leaves out.
+
+        A TTGIR may have been edited in its folder, so a TTIR that nobody chose gives no verdict on outputs.
+        """
+        first = Execution(self.launch, self.terms)
+        has_ttir = not self.stage_is_chosen and "ttir" in cpu_stages(self.launch.kernel)[1:]
+        # The compiler adds no assembly or call that the CPU refuses: the TTIR has it too, or it is an edit.
+        if not (has_ttir and first.stopped and first.refused) or first.refused.has("assembly", "library"):
+            return first, []
+        if self.terms.compares or first.problems:
+            message = f"{first.stopped.message} `--stage ttir` runs the TTIR, {_NO_EDIT}"
+            first.stopped = first.stopped.model_copy(update={"message": message})
+            return first, []
+        second = Execution(replace(self.launch, stage="ttir"), self.terms)
+        if second.refused:
+            return first, []
+        return second, [f"{first.stopped.message} So the TTIR ran in its place, {_NO_EDIT}"]
 
     def _comparisons(
-        self, ours: Execution, outputs: dict[str, Captured], notes: list[str]
+        self, ours: Execution, outputs: dict[str, Captured]
     ) -> Iterator[tuple[str, OutputCheck]]:
         if self.other:
             report_step("Running the other kernel")
-            yield "comparison", self._against(self._executed(self.other, notes), outputs)
+            yield "comparison", self._against(Execution(self.other, self.terms), outputs)
         if self.expected:
             yield "expected", check_values("the expected files", outputs, self.expected, self.tolerance)
         if self.gpu:
@@ -129,22 +139,6 @@ class Session:
                 arrays.write_npy(npy := io.BytesIO(), output.values.reshape(output.shape))
                 files[name] = npy.getvalue()
         return files
-
-    def _summary(self, ours: Execution, problems: tuple[RunProblem, ...]) -> str:
-        ran = counted(ours.programs, "program")
-        if ours.stopped:
-            ran = f"a partial run, {ours.programs_run:,} of {ran}"
-        if not self.terms.checks:
-            return f"Ran {ran}, with the checks off."
-        if ours.stopped and not problems:
-            return f"Not known: nothing was found in {ran}."
-        if ours.unchecked and not problems:
-            return f"Nothing was found in {ran}, but not all could be checked."
-        if not problems:
-            is_unsized = "reach" in bounds_of(ours.launch.plan).values()
-            return f"No problem found in {ran}{', with buffer sizes that nobody gave' * is_unsized}."
-        doubted = all(each.caveat for each in problems)
-        return f"{counted(len(problems), 'problem')} in {ran}{', with proposed values' * doubted}."
 
 
 def _ran_in_part(ours: Execution) -> bool:

@@ -60,8 +60,9 @@ export function marksOf(page, { problems, first_nan }) {
 /** @param {KernelPage} page @param {CpuRunReply} run @param {() => void} runInFull */
 export function cpuResult(page, run, runInFull) {
   const gaps = [run.incomplete ?? [], run.unchecked].flat();
+  const isDoubtful = gaps.length || run.first_nan || run.made.length;
   const tone =
-    run.problems.length || differs(run) ? "error" : gaps.length ? "warning" : run.checked ? "good" : "";
+    run.problems.length || differs(run) ? "error" : isDoubtful ? "warning" : run.checked ? "good" : "";
   return h(
     "section",
     { class: "stack run-result", "aria-label": "Result" },

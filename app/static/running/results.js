@@ -230,7 +230,9 @@ function outcome(run) {
   if (run.device !== "cpu") return formatTime(run.median_us);
   if (run.problems.length) return plural(run.problems.length, "problem");
   if (differs(run)) return "Differs";
-  return run.incomplete || run.unchecked.length ? "Partial" : run.checked ? "No problem" : "Unchecked";
+  if (run.first_nan || run.made.includes("nan")) return "Made a NaN";
+  if (run.made.length) return "Made an infinity";
+  return run.incomplete ? "Partial" : run.unchecked.length ? "Not known" : run.checked ? "No problem" : "Unchecked";
 }
 
 /** @param {AnyRun[]} runs @param {AnyRun | undefined} shown @param {(run: AnyRun) => void} choose */
