@@ -47,7 +47,7 @@ def initial_contents(name: str, buffer: BufferPlan, seed: int, file: bytes | Non
     return contents
 
 
-def read_npy(content: bytes, file: str = "The file") -> NDArray[Any]:
+def read_npy(content: bytes, file: str = "This") -> NDArray[Any]:
     """Never unpickles, and never allocates more than the file holds."""
     stream = io.BytesIO(content)
     try:
@@ -57,10 +57,10 @@ def read_npy(content: bytes, file: str = "The file") -> NDArray[Any]:
     except Exception as error:  # NumPy's header reader passes on whatever Python's parser raises
         raise BadInputError(f"{file} is not a .npy file, as `numpy.save` writes: {error}") from None
     if dtype.kind not in "biufV" or dtype.names or dtype.subdtype or not dtype.itemsize:
-        raise BadInputError(f"{file} holds {dtype}. A buffer takes booleans, integers or floats.")
+        raise BadInputError(f"{file} is a .npy file of {dtype}. A buffer takes booleans, integers or floats.")
     count = math.prod(shape)
     if min(shape, default=1) <= 0 or stream.tell() + count * dtype.itemsize > len(content):
-        raise BadInputError(f"{file} is empty or cut short: it does not hold the shape {shape}.")
+        raise BadInputError(f"{file} is an empty or cut-off .npy file: it does not hold the shape {shape}.")
     return np.frombuffer(content, dtype, count, stream.tell()).reshape(
         shape, order="F" if fortran_order else "C"
     )

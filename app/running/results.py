@@ -1,9 +1,9 @@
 """What a run is asked for, and what it found. Runs are stored: add fields with defaults only."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app.core.errors import UserError
 from app.core.manifest import Record
@@ -35,6 +35,12 @@ class DeviceOptions(RunOptions):
     expected: dict[str, Annotated[str, Field(max_length=4096)]] = Field(default_factory=dict)
     stage: CpuStage | None = None  # what the CPU runs; by default the TTGIR, where there is one
     checks: bool = True  # whether the CPU looks for bugs
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_a_plans_stage(cls, given: Any) -> Any:
+        """A whole plan is a valid request. Its `stage` is where it came from, and chooses nothing."""
+        return given | {"stage": None} if isinstance(given, dict) and "grid_origin" in given else given
 
 
 class Binary(Record):

@@ -81,6 +81,11 @@ def test_an_edit_to_a_stage_that_would_not_run_is_not_called_identical(edited):
     assert session_for(folder, ADD, stage="ttir").run().result.comparison.verdict == "different"
 
 
+def test_a_plan_that_is_sent_back_does_not_choose_the_ttir():
+    plan = session_for(ADD).launch.plan.model_dump()
+    assert (plan["stage"], session_for(ADD, **plan).launch.stage) == ("ttir", "ttgir")
+
+
 def test_values_are_refused_once_an_input_or_the_kernel_is_another(tmp_path, edited):
     file = saved(tmp_path, "x", np.arange(1024.0))
     options = {"scalars": {"n": 1024}, "buffers": {"x_ptr": {"input": str(file)}}}

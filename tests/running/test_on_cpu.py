@@ -76,7 +76,7 @@ def test_a_run_is_stored_with_its_buffers_and_without_a_time(api):
         "No problem found in 8 programs, with buffer sizes that nobody gave.",
     )
     assert len(x) % 1024, "the last tile should try the mask"
-    assert "median_us" not in run
+    assert run["median_us"] is None
     listed = {
         each: api.client.get(f"/api/v1/kernels/{kernel}/runs?device={each}").json() for each in ("cpu", "gpu")
     }
@@ -238,7 +238,7 @@ def test_a_wrong_element_has_its_writer_or_none(tmp_path):
     assert (result.failed, found.beyond_tolerance, found.first_wrong.index) == (True, 1, (1, 7))
     assert (found.writer.program, str(found.writer.place)) == ((1, 0, 0), "vector_add.py:11")
     assert result.summary.startswith("The output differs from that of the expected files.")
-    assert np.array_equal(np.load(tmp_path / "out_ptr.out.npy"), 2 * x.ravel())
+    assert np.array_equal(np.load(tmp_path / "out_ptr.out.npy"), 2 * x)
 
     buffers = {"x_ptr": {"input": "x"}, "y_ptr": {"input": "x"}, "out_ptr": {"bytes": 4 * 3072}}
     files = {"x": inputs["x_ptr"], "wanted": saved(tmp_path, "wanted", 2 * x)}

@@ -232,7 +232,8 @@ function outcome(run) {
   if (differs(run)) return "Differs";
   if (run.first_nan || run.made.includes("nan")) return "Made a NaN";
   if (run.made.length) return "Made an infinity";
-  return run.incomplete ? "Partial" : run.unchecked.length ? "Not known" : run.checked ? "No problem" : "Unchecked";
+  if (run.incomplete) return "Partial";
+  return run.unchecked.length ? "Not known" : run.checked ? "No problem" : "Unchecked";
 }
 
 /** @param {AnyRun[]} runs @param {AnyRun | undefined} shown @param {(run: AnyRun) => void} choose */
