@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.cli.choosing import kernel_at
+from app.cli.in_place import Folder, own_toolchains
 from app.compiling import CompileError, CompileRequest, compile_kernel
 from app.compiling.disagreement import first_difference
-from app.compiling.toolchains import Toolchain, command_to_get, list_toolchains, matching
+from app.compiling.toolchains import command_to_get
+from app.core.blobs import digest_of
 from app.core.errors import BadInputError, UserError
 from app.core.kernel import Kernel
 from app.core.manifest import STAGES, Stage
@@ -53,52 +55,26 @@ def _beside(file: Path, name: str, settings: Settings) -> Kernel | None:
     return None
 
 
-def _own_toolchains(kernel: Kernel, settings: Settings) -> list[Toolchain]:
-    return matching(kernel.release, kernel.manifest.triton_version, list_toolchains(settings))
-
-
-def _edited_in_place(kernel: Kernel, settings: Settings, progress: Progress) -> Stage | None:
-    """A dump may fit several releases, so a difference counts only beside another step that agrees."""
-    code: Stage = "amdgcn" if kernel.has("amdgcn") else "ptx"
-
-    def agreeing(start: Stage, toolchain: Toolchain) -> set[Stage]:
-        request = CompileRequest.model_validate({"stage": start, "toolchain": toolchain.name})
-        try:
-            made = compile_kernel(kernel, request, settings, progress)
-        except CompileError:
-            return set()
-        later = (each for each in ("llir", code) if each != start)
-        return {each for each in later if not first_difference(kernel, {each: made.text(each)})}
-
-    found: Stage | None = None
-    for toolchain in (
-        _own_toolchains(kernel, settings) if all(map(kernel.has, ("ttgir", "llir", code))) else ()
-    ):
-        from_ttgir = agreeing("ttgir", toolchain)
-        if code in from_ttgir:
-            return None if "llir" in from_ttgir else "llir"
-        if "llir" in from_ttgir:
-            found = code
-        elif not found and kernel.cubin_fits_ptx and agreeing("llir", toolchain):
-            found = "ttgir"
-    return found
-
-
 def _edited_stage(kernel: Kernel, original: Kernel | None, settings: Settings, progress: Progress) -> Stage:
     held = [each for each in OVERRIDABLE if kernel.has(each)]
     if len(held) == 1:
         return held[0]
     is_recompile = OWN_KEY in kernel.manifest.metadata
-    stage = _edited_in_place(kernel, settings, progress)
+    found_stages = Folder(kernel, settings, progress).edited()
+    if is_recompile or original:  # their TTIR need not be what the TTGIR was made from
+        found_stages = [each for each in found_stages if each != "ttir"]
+    if len(found_stages) > 1:
+        raise BadInputError(f"Its {' and '.join(found_stages)} look edited. Name one file, or give --stage.")
+    stage = next(iter(found_stages), None)
     stage = stage or next((each for each in held[1:] if each == edited_stage(kernel.manifest.metadata)), None)
     if not stage and original:
         found = first_difference(
             kernel, {each: original.text(each) for each in held[1:] if original.has(each)}
         )
         stage = found and found[0]
-    if stage or (is_recompile and kernel.has("ttgir") and _own_toolchains(kernel, settings)):
+    if stage or (is_recompile and kernel.has("ttgir") and own_toolchains(kernel, settings)):
         return stage or "ttgir"
-    if _own_toolchains(kernel, settings):
+    if own_toolchains(kernel, settings):
         reason = "Compiling its stages again does not show one of them as edited"
     else:
         reason = f"To find the edited stage takes Triton {kernel.release}, which is not here"
@@ -139,10 +115,39 @@ def edit_at(
     return edit if original else replace(edit, folder="")
 
 
+def in_place_check(edit: Edit, settings: Settings, progress: Progress) -> tuple[str, ...]:
+    """For an edit whose original is the files beside it. Refuses one that is none, and warns if unsure."""
+    original, stage = edit.original, edit.stage
+    if original is None or OWN_KEY in original.manifest.metadata:
+        return ()
+    is_in_place, text = not original.has(stage), edit.text.encode()
+    stages = {stage: digest_of(text)} | original.manifest.stages
+    whole = Kernel(
+        original.manifest.model_copy(update={"stages": stages}),
+        lambda digest: text if is_in_place and digest == stages[stage] else original.read_blob(digest),
+    )
+    folder = Folder(whole, settings, progress)
+    edited = folder.edited()
+    others = " and ".join(each for each in edited if each != stage or not is_in_place)
+    if is_in_place and folder.is_unchanged(stage):
+        advice = (
+            f"The {others} beside it looks edited: name that file."
+            if others
+            else "Edit it first. If its whole folder comes from an edit, give --original."
+        )
+        raise BadInputError(f"This {stage} is unchanged, or changed with no effect on the code. {advice}")
+    risk = "If another file was edited, the override lacks that edit or never applies."
+    if others:
+        return (f"The {others} beside it looks edited too. {risk} Give the unedited build as --original.",)
+    if is_in_place and stage not in edited:
+        return (f"Whether this {stage} is the file that was edited cannot be told. {risk}",)
+    return ()
+
+
 def compile_check(edit: Edit, settings: Settings, progress: Progress) -> tuple[str, ...]:
     """Raises CompileError if the program's release rejects the edit. Warns if that release is not here."""
     known = edit.original or edit.kernel
-    if not _own_toolchains(known, settings):
+    if not own_toolchains(known, settings):
         command = command_to_get(known.release, known.manifest.triton_version)
         return (f"The edit was not compiled, as Triton {known.release} is not here. To get it: {command}",)
     try:

@@ -47,7 +47,7 @@ def override(
     as_json: JsonOption = False,
 ) -> None:
     """Write the files and settings that make your unchanged program run an edited kernel."""
-    from app.cli.edits import compile_check, edit_at
+    from app.cli.edits import compile_check, edit_at, in_place_check
     from app.tuning import bundle
     from app.tuning.overriding import override_for
     from app.tuning.overriding.edits import check
@@ -55,7 +55,10 @@ def override(
     settings, progress = settings_with(), TerminalProgress()
     edit = edit_at(path, original, stage, kernel, settings, progress)
     check(edit)
-    made, files = override_for(edit, by_key=not hook, warnings=compile_check(edit, settings, progress))
+    warnings = compile_check(edit, settings, progress)
+    if original is None and (stage or path.is_file()):
+        warnings += in_place_check(edit, settings, progress)
+    made, files = override_for(edit, by_key=not hook, warnings=warnings)
     # Triton takes every stage that it finds under the key, and the latest would hide the edit.
     others = [each for each in out.glob(f"{made.key}/*") if f"{made.key}/{each.name}" not in files]
     if made.key and others:

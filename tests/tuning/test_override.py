@@ -89,6 +89,34 @@ def test_a_dump_with_no_edit_is_refused(own, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_file_that_was_not_edited_is_refused_and_the_edited_one_is_named(own, tmp_path):
+    with pytest.raises(BadInputError, match=r"This ttgir is unchanged.*Edit it first"):
+        override(own["dump"] / "scale.ttgir", tmp_path / "out")
+    file = edited_copy(own["cache"], tmp_path, "ttgir")
+    with pytest.raises(BadInputError, match=r"This ptx is unchanged.*The ttgir beside it looks edited"):
+        override(file.with_suffix(".ptx"), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_directive_alone_is_an_edit(own, tmp_path):
+    file = edited_copy(
+        own["dump"], tmp_path, "ptx", lambda text: text.replace(".reqntid", ".maxnreg 32\n.reqntid")
+    )
+    assert ".maxnreg 32" in (tmp_path / "out" / override(file, tmp_path / "out")["edited_file"]).read_text()
+
+
+def test_an_edited_ttir_is_found_and_another_builds_edit_shares_its_folder(own, tmp_path):
+    out = tmp_path / "out"
+    made = override(edited_copy(own["cache"], tmp_path, "ttir").parent, out)
+    assert (made["stage"], made["warnings"]) == ("ttir", [])
+    assert factors(out) == "factors 5 3"
+    [other] = (each for each in own["cache"].parent.glob("*/scale.ttgir") if each.parent != own["cache"])
+    override(edited_copy(other.parent, tmp_path, "ttgir", name="mine.ttgir"), out, "--original", other)
+    ran = python(PROGRAMS / "program.py", under=["sh", out / "run.sh"])
+    assert "factors 5 5" in ran.stdout
+    assert "Not overriding" not in ran.stderr
+
+
 def test_the_zip_carries_an_edit_of_an_edit(own, api, client, tmp_path):
     pasted = api.kernel((own["cache"] / "scale.ttgir").read_text())
     wider = api.edit(pasted, "ttgir", "3.000000e+00", "4.000000e+00")
@@ -140,7 +168,9 @@ def test_no_file_of_the_users_is_replaced_unasked(tmp_path):
     with pytest.raises(BadInputError, match=r"run\.sh.*--force"):
         override(dump / "layer_norm.ptx", out)
     assert [each.read_text() for each in out.iterdir()] == ["mine"]
-    assert "was not compiled" in override(dump / "layer_norm.ptx", out, "--force")["warnings"][0]
+    uncompiled, unsure, *_ = override(dump / "layer_norm.ptx", out, "--force")["warnings"]
+    assert "was not compiled" in uncompiled
+    assert "the file that was edited cannot be told" in unsure
     for folder in (out, dump.parent):  # a later stage under the key would hide the new edit
         with pytest.raises(BadInputError, match="Triton would use it too"):
             override(dump / "layer_norm.ttgir", folder, "--force")

@@ -36,29 +36,46 @@ def _code(text: str) -> str:
     return "".join(_NOISE.sub("", text).split())
 
 
-def _is_its_build(folder: Path, text: str, options: Any) -> bool:
-    edit = EDITS[folder]
-    if not re.search(rf"""(?:@"?|entry |kernel ){re.escape(edit["name"])}(?![\w$])""", text):
-        return False
-    original = folder / f"original.{edit['recognised_at']}"
-    differing = [name for name, value in edit["options"].items() if getattr(options, name, value) != value]
-    if original.exists() and _code(original.read_text(encoding="utf-8")) != _code(text):
-        differing.append(edit["recognised_at"])
-    if differing:
-        reason = f"its {' and '.join(differing)} is not the original's"
-        print(f"Not overriding a build of {edit['name']}: {reason}", file=sys.stderr)
-    return not differing
+class _Build:
+    """One compile, which may be that of any of the edits."""
 
+    def __init__(self, options: Any, last_stage: str) -> None:
+        self.options, self.last_stage = options, last_stage
+        self.found: list[Path] = []
+        self.misses: list[tuple[str, list[str]]] = []  # for each edit of its kernel: the name, what differs
 
-def _make(stage: str, lower: Any, options: Any, found: list[Path], code: Any, metadata: Any) -> Any:
-    made = lower(code, metadata)
-    waiting = [folder for folder, edit in EDITS.items() if edit["recognised_at"] == stage]
-    found += [folder for folder in waiting if _is_its_build(folder, str(made), options)]
-    for folder in found:
-        if stage in EDITS[folder]["stages"]:
-            print(f"Overriding kernel with file {folder / f'edited.{stage}'}", file=sys.stderr)
-            return parse(str(folder / f"edited.{stage}"), stage, getattr(made, "context", None))
-    return made
+    def compare(self, folder: Path, text: str) -> None:
+        edit = EDITS[folder]
+        if not re.search(rf"""(?:@"?|entry |kernel ){re.escape(edit["name"])}(?![\w$])""", text):
+            return
+        original, options = folder / f"original.{edit['recognised_at']}", edit["options"]
+        differing = [name for name, value in options.items() if getattr(self.options, name, value) != value]
+        if original.exists() and _code(original.read_text(encoding="utf-8")) != _code(text):
+            differing.append(edit["recognised_at"])
+        if differing:
+            self.misses.append((edit["name"], differing))
+        else:
+            self.found.append(folder)
+
+    def recognise(self, stage: str, code: Any) -> None:
+        for folder, edit in EDITS.items():
+            if edit["recognised_at"] == stage:
+                self.compare(folder, str(code))
+
+    def make(self, stage: str, lower: Any, code: Any, metadata: Any) -> Any:
+        if stage == "ttir":  # which is made from the source in place
+            self.recognise("source", code)
+        made = lower(code, metadata)
+        self.recognise(stage, made)
+        if stage == self.last_stage and self.misses and not self.found:
+            name, differing = min(self.misses, key=lambda miss: len(miss[1]))
+            reason = f"it differs from the original in its {' and '.join(differing)}"
+            print(f"Not overriding a build of {name}: {reason}", file=sys.stderr)
+        for folder in self.found:
+            if stage in EDITS[folder]["stages"]:
+                print(f"Overriding kernel with file {folder / f'edited.{stage}'}", file=sys.stderr)
+                return parse(str(folder / f"edited.{stage}"), stage, getattr(made, "context", None))
+        return made
 
 
 def _extend(backend: Any) -> None:
@@ -66,8 +83,8 @@ def _extend(backend: Any) -> None:
 
     def add_stages(self: Any, stages: dict[str, Any], options: Any, *rest: Any) -> None:
         add_own_stages(self, stages, options, *rest)
-        found: list[Path] = []
-        stages.update({name: partial(_make, name, lower, options, found) for name, lower in stages.items()})
+        build = _Build(options, [*stages][-1])
+        stages.update({name: partial(build.make, name, lower) for name, lower in stages.items()})
 
     backend.add_stages = add_stages
 

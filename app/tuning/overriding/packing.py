@@ -95,7 +95,9 @@ def override_for(
     else:
         way = _by_hook(edit, unusable or "Triton's own key is not used.")
     name = edit.facts.name or ""
-    readme = f"README-{_plain(name)}.txt"
+    # Builds of one kernel may share a folder.
+    build = f"{_plain(name)}-{way.key[:8]}" if way.key else way.edited_file.partition("/")[0]
+    readme = f"README-{build}.txt"
     files = way.files | {"run.sh": _SCRIPT.format(exports="\n".join(_exports(way.settings)))}
     override = Override(
         name=name,
@@ -185,6 +187,8 @@ def _recognised_at(edit: Edit, original: Kernel) -> Stage | None:
     is_new = edit.ttgir is not None and not original.has("ttgir") and edit.kernel.has("ttgir")
     last = STAGES.index("ttgir" if is_new else edit.stage)
     known = [each for each in OVERRIDABLE if STAGES.index(each) <= last and original.has(each)]
+    if not known and edit.stage == "ttir" and original.has("source"):
+        return "source"
     return "ttgir" if "ttgir" in known else next(reversed(known), None)
 
 
