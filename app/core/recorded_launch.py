@@ -5,13 +5,14 @@ from typing import Literal
 
 from app.core.blobs import Digest
 from app.core.record import Record
+from app.core.scalars import Real
 
 
 class LaunchArgument(Record):
     """A scalar's value, a tensor's or descriptor's type and extent, or a tuple."""
 
     name: str | None = None
-    value: bool | int | float | None = None
+    value: bool | int | Real | None = None
     dtype: str | None = None  # NumPy's or PyTorch's name without a prefix: "float32", "bfloat16"
     shape: tuple[int, ...] | None = None
     strides: tuple[int, ...] | None = None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from app.core.blobs import Digest
@@ -19,9 +19,9 @@ _LARGEST_FILE = 1 << 20
 _COUNTS = ("num_warps", "num_ctas", "num_stages", "shared", "warp_size", "maxnreg", "arch", "capability")
 
 
-def json_object(text: str) -> dict[str, Any] | None:
+def json_object(text: str, not_finite: Callable[[str], object] = lambda _: None) -> dict[str, Any] | None:
     try:
-        value = json.loads(text, parse_constant=lambda _: None)
+        value = json.loads(text, parse_constant=not_finite)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -35,8 +35,8 @@ def json_file(text: str) -> dict[str, Any] | None:
 
 
 def json_lines(text: str) -> Iterator[dict[str, Any] | None]:
-    """None for a line that is not a JSON object."""
-    return (json_object(line[0]) for line in _LINE.finditer(text) if not line[0].isspace())
+    """None for a line that is not a JSON object. A launch's scalar may be Python's `-Infinity` or `NaN`."""
+    return (json_object(line[0], float) for line in _LINE.finditer(text) if not line[0].isspace())
 
 
 def part(record: object, key: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from app.core.blobs import Digest, Spool
+from app.core.scalars import NOT_FINITE
 from app.ingest.json_files import is_metadata, json_lines, json_object, metadata_piece, part
 from app.ingest.launches import Launches, valid_launch
 from app.ingest.pieces import PIPELINE, Build, Piece
@@ -33,6 +34,8 @@ def _argument(name: str, described: object) -> dict[str, Any]:
     if tree and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr):
         return {"name": name, **_printed(tree.body[0].value)}
     value = fields.get("value")
+    if fields.get("type") == "float" and value in NOT_FINITE:
+        value = float(value)
     return {"name": name, "value": value if isinstance(value, int | float) else None}
 
 
@@ -62,6 +65,8 @@ def _printed(node: ast.expr) -> dict[str, Any]:
             return {"value": value}
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
             return {"value": -value}
+        case ast.Name() | ast.UnaryOp(operand=ast.Name()) if (text := ast.unparse(node)) in NOT_FINITE:
+            return {"value": float(text)}
         case ast.Constant():
             return {"compiled_in": True}
         case ast.Subscript(value=ast.Name(id="constexpr"), slice=inner):

@@ -1,6 +1,7 @@
 """The launches in an Inductor wrapper, read from its syntax tree. Nothing in it is ever run."""
 
 import ast
+import math
 import operator
 import warnings
 from collections import Counter
@@ -53,7 +54,7 @@ def _called(node: ast.Call) -> str:
 
 class _Scope:
     def __init__(self) -> None:
-        self.values: dict[str, Known] = {}
+        self.values: dict[str, Known] = {"inf": math.inf, "nan": math.nan}  # each wrapper imports them
 
     def evaluate(self, node: ast.expr) -> Known:
         match node:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from app.core.manifest import Record, Stage
+from app.core.scalars import Real
 from app.evaluation.addresses import Launch
 from app.linking.places import Place
 from parsers.dtypes import DType
@@ -14,9 +15,8 @@ MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_PROGRAMS = 1 << 40
 MAX_BUFFER_BYTES = 1 << 40
 
-Number: TypeAlias = (
-    Annotated[int, Field(ge=-(2**63), lt=2**64)] | Annotated[float, Field(allow_inf_nan=False)]
-)
+Whole: TypeAlias = Annotated[int, Field(ge=-(2**63), lt=2**64)]
+Number: TypeAlias = Whole | Annotated[float, Field(allow_inf_nan=False)]
 Grid: TypeAlias = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_GRID[0])], ...], Field(min_length=1, max_length=3)
 ]
@@ -49,7 +49,7 @@ class BufferOverride(Record):
 
 class PlanOverrides(Record):
     grid: Grid | None = None
-    scalars: dict[str, Number | None] = Field(default_factory=dict)
+    scalars: dict[str, Whole | Real | None] = Field(default_factory=dict)
     buffers: dict[str, BufferOverride] = Field(default_factory=dict)
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     recorded_launch: Annotated[int, Field(ge=0)] | None = None  # among the kernel's; the first by default
@@ -103,7 +103,7 @@ class BufferPlan(Record):
 
 class LaunchPlan(Record):
     grid: tuple[int, ...] | None
-    scalars: dict[str, int | float | None]
+    scalars: dict[str, int | Real | None]
     buffers: dict[str, BufferPlan]
     seed: int = 0
     arguments: tuple[Argument, ...]  # in the kernel's order
@@ -117,6 +117,11 @@ class LaunchPlan(Record):
     @property
     def recorded(self) -> bool:
         return self.recorded_launch is not None
+
+    def passed(self, scalar: str) -> int | float:
+        """0 stands in for a value that is not known. -0.0 keeps its sign."""
+        value = self.scalars[scalar]
+        return 0 if value is None else value
 
     def launch(self) -> Launch | None:
         """For the address evaluator. What the buffers hold is left unknown."""

@@ -141,7 +141,7 @@ def _read(
     real = RealLaunch(index, grid=grid if valid else None)
     for position, match in matched.items():
         argument, given = arguments[position], match.given
-        if argument.kind == "scalar" and given.value is not None and abs(given.value) < math.inf:
+        if argument.kind == "scalar" and given.value is not None:
             real.scalars[position] = typed_scalar(argument, given.value)
         elif argument.kind != "scalar" and given.shape is not None and argument.dtype:
             elements = math.prod(given.shape)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from app.core.declarations import declared_parameters
 from app.core.errors import BadInputError
@@ -22,9 +22,25 @@ def is_unnamed(name: str) -> bool:
     return bool(_UNNAMED.fullmatch(name))
 
 
+def _in_mlir(name: str) -> str:
+    """MLIR writes the bytes of a letter outside ASCII in hexadecimal: `größe` is `%grC3B6C39Fe`."""
+    return "".join(each if each.isascii() else each.encode().hex().upper() for each in name)
+
+
+def _unmangled(argument: Value, spellings: Mapping[str, str]) -> str:
+    name = argument.name.lstrip("%")
+    located = (argument.source_name or "").partition(".")[0]
+    for stem in (name.partition(".")[0], re.sub(r"_\d+$", "", name)):  # a tuple's members have suffixes
+        if own := located if stem == _in_mlir(located) else spellings.get(stem):
+            return own + name.removeprefix(stem)
+    return name
+
+
 def argument_names(kernel: Kernel, entry: Op) -> list[str]:
     """The IR's own names; else Python's, if none was specialized away; else arg0, arg1 and so on."""
-    names = [each.name.lstrip("%") for each in entry.arguments]
+    recorded = [each.name for launch in kernel.manifest.launches[:1] for each in launch.arguments]
+    spellings = {_in_mlir(name): name for name in recorded if name and not name.isascii()}
+    names = [_unmangled(each, spellings) for each in entry.arguments]
     if all(map(is_unnamed, names)):
         located = [each.source_name or "" for each in entry.arguments]
         names = located if all(located) else python_parameters(kernel, len(names))
@@ -122,7 +138,7 @@ def typed_scalar(argument: Argument, value: int | float) -> int | float:
     name, dtype = argument.name, argument.dtype or "int64"
     if is_float(dtype):
         return float(value)
-    if value != int(value):
+    if value % 1:  # which is NaN for an infinity
         raise BadInputError(f"{name} is an integer, and {value} is not.")
     low, high = integer_limits(dtype)
     whole, modulus = int(value), 1 << 8 * item_bytes(dtype)

@@ -79,7 +79,7 @@ def _taken(built: Built, measured: Measurement, report: bytes, options: RunOptio
         raise UnavailableError(f"The profile cannot be laid on the kernel. {why}")
     given = {name: each for name, each in options.buffers.items() if name in plan.buffers and not each.input}
     buffers = {name: each.model_dump(include=_PLAN_FIELDS) for name, each in given.items()}
-    overrides = {"grid": plan.grid, "scalars": plan.scalars, "buffers": buffers}
+    overrides = plan.model_dump(include={"grid", "scalars"}) | {"buffers": buffers}
     is_rebuilt = code.source != "cubin"
     kernel = with_profile(build, measured, report, overrides, for_parent=is_rebuilt)
     return Taken(kernel, is_rebuilt, code.description)

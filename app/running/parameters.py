@@ -32,9 +32,7 @@ def descriptor_flags(kernel: Kernel, plan: LaunchPlan, given: Mapping[str, int |
         if (value := given.get(argument.name)) is not None:
             flags[name][flag] = int(typed_scalar(argument, value))
     for whole, parts in _with_parts(plan.arguments):
-        if own := {
-            part: int(plan.scalars[each.name] or 0) for part, each in parts if part in DESCRIPTOR_FLAGS
-        }:
+        if own := {part: int(plan.passed(each.name)) for part, each in parts if part in DESCRIPTOR_FLAGS}:
             flags[whole.name] = own
     return flags
 
@@ -83,10 +81,10 @@ def packed_parameters(
     for (planned, planned_parts), (own, own_parts) in zip(_with_parts(plan.arguments), taken, strict=True):
         name = planned.name
         if planned.kind == "scalar":
-            yield _scalar(own, plan.scalars[name] or 0)
+            yield _scalar(own, plan.passed(name))
             continue
         parts = dict(flags.get(name, {}))
-        values = [(part, parts.get(part, int(plan.scalars[each.name] or 0))) for part, each in planned_parts]
+        values = [(part, parts.get(part, int(plan.passed(each.name)))) for part, each in planned_parts]
         for part, value in values:  # of two copies, the first is the one that addresses come from
             parts.setdefault(part, value)
         made = None

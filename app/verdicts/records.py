@@ -7,6 +7,7 @@ from pydantic import Field
 from app.analysis.advice import Trials
 from app.analysis.report import LinkedFinding
 from app.core.manifest import Record
+from app.core.scalars import Real
 from app.launches import PlanOverrides
 from app.linking.places import Place, SourceLine
 from app.verdicts.demands import Cause, Flaw
@@ -59,7 +60,7 @@ class Verdict(Record):
     gpu: str | None = None
     gpus: tuple[str, ...] = ()  # the models that can be asked for
     grid: tuple[int, ...] | None = None
-    scalars: dict[str, int | float] = Field(default_factory=dict)
+    scalars: dict[str, int | Real] = Field(default_factory=dict)
     guessed: tuple[str, ...] = ()  # the scalars and buffers whose values nobody gave, and "grid"
     assumptions: tuple[str, ...] = ()
     units: tuple[UnitLoad, ...] = ()  # busiest first

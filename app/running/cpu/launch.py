@@ -116,7 +116,7 @@ class CpuLaunch:
         arguments: list[Argument] = []
         for argument in self.plan.arguments:
             if argument.kind == "scalar":
-                arguments.append(as_passed(argument, self.plan.scalars[argument.name] or 0).item())
+                arguments.append(as_passed(argument, self.plan.passed(argument.name)).item())
                 continue
             name, flags = self.names.get(argument.name, argument.name), self.flags.get(argument.name, {})
             buffer = Buffer(name, contents[name], self.plan.buffers[name].bytes_before)

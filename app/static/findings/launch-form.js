@@ -1,16 +1,17 @@
 /** A launch's grid and scalars as a small form. An empty field is left to the plan, whose choice shows in grey. */
 
 /** @import { Child } from "../lib/dom.js" */
+/** @import { Scalar } from "../running/fields.js" */
 
 import { h, messageOf } from "../lib/dom.js";
-import { parseGrid, parseNumber } from "../running/fields.js";
+import { parseGrid, parseScalar } from "../running/fields.js";
 
 export class LaunchForm {
   /** @type {Map<string | null, string>} by the scalar's name; null is the grid */
   #typed = new Map();
 
   /**
-   * @param {{grid: number[] | null, scalars: Record<string, number | null>}} planned
+   * @param {{grid: number[] | null, scalars: Record<string, Scalar | null>}} planned
    * @param {string} verb @param {() => void} submit @param {...Child} more fields that come first
    */
   draw({ grid, scalars }, verb, submit, ...more) {
@@ -38,12 +39,12 @@ export class LaunchForm {
 
   /** Throws what to type instead. */
   overrides() {
-    /** @type {{grid?: number[], scalars: Record<string, number>}} */
+    /** @type {{grid?: number[], scalars: Record<string, Scalar>}} */
     const given = { scalars: {} };
     for (const [scalar, text] of this.#typed) {
       try {
         if (text && scalar === null) given.grid = parseGrid(text);
-        else if (text && scalar) given.scalars[scalar] = parseNumber(text);
+        else if (text && scalar) given.scalars[scalar] = parseScalar(text);
       } catch (error) {
         throw new Error(`"${text}" cannot be ${scalar ?? "the grid"}. ${messageOf(error)}`);
       }

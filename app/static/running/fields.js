@@ -26,6 +26,15 @@ export function parseNumber(text) {
   return value;
 }
 
+/** @typedef {number | "inf" | "-inf" | "nan"} Scalar as JSON carries it */
+
+/** @param {string} text @returns {Scalar} */
+export function parseScalar(text) {
+  if (/^[-+]?nan$/i.test(text)) return "nan";
+  if (/^[-+]?(inf|infinity|∞)$/i.test(text)) return text.startsWith("-") ? "-inf" : "inf";
+  return parseNumber(text);
+}
+
 /** @param {number} least @param {number} most @param {"whole number" | "number"} [kind] */
 export function parseBetween(least, most, kind = "whole number") {
   return (/** @type {string} */ text) => {
@@ -51,7 +60,7 @@ export function parseGrid(text) {
 }
 
 /**
- * @template {number | number[]} Value
+ * @template {Scalar | number[]} Value
  * @param {string} label
  * @param {(text: string) => Value} parse
  * @param {(value: Value | undefined) => void} onChange
@@ -85,7 +94,7 @@ export function valueField(label, parse, onChange, placeholder) {
   });
   return {
     input,
-    /** @param {number | number[] | null | undefined} value */
+    /** @param {Scalar | number[] | null | undefined} value */
     show(value) {
       if (!isBeingTyped) input.value = [value ?? []].flat().join(", ");
     },

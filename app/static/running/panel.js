@@ -22,7 +22,7 @@ import { sectionsHost } from "./slots.js";
 /**
  * What the user has set.
  * @typedef {Omit<Partial<RunRequest>, "scalars" | "buffers"> &
- *   {scalars: Record<string, number | undefined>, buffers: Record<string, Partial<BufferPlan>>}} Overrides
+ *   {scalars: Record<string, import("./fields.js").Scalar | undefined>, buffers: Record<string, Partial<BufferPlan>>}} Overrides
  */
 
 const NOT_ALLOWED = "Running needs a token with the execute scope.";

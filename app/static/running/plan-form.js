@@ -6,7 +6,7 @@
 import { send } from "../lib/api.js";
 import { fill, h, messageOf, toast } from "../lib/dom.js";
 import { formatBytes } from "../lib/format.js";
-import { originLine, parseBetween, parseGrid, parseNumber, valueField } from "./fields.js";
+import { originLine, parseBetween, parseGrid, parseNumber, parseScalar, valueField } from "./fields.js";
 
 /** @typedef {{element: HTMLElement, show: (plan: PlanReply) => void}} Row */
 /** @typedef {{kernelId: string, overrides: Overrides, changed: () => void}} Context */
@@ -55,7 +55,7 @@ function gridRow({ overrides, changed }) {
 /** @param {Argument} argument @param {Context} context @returns {Row} */
 function scalarRow({ name, dtype, divisibility }, { overrides, changed }) {
   const origin = originLine();
-  const field = valueField(name, parseNumber, (value) => {
+  const field = valueField(name, parseScalar, (value) => {
     overrides.scalars[name] = value;
     changed();
   });

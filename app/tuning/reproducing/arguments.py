@@ -89,14 +89,14 @@ def arguments_of(planned: Planned, read_input: ReadInput) -> Arguments:
         argument = plan.arguments[position]
         parts = descriptor_parts(plan.arguments, position) if argument.kind == "descriptor" else []
         if argument.kind == "scalar":
-            expression = literal(plan.scalars[argument.name] or 0)
+            expression = literal(plan.passed(argument.name))
         else:
             expression = _tensor(argument.name, planned, read_input, made.files)
         if argument.kind == "descriptor":
             if not parts:
                 raise BadInputError(f"{argument.name} is a tensor descriptor that comes without its shape.")
             following = zip(parts, plan.arguments[position + 1 :], strict=False)
-            extents = {part: int(plan.scalars[each.name] or 0) for part, each in following}
+            extents = {part: int(plan.passed(each.name)) for part, each in following}
             expression = _descriptor(
                 argument, expression, {**extents, **planned.flags.get(argument.name, {})}
             )

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from app.compiling.request import Constant
 from app.core.manifest import Record
+from app.core.scalars import Real
 from app.running.results import RunOptions
 from app.running.results import Verdict as Agreement
 from app.verdicts.demands import Cause
@@ -76,7 +77,7 @@ class Tuning(Record):
     created_at: datetime
     target: str
     gpu: str | None  # that it was timed on
-    scalars: dict[str, int | float | None]
+    scalars: dict[str, int | Real | None]
     varied: tuple[str, ...]
     tiles: tuple[str, ...]  # those of `varied` that are tile sizes
     original: Candidate
