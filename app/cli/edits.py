@@ -131,14 +131,14 @@ def in_place_check(edit: Edit, settings: Settings, progress: Progress) -> tuple[
     others = " and ".join(each for each in edited if each != stage or not is_in_place)
     if is_in_place and folder.is_unchanged(stage):
         advice = (
-            f"The {others} beside it looks edited: name that file."
+            f"Name what looks edited beside it: the {others}."
             if others
             else "Edit it first. If its whole folder comes from an edit, give --original."
         )
         raise BadInputError(f"This {stage} is unchanged, or changed with no effect on the code. {advice}")
     risk = "If another file was edited, the override lacks that edit or never applies."
     if others:
-        return (f"The {others} beside it looks edited too. {risk} Give the unedited build as --original.",)
+        return (f"More looks edited beside it: the {others}. {risk} Give the unedited build as --original.",)
     if is_in_place and stage not in edited:
         return (f"Whether this {stage} is the file that was edited cannot be told. {risk}",)
     return ()

@@ -86,7 +86,8 @@ class Folder:
             if gives("ttir", "llir") or (kernel.cubin_fits_ptx and gives("llir", code)):
                 yield "ttgir"
         elif not gives("ttgir", "llir"):
-            yield "llir"
+            if not self._gives_the_very_code("llir", toolchain):  # a sibling release's may differ harmlessly
+                yield "llir"
         elif not gives("ttgir", code):
             yield code
 

@@ -9,9 +9,12 @@ import pytest
 from tests.tuning.taking_home import command
 
 KERNEL = """module {
-  tt.func public @k(%out: !tt.ptr<f32>, %fill: f32, %grC3B6C39Fe: i32 LOCATION) {
+  tt.func public @k(%out: !tt.ptr<f32>, %fill: f32, %nan: f32, %zero: f32, %grC3B6C39Fe: i32 LOCATION) {
     %at = tt.addptr %out, %grC3B6C39Fe : !tt.ptr<f32>, i32
     tt.store %at, %fill : !tt.ptr<f32>
+    tt.store %out, %nan : !tt.ptr<f32>
+    %next = tt.addptr %at, %grC3B6C39Fe : !tt.ptr<f32>, i32
+    tt.store %next, %zero : !tt.ptr<f32>
     tt.return
   }
 }
@@ -19,12 +22,14 @@ KERNEL = """module {
 LOCATED = KERNEL.replace("LOCATION", r'loc("gr\C3\B6\C3\9Fe"("k.py":1:0))')
 
 
-def captured(folder, fill):
+def captured(folder):
     (build := folder / "triton" / ("A" * 52)).mkdir(parents=True)
     (build / "k.ttir").write_text(KERNEL.replace("LOCATION", ""))
     arguments = [
-        {"name": "out", "dtype": "float32", "shape": [8], "strides": [1]},
-        {"name": "fill", "value": fill},
+        {"name": "out", "dtype": "float32", "shape": [16], "strides": [1]},
+        {"name": "fill", "value": -np.inf},
+        {"name": "nan", "value": np.nan},
+        {"name": "zero", "value": -0.0},
         {"name": "größe", "value": 5},
     ]
     record = {"tritonscope_capture": 1, "build": build.name, "grid": [1, 1, 1], "arguments": arguments}
@@ -32,19 +37,19 @@ def captured(folder, fill):
     return folder
 
 
-@pytest.mark.parametrize(("text", "in_json"), [("-inf", "-inf"), ("nan", "nan"), ("-0.0", -0.0)])
-def test_a_recorded_scalar_reaches_a_run_and_its_stored_plan(api, client, tmp_path, text, in_json):
-    kernel = api.kernel(captured(tmp_path / "capture", float(text)))
+def test_a_recorded_scalar_reaches_a_run_and_its_stored_plan(api, client, tmp_path):
+    kernel = api.kernel(captured(tmp_path / "capture"))
     run = api.run(kernel, device="cpu")
-    assert str(api.output(run, "out")[5]) == text
+    assert list(map(str, api.output(run, "out")[[0, 5, 10]])) == ["nan", "-inf", "-0.0"]
     [stored] = client.get(f"/api/v1/kernels/{kernel}/runs").json()["items"]
-    assert stored["plan"]["scalars"] == {"fill": in_json, "größe": 5}
+    assert stored["plan"]["scalars"] == {"fill": "-inf", "nan": "nan", "zero": 0, "größe": 5}
     assert {each["basis"] for each in stored["plan"]["origins"].values()} == {"recorded"}
 
 
 def test_a_request_gives_an_infinity_as_text_and_only_to_a_float(api):
     kernel = api.kernel(LOCATED)
-    assert api.plan(kernel, scalars={"fill": "inf", "größe": 3})["scalars"] == {"fill": "inf", "größe": 3}
+    given = {"fill": "inf", "nan": "nan", "zero": 0.5, "größe": 3}
+    assert api.plan(kernel, scalars=given)["scalars"] == given
     for text in ("inf", "nan"):
         reply = api.post(kernel, "launch-plan", scalars={"größe": text})
         assert reply.json()["detail"] == f"größe is an integer, and {text} is not."
@@ -60,6 +65,6 @@ def test_the_command_line_takes_an_infinity_and_prints_valid_json(tmp_path):
 
 @pytest.mark.triton
 def test_a_reproducer_passes_what_was_recorded(tmp_path):
-    command("reproduce", captured(tmp_path / "capture", float("-inf")), "--out", tmp_path / "out")
+    command("reproduce", captured(tmp_path / "capture"), "--out", tmp_path / "out")
     script = (tmp_path / "out/reproduce.py").read_text()
-    assert re.search(r'"fill": float\("-inf"\),\s+"gr.+e": 5,', script)
+    assert re.search(r'float\("-inf"\),.*float\("nan"\),.*"zero": -0.0,.*"gr.+e": 5,', script, re.DOTALL)

@@ -93,7 +93,7 @@ def test_a_file_that_was_not_edited_is_refused_and_the_edited_one_is_named(own, 
     with pytest.raises(BadInputError, match=r"This ttgir is unchanged.*Edit it first"):
         override(own["dump"] / "scale.ttgir", tmp_path / "out")
     file = edited_copy(own["cache"], tmp_path, "ttgir")
-    with pytest.raises(BadInputError, match=r"This ptx is unchanged.*The ttgir beside it looks edited"):
+    with pytest.raises(BadInputError, match=r"This ptx is unchanged.*looks edited beside it: the ttgir"):
         override(file.with_suffix(".ptx"), tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
@@ -109,7 +109,7 @@ def test_an_edited_ttir_is_found_and_another_builds_edit_shares_its_folder(own, 
     out = tmp_path / "out"
     made = override(edited_copy(own["cache"], tmp_path, "ttir").parent, out)
     assert (made["stage"], made["warnings"]) == ("ttir", [])
-    assert factors(out) == "factors 5 3"
+    assert (out / made["edited_file"]).with_name("original.source").exists()  # or every build would get it
     [other] = (each for each in own["cache"].parent.glob("*/scale.ttgir") if each.parent != own["cache"])
     override(edited_copy(other.parent, tmp_path, "ttgir", name="mine.ttgir"), out, "--original", other)
     ran = python(PROGRAMS / "program.py", under=["sh", out / "run.sh"])
