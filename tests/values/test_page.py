@@ -13,7 +13,10 @@ def test_a_planted_nan_is_found_and_values_are_read_from_the_map(page, api, comp
     x = np.arange(24 * 40, dtype=np.float32).reshape(24, 40) ** 2
     x[13, 21] = -4  # program 1, pass 1, element [5, 5]
     looker = Looker(api, compiled["root_sums"], [3], x_ptr=x, cols=40)
+    api.run(looker.kernel, device="cpu", grid=[1], scalars={"cols": 16})  # a second run, for the list
     page.goto(f"/kernels/{looker.kernel}?tab=run&run={looker.run['id']}")
+    expect(page.locator(".run-result .callout.warning[role=status]")).to_contain_text("A NaN was made at")
+    expect(page.locator('[data-tab="run"]')).to_contain_text("Made a NaN")
     page.locator('[data-tab="run"]').get_by_role("link", name="Values").click()
 
     section = page.locator(".value-section")
