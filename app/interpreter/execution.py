@@ -116,6 +116,8 @@ def _run_block(frame: Frame, block: Block, arguments: Sequence[Held]) -> Running
             hear(frame, op, operands, [plain(each) for each in results])
         for value in last_uses:
             del scope[value]
+        if op in run.pauses:
+            yield op
     return None
 
 

@@ -30,6 +30,7 @@ class Run:
     printed: list[str] = field(default_factory=list)
     shadowed: bool = False  # whether any value has had a shadow
     progress: int = 0  # grows with all that could end another's wait
+    pauses: set[Op] = field(default_factory=set)  # after these ops, a program lets others run
     prepared: dict[Block, Any] = field(default_factory=dict)
     _hearers: dict[tuple[str, bool], list[Any]] = field(default_factory=dict)
 

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from parsers.targets import Target
 
 _BATCH_ELEMENTS = 1 << 17  # in the largest tensor of a batch, so that it stays in the processor's cache
 _MOST_WAITING = 8192  # more programs than a GPU holds at once
+_MOST_RIVALS = 16  # programs that compete for locks
+_CLOSE_ROUNDS = 12  # in which they do
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ def interpret(
         try:
             for start in run.hearers("start"):
                 start(run)
-            _take_turns(run, (_run_batch(run, entry, each, held) for each in batches))
+            tasks = (_run_batch(run, entry, each, held) for each in batches)
+            _take_turns(run, _compete(run, tasks), tasks)
         except StopRun:
             stopped = True
         for finish in run.hearers("finish"):
@@ -85,13 +89,40 @@ def _jumps_back(op: Op) -> bool:
 def _run_batch(run: Run, entry: Op, programs: Array, arguments: Sequence[Held]) -> Running[None]:
     frame = Frame(run, Batch(programs), programs, np.arange(len(programs)))
     frame.tell("start_batch")
+    if run.pauses:  # rivals start together, so that a run which is cut short has all of them or none
+        yield entry
     yield from run_region(frame, entry.regions[0], arguments)
     frame.tell("end_batch")
 
 
-def _take_turns(run: Run, batches: Iterator[Running[None]]) -> None:
+def _flag_accesses(module: Module) -> set[Op]:
+    """The scalar atomics of a kernel that polls, and the scalar loads with which it does."""
+    if not any(map(polls, module.kernel_ops)):
+        return set()
+    scalars = (op for op in module.kernel_ops if op.has("reads") and op.result and op.result.type.size == 1)
+    return {op for op in scalars if op.has("atomic") or any(map(polls, op.ancestors()))}
+
+
+def _compete(run: Run, batches: Iterator[Running[None]]) -> deque[Running[None]]:
+    """Runs the first programs in turns of one access to a flag, and gives those that wait for later ones.
+
+    One after another, each would find a lock free, and a lock that excludes nobody would seem to work.
+    The last two of a small grid are left to run that way, which shows other races.
+    """
+    run.pauses = _flag_accesses(run.module)
+    rivals = list(islice(batches, min(max(math.prod(run.grid) - 2, 2), _MOST_RIVALS) if run.pauses else 0))
+    for number in count():
+        if number == _CLOSE_ROUNDS:
+            run.pauses = set()
+        run.progress += 1  # no wait times out while later programs are held back
+        before, rivals = len(rivals), [task for task in rivals if next(task, None)]
+        if not run.pauses and len(rivals) == before:
+            break
+    return deque(rivals)
+
+
+def _take_turns(run: Run, waiting: deque[Running[None]], batches: Iterator[Running[None]]) -> None:
     """Each batch runs until it ends or waits. Those that wait go on when no more can start."""
-    waiting: deque[Running[None]] = deque()
     idle_turns = 0
     while True:
         fresh = next(batches, None) if len(waiting) < _MOST_WAITING else None

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shutil
 import subprocess
 import sys
 
@@ -36,7 +37,7 @@ def planted(tmp_path_factory):
 
 def runs(folder, stages=("ttir", "ttgir"), batches=(None, 1), **changed):
     """What the checks find from each stage, with programs in step and one after another."""
-    [kernel] = load_kernels(sorted(folder.glob("*ir")), Settings())
+    [kernel] = load_kernels(sorted([*folder.glob("*ir"), *folder.glob("*.json")]), Settings())
     grid = json.loads((folder / "expected.txt").read_text())["grid"]
     for stage in filter(kernel.has, stages):
         for batch in batches:
@@ -63,7 +64,7 @@ def test_a_correct_kernel_gets_no_report(planted, name):
 def test_a_planted_bug_is_reported_on_its_line_and_nothing_else_is(planted, name):
     folder = planted / f"{name}-bug"
     expected = json.loads((folder / "expected.txt").read_text())
-    results = list(runs(folder))
+    results = list(runs(folder, ["ttgir"]) if name.startswith("hinted") else runs(folder))
     assert results
     for checks in results:
         found = [*checks.problems, *filter(None, [checks.first_nan])]
@@ -118,6 +119,19 @@ def test_a_race_names_both_threads_and_counts_each_element_once(planted):
     assert (problem.element, problem.thread) == ((0,), 0)
     assert (problem.other.element, problem.other.thread) == ((255,), 127)
     assert run(planted / "counter-bug").problems[0].count == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "remarks"),
+    [("unlocked_early", "3.8.0", 1), ("unlocked_early", "3.9.0", 0), ("wrong_lock", "3.8.0", 0)],
+)
+def test_an_unlock_with_no_barrier_is_remarked_on_where_triton_adds_none(planted, name, version, remarks):
+    folder = shutil.copytree(planted / name, planted / f"{name}-{version}")
+    metadata = {"name": name, "triton_version": version, "num_warps": 4, "shared": 0}
+    (folder / f"{name}.json").write_text(json.dumps(metadata))
+    for checks in runs(folder):
+        assert (checks.problems, checks.notes, len(checks.remarks)) == ((), (), remarks)
+        assert all("tl.debug_barrier()" in each for each in checks.remarks)
 
 
 def test_an_access_that_is_not_aligned_is_reported(planted):

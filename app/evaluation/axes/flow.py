@@ -21,7 +21,7 @@ from parsers.mlir import Module
 from parsers.mlir.ir import Op, Value, integers_of
 from parsers.mlir.regions import called_from
 
-_HINTS = ("tt.contiguity", "tt.divisibility", "tt.constancy")  # in the order of Axis's fields
+HINTS = ("tt.contiguity", "tt.divisibility", "tt.constancy")  # in the order of Axis's fields
 _MOST_ROUNDS = 32  # figures only fall, and settle in two or three rounds
 
 
@@ -96,7 +96,7 @@ def _parameter(argument: Value) -> Known:
 
 def _hinted(known: Known, attributes: Mapping[str, str]) -> Known:
     """Applies `tl.multiple_of` and its kin: `tt.divisibility = dense<[1, 16]> : tensor<2xi32>`."""
-    for field, name in zip(Axis._fields, _HINTS, strict=True):
+    for field, name in zip(Axis._fields, HINTS, strict=True):
         sizes = integers_of(attributes[name]) if name in attributes else []
         if len(sizes) == 1:
             sizes *= len(known.axes)

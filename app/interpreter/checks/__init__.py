@@ -2,6 +2,7 @@
 
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
+from app.interpreter.checks.alignment import Descriptors, Vectors
 from app.interpreter.checks.bounds import Asserts, Bounds
 from app.interpreter.checks.nans import Nans
 from app.interpreter.checks.overflow import Overflows
@@ -19,11 +20,14 @@ class Checks:
 
     def __init__(self, kernel: Kernel, stage: Stage) -> None:
         report = self._report = Report(kernel, stage)
+        vectors = Vectors(report)
         # A cause goes before what follows from it.
         self.listeners: tuple[Listener, ...] = (
             Overflows(report),
-            UndefinedUses(report),
+            UndefinedUses(report, vectors),
             Bounds(report),
+            vectors,
+            Descriptors(report),
             Asserts(report),
             Races(report),
             Nans(report),
@@ -42,3 +46,8 @@ class Checks:
     def notes(self) -> tuple[str, ...]:
         """What a limit left unchecked."""
         return tuple(self._report.notes)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """Risks that do not count as problems."""
+        return tuple(self._report.remarks.values())

@@ -15,6 +15,7 @@ from app.interpreter.checks.threads import Sync
 from app.interpreter.frame import Batch, Frame, Run
 from app.interpreter.memory import Access
 from app.interpreter.values import Array
+from parsers.mlir import Op
 
 _MOST_CLOCK_BYTES = 256 << 20
 
@@ -26,6 +27,7 @@ class Times:
     epochs: Array
     synced: dict[Sync, Array]  # the last epoch that a barrier ended
     clocks: dict[int, Array] = field(default_factory=dict)  # of those that have one
+    stores: dict[Op, Array] = field(default_factory=dict)  # the last epoch of each that several warps do
 
 
 class Ordering:

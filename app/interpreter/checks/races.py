@@ -12,6 +12,7 @@ from app.interpreter.checks.history import HARMLESS, History, Stamps
 from app.interpreter.checks.ordering import Ordering
 from app.interpreter.checks.report import Details, Report, Tile, location, passes_of
 from app.interpreter.checks.threads import Sync
+from app.interpreter.checks.unlocks import Unlocks
 from app.interpreter.frame import Frame, Run
 from app.interpreter.gpu.shared import SharedAccess
 from app.interpreter.listener import Listener
@@ -58,7 +59,7 @@ class Races(Listener):
 
     def start(self, run: Run) -> None:
         self._accesses, self._stamps = Accesses(self._report.flow), Stamps(self._report, run)
-        self._history = History(self._report)
+        self._history, self._unlocks = History(self._report), Unlocks(self._report)
         flags = (self._report.flow.sites[op].shape for op in self._accesses.on_flags)
         are_many = any(prod(shape) > _MOST_FLAGS for shape in flags)
         self._ordering = Ordering(self._report, run, self._stamps.last_epoch, by_buffer=are_many)
@@ -83,6 +84,10 @@ class Races(Listener):
         op, ordering = access.op, self._ordering
         is_atomic = op in self._accesses.atomics
         acquires, releases = semantics(op) if op in self._accesses.on_flags else (False, False)
+        if releases:
+            self._unlocks.released(frame, op, ordering.times(frame))
+        elif access.kind == "store" and self._accesses.on_flags:
+            self._unlocks.stored(frame, op, access.addresses.shape[1:], ordering.times(frame))
         is_barrier = is_atomic and self._report.threads.sync(op)
         if is_barrier:
             ordering.barrier(frame, Sync.PROGRAM)
@@ -194,6 +199,8 @@ class Races(Listener):
         if foreign.size:
             slots = np.broadcast_to(slots, own.shape)[foreign]
             unordered[foreign] = ~ordering.has_heard(frame, slots, programs[foreign], epochs[foreign])
+            if self._unlocks.overtaken and not unordered[last := foreign[-1]]:
+                self._unlocks.relied_on(stamps.slots[int(stamps.slot(others[last]))][0].op)
         return unordered
 
     def _add(self, touch: _Touch, pair: Array, count: int, at_once: bool) -> None:

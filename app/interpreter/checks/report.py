@@ -88,6 +88,7 @@ class Report:
         self.threads = Threads(kernel, stage)
         self.first_nan: FirstNan | None = None
         self.notes: dict[str, None] = {}  # a set that keeps its order
+        self.remarks: dict[Op, str] = {}
         self._problems: dict[Hashable, Problem] = {}
         self._counts: Counter[Hashable] = Counter()
 

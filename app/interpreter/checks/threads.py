@@ -55,6 +55,11 @@ class Threads:
         holders = self.holders(op, shape) if not partition_of(op) else None
         return int(holders.threads[element]) if holders and holders.threads[element] >= 0 else None
 
+    def spans_warps(self, op: Op, shape: tuple[int, ...]) -> bool:
+        if holders := self.holders(op, shape):
+            return bool(holders.threads.max() >= holders.lanes)
+        return not self.are_known and not op.has("tile_copy") and prod(shape) > _LANES
+
     def needed_copies(self, load: Op) -> int:
         """The bits of the warps that load a copy of an element and need it, unlike those that idle along.
 

@@ -1,10 +1,11 @@
-"""Values that are not defined: those that a mask left out, quotients by zero, and unwritten shared memory."""
+"""Undefined values: from masks, false hints, division by zero, long shifts and unwritten shared memory."""
 
 from collections.abc import Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
 from app.core.kernel import Kernel
+from app.interpreter.checks.alignment import Vectors
 from app.interpreter.checks.marks import Marker, Origin, active, address_marks, cells_of, for_each_cell
 from app.interpreter.checks.records import ProblemKind, Site
 from app.interpreter.checks.report import Report
@@ -12,6 +13,8 @@ from app.interpreter.checks.transfer import Marks, fitted, greatest
 from app.interpreter.frame import Frame
 from app.interpreter.gpu.shared import Allocation, SharedAccess
 from app.interpreter.memory import Access
+from app.interpreter.numbers import unsigned
+from app.interpreter.ops.integers import SHIFTS
 from app.interpreter.table import decoded
 from app.interpreter.values import Array, Held
 from parsers.documents import Stack
@@ -41,6 +44,18 @@ def _only_chooses(op: Op) -> bool:
 @decoded
 def _steering(op: Op) -> list[Value]:
     return [] if _only_chooses(op) else control_values(op)
+
+
+@decoded
+def _longest_shift(op: Op) -> int:
+    """Half of a rotation by 0 shifts by the whole width, which compilers know and keep right."""
+    shifted = op.results[0]
+    partners = (each.producer for use in shifted.uses for each in use.operands)
+    is_left = op.kind == "arith.shli"
+    rotates = any(
+        each and each.kind in SHIFTS and (each.kind == "arith.shli") != is_left for each in partners
+    )
+    return (shifted.type.bits or 64) - (not rotates)
 
 
 class Undefined(Marker):
@@ -89,6 +104,8 @@ class Undefined(Marker):
     def made(self, frame: Frame, op: Op, operands: Sequence[Held], results: Sequence[Held]) -> list[Marks]:
         if op.has("divide") and not operands[1].all():
             return [self.mark(frame, op, op.results[0].type.shape, operands[1] == 0, operands)]
+        if op.kind in SHIFTS and (too_far := unsigned(operands[1]) > _longest_shift(op)).any():
+            return [self.mark(frame, op, op.results[0].type.shape, too_far, operands)]
         return [self.copied] if self.copied is not None else []
 
     def after_op(self, frame: Frame, op: Op, operands: Sequence[Held], results: Sequence[Held]) -> None:
@@ -106,9 +123,9 @@ def _compact(array: Array) -> Array:
 class UndefinedUses(Undefined):
     """Reports those that reach memory, an address, a store's mask or a branch."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, vectors: Vectors) -> None:
         super().__init__(report.kernel)
-        self._report = report
+        self._report, self._vectors = report, vectors
 
     def before_op(self, frame: Frame, op: Op, operands: Sequence[Held]) -> None:
         for value in _steering(op):
@@ -125,15 +142,17 @@ class UndefinedUses(Undefined):
                 if (mask := self.of(frame, op.operand("mask"))) is not None:
                     self._reached(frame, op, frame.full(mask, access.addresses.shape[1:]), "decides a mask")
         super().access(frame, access)
+        if access.kind == "load" and (wrong := self._vectors.misplaced(access)) is not None:
+            self.copied = greatest([self.copied, self.mark(frame, op, wrong.shape[1:], wrong, [wrong])])
 
     def _reached(self, frame: Frame, op: Op, marks: Marks, harm: str, addresses: Array | None = None) -> None:
-        self.arrived(self._report, frame, op, marks, addresses, partial(_explain, harm))
+        self.arrived(self._report, frame, op, marks, addresses, partial(_explain, self._vectors, harm))
 
     def kind_of(self, origin: Op) -> ProblemKind:
         return "division-by-zero" if origin.has("divide") else "undefined-value"
 
 
-def _explain(harm: str, origin: Origin, use: Site, buffer: str | None) -> str:
+def _explain(vectors: Vectors, harm: str, origin: Origin, use: Site, buffer: str | None) -> str:
     op, effect = origin.op, f"{f'reaches {buffer}' if buffer else harm} at {use.place}"
     if op.has("divide"):
         dividend = f"{origin.operands[0]:,}" if origin.operands else "an integer"
@@ -141,6 +160,15 @@ def _explain(harm: str, origin: Origin, use: Site, buffer: str | None) -> str:
             f"This divides {dividend} by zero, and the result {effect}. "
             "A GPU does not trap, but gives an arbitrary number. Guard the divisor, or mask the element."
         )
+    if op.kind in SHIFTS:
+        bits, count = op.results[0].type.bits, f"{origin.operands[1]:,}" if origin.operands else "too much"
+        return (
+            f"This shifts a {bits}-bit integer by {count}, which is undefined, and the result {effect}. "
+            f"Keep the count from 0 to {(bits or 64) - 1}, or use a wider type."
+        )
+    if origin.operands:  # of a load's marks, only those of misplaced elements keep any
+        blame = vectors.blame(op)
+        return f"A GPU loads this element by the address and mask of another, and it {effect}. {blame}"
     if not op.has("reads"):
         return f"This reads shared or tensor memory that nothing has written, and the value {effect}."
     remedy = "drop those elements with tl.where"

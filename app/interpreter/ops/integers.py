@@ -75,7 +75,7 @@ _UNSIGNED: dict[str, Callable[..., Array]] = {
     "tt.mulhiui": multiply_high,
 }
 _BITWISE = {"arith.andi": np.bitwise_and, "arith.ori": np.bitwise_or, "arith.xori": np.bitwise_xor}
-_SHIFTS = {
+SHIFTS = {
     "arith.shli": (unsigned, np.left_shift),
     "arith.shrui": (unsigned, np.right_shift),
     "arith.shrsi": (signed, np.right_shift),
@@ -99,10 +99,10 @@ def _bitwise(frame: Frame, op: Op, a: Array, b: Array) -> Array:
     return _BITWISE[op.kind](a, b)
 
 
-@runs(*_SHIFTS)
+@runs(*SHIFTS)
 def _shift(frame: Frame, op: Op, a: Array, count: Array) -> Array:
     """Past the width, NVIDIA's GPUs shift every bit out, as NumPy does. AMD's take the count's low bits."""
-    read, shift = _SHIFTS[op.kind]
+    read, shift = SHIFTS[op.kind]
     if frame.run.target.vendor == "amd":
         count = count & max(8 * a.itemsize, 16) - 1
     return wrapped(shift(read(a), read(count)), a.dtype)
