@@ -35,7 +35,7 @@ def planted(tmp_path_factory):
     return build(tmp_path_factory.mktemp("planted"))
 
 
-def runs(folder, stages=("ttir", "ttgir"), batches=(None, 1), **changed):
+def runs(folder, stages=("ttir", "ttgir"), batches=(None, 1), proposed=(), **changed):
     """What the checks find from each stage, with programs in step and one after another."""
     [kernel] = load_kernels(sorted([*folder.glob("*ir"), *folder.glob("*.json")]), Settings())
     grid = json.loads((folder / "expected.txt").read_text())["grid"]
@@ -43,7 +43,7 @@ def runs(folder, stages=("ttir", "ttgir"), batches=(None, 1), **changed):
         for batch in batches:
             arrays = dict(np.load(folder / "arguments.npz")) | changed
             arguments = [Buffer(name, each) if each.ndim else each.item() for name, each in arrays.items()]
-            checks = Checks(kernel, stage)
+            checks = Checks(kernel, stage, proposed)
             interpret(
                 kernel.mlir(stage), grid, arguments, checks.listeners, target=kernel.target, batch=batch
             )
@@ -132,6 +132,16 @@ def test_an_unlock_with_no_barrier_is_remarked_on_where_triton_adds_none(planted
     for checks in runs(folder):
         assert (checks.problems, checks.notes, len(checks.remarks)) == ((), (), remarks)
         assert all("tl.debug_barrier()" in each for each in checks.remarks)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "bystander"),
+    [("hinted_start", 1, 0), ("hinted_wrap", 2, 0), ("descriptor_stride", 2, 0)],
+)
+def test_a_promise_that_proposed_values_break_is_only_remarked_on(planted, name, cause, bystander):
+    excused, blamed = (run(planted / f"{name}-bug", proposed=[at]) for at in (cause, bystander))
+    assert (excused.problems, len(blamed.problems), blamed.remarks) == ((), 1, ())
+    assert "Give real ones" in excused.remarks[0]
 
 
 def test_an_access_that_is_not_aligned_is_reported(planted):

@@ -1,5 +1,7 @@
 """Bug checks, which listen to the interpreter."""
 
+from collections.abc import Collection
+
 from app.core.kernel import Kernel
 from app.core.manifest import Stage
 from app.interpreter.checks.alignment import Descriptors, Vectors
@@ -18,8 +20,9 @@ __all__ = ["Checks", "FirstNan", "Problem", "ProblemKind", "Site", "Undefined"]
 class Checks:
     """Give `listeners` to the interpreter. What they found can be read at any time, also after an error."""
 
-    def __init__(self, kernel: Kernel, stage: Stage) -> None:
-        report = self._report = Report(kernel, stage)
+    def __init__(self, kernel: Kernel, stage: Stage, proposed: Collection[int] = ()) -> None:
+        """`proposed` are the positions of the arguments whose values or contents nobody gave."""
+        report = self._report = Report(kernel, stage, proposed)
         vectors = Vectors(report)
         # A cause goes before what follows from it.
         self.listeners: tuple[Listener, ...] = (

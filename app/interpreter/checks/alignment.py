@@ -1,6 +1,6 @@
 """Promises about addresses that the hardware relies on: hints that widen an access, and TMA's alignment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,9 +16,23 @@ from app.interpreter.listener import Listener
 from app.interpreter.memory import Access
 from app.interpreter.values import Array, Held
 from app.layouts.values import layout_of
-from parsers.mlir import Op
+from parsers.mlir import Op, Value
 
 _TMA_BYTES = 16
+
+
+def _is_excused(report: Report, promise: Op, values: Iterable[Value]) -> bool:
+    """A promise that only proposed values break is one that real launches may keep."""
+    flow, entry = report.flow, report.kernel.mlir(report.stage).entry
+    made_from = flow.ancestry(values)
+    read = flow.ancestry(site.pointer for op, site in flow.sites.items() if op.result in made_from)
+    proposed = (entry.arguments[at] for at in report.proposed) if entry else ()
+    if not any(each in read or (each in made_from and not each.type.pointee) for each in proposed):
+        return False
+    report.remarks[promise] = (
+        f"The proposed values are not aligned as {report.place(promise)} needs. Give real ones to check that."
+    )
+    return True
 
 
 class Vector(NamedTuple):
@@ -26,7 +40,7 @@ class Vector(NamedTuple):
 
     axis: int  # in the arrays of an access
     length: int
-    hint: Op
+    hints: list[Op]  # the last is the nearest
 
     def firsts(self, array: Array) -> Array:
         """For each element, the first of its vector."""
@@ -44,6 +58,7 @@ class Vectors(Listener):
     def __init__(self, report: Report) -> None:
         self._report = report
         self._vector = cache(self._find_vector)
+        self._is_excused = cache(self._find_excuse)
 
     def _find_vector(self, op: Op) -> Vector | None:
         """A hint on an argument is not counted, as the launch plan keeps those."""
@@ -58,7 +73,11 @@ class Vectors(Listener):
         if length < 2:
             return None
         axis = layout_of(kernel, laid_out(site).type).linear.fastest_dim
-        return Vector(axis + 1, length, max(hints, key=lambda each: each.position))
+        return Vector(axis + 1, length, sorted(hints, key=lambda each: each.position))
+
+    def _find_excuse(self, op: Op) -> bool:
+        hints = vector.hints if (vector := self._vector(op)) else []
+        return _is_excused(self._report, hints[-1], (value for each in hints for value in each.results))
 
     def misplaced(self, access: Access) -> Array | None:
         """The elements that their vector takes elsewhere, or masks otherwise. None if there are none."""
@@ -68,7 +87,7 @@ class Vectors(Listener):
         wrong = addresses != vector.firsts(addresses) + vector.places(addresses) * access.size
         if mask is not None:
             wrong = wrong & mask | (mask != vector.firsts(mask))
-        return wrong if wrong.any() else None
+        return wrong if wrong.any() and not self._is_excused(access.op) else None
 
     def blame(self, op: Op) -> str:
         vector = self._vector(op)
@@ -76,7 +95,7 @@ class Vectors(Listener):
         return (
             f"The compiler moves {vector.length} elements at once here, trusting a hint that is false. "
             "Check tl.multiple_of, tl.max_contiguous or tl.max_constancy "
-            f"at {self._report.place(vector.hint)}."
+            f"at {self._report.place(vector.hints[-1])}."
         )
 
     def access(self, frame: Frame, access: Access) -> None:
@@ -86,7 +105,7 @@ class Vectors(Listener):
         addresses, size = access.addresses, vector.length * access.size
         faulting = (vector.places(addresses) == 0) & (addresses % size != 0)
         faulting &= True if access.mask is None else access.mask
-        if faulting.any() and not frame.run.target.is_amd:
+        if faulting.any() and not frame.run.target.is_amd and not self._is_excused(access.op):
             self._add(
                 frame, access, faulting, f"This address is not aligned to {size} bytes, so a GPU faults."
             )
@@ -114,11 +133,12 @@ class Descriptors(Listener):
         if parts is None or frame.run.target.is_amd:
             return
         window = window_of(parts, parts.base.type, frame)
-        self._check(frame, op, "base", window.base * (window.shape[0] > 0))
-        for axis, (length, stride) in enumerate(zip(window.shape[:-1], window.strides, strict=False)):
-            self._check(frame, op, f"stride along axis {axis}", stride * (length > 1))
+        self._check(frame, op, "base", parts.base, window.base * (window.shape[0] > 0))
+        for axis, length in enumerate(window.shape[:-1]):
+            stride = window.strides[axis] * (length > 1)
+            self._check(frame, op, f"stride along axis {axis}", parts.strides[axis], stride)
 
-    def _check(self, frame: Frame, op: Op, what: str, amounts: Array) -> None:
+    def _check(self, frame: Frame, op: Op, what: str, value: Value, amounts: Array) -> None:
         def fields(at: tuple[int, ...]) -> dict[str, Any]:
             amount = int(frame.full(amounts, ())[at])
             found = frame.memory.locate(amount)
@@ -126,5 +146,5 @@ class Descriptors(Listener):
             message = f"This descriptor's {what} is {said}, and TMA needs a multiple of {_TMA_BYTES}."
             return {"message": f"{message} Pad the rows, or use pointers.", **location(frame, amount)}
 
-        if (stray := amounts % _TMA_BYTES != 0).any():
+        if (stray := amounts % _TMA_BYTES != 0).any() and not _is_excused(self._report, op, [value]):
             self._report.add_now("out-of-bounds", frame, op, frame.full(stray, ()), fields)

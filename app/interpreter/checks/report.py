@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
@@ -83,8 +83,8 @@ def location(frame: Frame, address: int) -> dict[str, Any]:
 
 
 class Report:
-    def __init__(self, kernel: Kernel, stage: Stage) -> None:
-        self.kernel, self.stage = kernel, stage
+    def __init__(self, kernel: Kernel, stage: Stage, proposed: Collection[int]) -> None:
+        self.kernel, self.stage, self.proposed = kernel, stage, proposed
         self.threads = Threads(kernel, stage)
         self.first_nan: FirstNan | None = None
         self.notes: dict[str, None] = {}  # a set that keeps its order
