@@ -13,6 +13,7 @@ from app.core.settings import Settings
 from app.ingest.local import load_kernels
 from app.interpreter import Buffer, interpret
 from app.interpreter.checks import Checks, history, marks, ordering
+from tests.running.test_on_cpu import session_for
 from tests.support import FIXTURES
 
 pytestmark = pytest.mark.triton
@@ -142,6 +143,12 @@ def test_a_promise_that_proposed_values_break_is_only_remarked_on(planted, name,
     excused, blamed = (run(planted / f"{name}-bug", proposed=[at]) for at in (cause, bystander))
     assert (excused.problems, len(blamed.problems), blamed.remarks) == ((), 1, ())
     assert "Give real ones" in excused.remarks[0]
+
+
+def test_a_remark_is_a_note_of_the_run(planted):
+    result = session_for(planted / "hinted_start/hinted_start.ttgir").run().result
+    assert (result.problems, result.unchecked) == ((), ())
+    assert "The proposed values are not aligned" in result.notes[0]
 
 
 def test_an_access_that_is_not_aligned_is_reported(planted):

@@ -15,13 +15,20 @@ def _is_proposed(reason: Reason) -> bool:
     return reason.basis in ("proposed", "derived")
 
 
+def proposed_arguments(plan: LaunchPlan) -> list[int]:
+    """The positions of the scalars whose values nobody gave, and of the buffers whose contents nobody did."""
+    origins = {name: plan.origins[name] for name in plan.scalars}
+    origins |= {name: buffer.fill_origin for name, buffer in plan.buffers.items()}
+    named = {name for name, origin in origins.items() if _is_proposed(origin)}
+    return [at for at, argument in enumerate(plan.arguments) if argument.name in named]
+
+
 class Caveats:
     def __init__(self, module: Module, plan: LaunchPlan) -> None:
         assert module.entry  # it has run
         self._module, self._plan, self._flow = module, plan, Flow(module.entry)
-        self._names = {
-            value: each.name for value, each in zip(module.entry.arguments, plan.arguments, strict=False)
-        }
+        parameters = module.entry.arguments
+        self._proposed = {parameters[at]: plan.arguments[at].name for at in proposed_arguments(plan)}
 
     def __call__(self, found: Site) -> str | None:
         if not (causes := list(dict.fromkeys(self._causes(found)))):
@@ -34,13 +41,13 @@ class Caveats:
         sites = [found, *([problem.other] if problem and problem.other else [])]
         ops = [op for each in sites if (op := self._module.op_on(each.place.line))]
         made_from = set(reachable([value for op in ops for value in self._deciding(op)], self._inputs))
-        for value, name in self._names.items():
-            if value in made_from and name in plan.scalars and _is_proposed(plan.origins[name]):
+        for value, name in self._proposed.items():
+            if value in made_from and name in plan.scalars:
                 yield f"{name} = {plan.scalars[name]}"
         loads = [site for op, site in self._flow.sites.items() if made_from.intersection(op.results)]
         read = self._flow.ancestry(site.pointer for site in loads)
-        for value, name in self._names.items():
-            if value in read and name in plan.buffers and _is_proposed(plan.buffers[name].fill_origin):
+        for value, name in self._proposed.items():
+            if value in read and name in plan.buffers:
                 yield f"the contents of {name}"
         if not problem:
             return

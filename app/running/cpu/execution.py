@@ -11,6 +11,7 @@ from app.interpreter import HangError, RefusedError
 from app.interpreter.checks import Checks, FirstNan, Problem
 from app.linking.places import place_at
 from app.running import arrays
+from app.running.cpu.caveats import proposed_arguments
 from app.running.cpu.launch import CpuLaunch
 from app.running.cpu.listeners import Below, Pace, Writers
 from app.running.outputs import Captured
@@ -38,6 +39,7 @@ class Execution:
         self.first_nan: FirstNan | None = None
         self.printed = ""
         self.unchecked: dict[str, None] = {}
+        self.remarks: dict[str, None] = {}
         self.skipped: tuple[int, int] | None = None
         self.stopped: Fault | None = None  # why not all of it ran
         self.refused: Op | None = None
@@ -85,7 +87,12 @@ class Execution:
 
     def _run(self, pace: Pace, programs: range | None) -> bool:
         """Whether a listener stopped it."""
-        checks = Checks(self.launch.kernel, self.launch.stage) if self._terms.checks else None
+        launch = self.launch
+        checks = (
+            Checks(launch.kernel, launch.stage, proposed_arguments(launch.plan))
+            if self._terms.checks
+            else None
+        )
         listeners = [pace, self._writers, *((self._below, *checks.listeners) if checks else ())]
         try:
             outcome = self.launch.run(self._contents, listeners, programs)
@@ -96,6 +103,7 @@ class Execution:
                 self.problems += [each for each in checks.problems if (each.kind, each.place) not in known]
                 self.first_nan = self.first_nan or checks.first_nan
                 self.unchecked |= dict.fromkeys(checks.notes)
+                self.remarks |= dict.fromkeys(checks.remarks)
         self.printed += "".join(f"{line}\n" for line in outcome.printed)
         return outcome.stopped
 

@@ -75,7 +75,11 @@ class Session:
             is_sample=ours.is_sample,
             outputs=summaries,
             printed=ours.printed,
-            notes=(*(bounds_notes(launch.kernel, launch.plan) if self.terms.checks else ()), *notes),
+            notes=(
+                *ours.remarks,
+                *(bounds_notes(launch.kernel, launch.plan) if self.terms.checks else ()),
+                *notes,
+            ),
             **{name: ours.with_writers(check) for name, check in checks.items()},
         )
         return CpuRun(result.model_copy(update={"summary": summary_of(result, ours)}), files)
