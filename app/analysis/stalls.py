@@ -68,10 +68,18 @@ def stages_of(kernel: Kernel, loop: Op) -> int | None:
 
 
 def more_stages(kernel: Kernel, loop: Op | None, least: int = _USUAL_STAGES) -> Trials:
-    """Nothing for a loop that states its own number, on which the option has no effect."""
+    """Nothing for a loop that states its own number, on which the option has no effect.
+
+    Nor where the operands' copies alone, of which all stages but one have their own, would not fit.
+    """
     if loop and loop.integer("tt.num_stages") is not None:
         return ()
-    return ({"num_stages": max(least, (kernel.manifest.num_stages or 0) + 1)},)
+    stages, architecture = max(least, (kernel.manifest.num_stages or 0) + 1), kernel.target.architecture
+    flown = load_flights(kernel)
+    stage = sum(moved_bytes(op) for op in (own_ops(loop) if loop else ()) if op in flown and flown[op].dot)
+    if architecture and (stages - 1) * stage > architecture.shared_bytes_per_block:
+        return ()
+    return ({"num_stages": stages},)
 
 
 def stalled_loads(kernel: Kernel, loop: Op) -> Iterator[StalledLoad]:

@@ -3,6 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from app.analysis.advice import warps_times
+from app.analysis.ir import ops_of
+from app.analysis.stalls import more_stages
+from app.core.settings import Settings
+from app.ingest.local import load_kernels
 from tests.compiling.support import needs_triton_3_9
 from tests.support import FIXTURES
 
@@ -42,6 +47,16 @@ def test_worse_and_unchanged_are_said_too(api):
     assert same["message"] == "`num_stages=4`: the code is the same."
     # 21 stages keep 20 buffers of 8,192 bytes, the most that fit.
     assert _advised(api, worse["kernel_id"])["shared-memory"] == [{"num_stages": 21}]
+
+
+def test_no_trial_asks_for_more_than_a_block_can_get():
+    [crowded] = load_kernels([FIXTURES / "findings/unmarked-spills"], Settings())
+    [matmul] = load_kernels([FIXTURES / "dumps/3.9-sm_80-matmul"], Settings())
+    [loop] = ops_of(matmul, "loop")
+
+    assert warps_times(crowded, 0.5, 2) == ({"num_warps": 8},)  # its 16 warps have 128 registers each
+    assert warps_times(matmul, 2) == ({"num_warps": 8},)
+    assert [more_stages(matmul, loop, least) for least in (21, 22)] == [({"num_stages": 21},), ()]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from app.analysis.advice import Advice, warps_times
+from app.analysis.advice import REGISTER_STEP, Advice, register_pool, takes_all_registers, warps_times
 from app.analysis.holders import ADDRESSES, Holder
 from app.analysis.pressure import peak, spill_culprits, spill_places
 from app.analysis.registers import allotment, register_code
@@ -18,8 +18,6 @@ from parsers.targets import MOST_THREADS
 
 _SLIGHT_SPILL_BYTES = 32  # outside any loop, this much is lost in the noise
 _MOST_REGISTERS = 255
-_MOST_BLOCK_REGISTERS = 65_536
-_REGISTER_STEP = 8
 _MOST_PLACES = 20
 
 
@@ -71,9 +69,8 @@ def _stated_spills(kernel: Kernel) -> Iterator[Finding]:
 
 def spill_advice(kernel: Kernel, largest: Holder | None = None, *, is_partition: bool = False) -> Advice:
     """`largest` is the value that holds the most registers."""
-    figures, warps, architecture = allotment(kernel), resources(kernel).warps or 1, own_architecture(kernel)
+    figures, warps, pool = allotment(kernel), resources(kernel).warps or 1, register_pool(kernel)
     registers, threads = figures.registers or 0, warps * lanes(kernel)
-    pool = architecture.registers if architecture else _MOST_BLOCK_REGISTERS
     shrink = "Use smaller blocks."
     if largest and largest.shape == ADDRESSES:
         shrink = f"Use smaller blocks: the access at {largest.place} keeps an address for each vector."
@@ -84,12 +81,12 @@ def spill_advice(kernel: Kernel, largest: Holder | None = None, *, is_partition:
     if is_partition:
         compare = "Time it without warp_specialize, or in Gluon change worker_num_regs."
         return Advice(f"{shrink} {compare}" if largest else compare)
-    if registers + _REGISTER_STEP > _MOST_REGISTERS and 2 * threads * registers <= pool:
+    if registers + REGISTER_STEP > _MOST_REGISTERS and 2 * threads * registers <= pool:
         is_own = warps == kernel.manifest.num_warps
         more = f"num_warps={2 * warps}" if is_own else "more warps"
         text = f"{shrink} Or use {more}, so that each thread holds fewer values."
         return Advice(text, warps_times(kernel, 2))
-    if (registers + _REGISTER_STEP) * threads > pool:
+    if takes_all_registers(kernel):
         return Advice(
             f"{shrink} More warps will not help: these {warps} already take all {pool:,} registers."
         )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from app.analysis.accesses import accesses_by_op
-from app.analysis.advice import Advice, Trials, warps_times
+from app.analysis.advice import Advice, Trials, takes_all_registers, warps_times
 from app.analysis.dots import WARP_GROUP_ROWS, Dot, dots, strided_operands
 from app.analysis.ir import is_unfinished, ops_of, own_ops, runs_briefly
 from app.analysis.overlap import load_flights
@@ -144,6 +144,8 @@ def ptxas_findings(kernel: Kernel) -> Iterator[Finding]:
         elif "register" in said and "wgmma instructions" not in said:
             advice = "Use a smaller tile, or more warps for it. If you set maxnreg, raise it."
             trials = warps_times(kernel, 2)
+            if takes_all_registers(kernel):
+                advice = "Use a smaller tile: the block has all the registers that it can get."
         lines = [*filter(None, [warning.cause_line]), *warning.lines[:1]]
         places = [place_at(kernel, "ptx", line) for line in lines if line <= kernel.ptx().line_count]
         message += f' ptxas says: "{said}".' * bool(said)
