@@ -95,6 +95,29 @@ class FileValues:
                     hooks += [reader.resolved(each, scope) for each in given]
         return [each for each in hooks if not isinstance(each, ast.Constant)]
 
+    def is_autotuned(self, function: ast.FunctionDef) -> bool:
+        return any(self._decorators(function, "autotune"))
+
+    def config_keys(self, function: ast.FunctionDef) -> list[str]:
+        """What any of its autotuner's configs sets. Empty if only running the file would tell."""
+        reader, keys = _Reader(), dict[str, ast.expr]()
+        with suppress(_UnknownError, RecursionError, IndexError):
+            for tuner in self._decorators(function, "autotune"):
+                for config, scope in reader.configs(tuner, self._globals):
+                    given = [*config.args, *(each.value for each in config.keywords if each.arg == "kwargs")]
+                    keys |= reader.entries(given[0], scope)
+            return list(keys)
+        return []
+
+    def launch_keys(self, function: ast.FunctionDef) -> set[str] | None:
+        """The parameters that its first launch passes, if the text tells."""
+        call = self._launches.get(function.name)
+        if call is None or any(isinstance(each, ast.Starred) for each in call.args):
+            return None
+        names = [each.arg for each in call.keywords]
+        names += [each.arg for each in function.args.args[: len(call.args)]]
+        return None if None in names else set(filter(None, names))
+
     def first_config(self, function: ast.FunctionDef) -> Stated | None:
         reader, tuners = _Reader(), self._decorators(function, "autotune")
         with suppress(_UnknownError, RecursionError):

@@ -1,6 +1,8 @@
 """The plan for a kernel, and the plan with which a second kernel does the same work."""
 
-from collections.abc import Sequence
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from app.core.errors import BadInputError
@@ -9,7 +11,7 @@ from app.core.manifest import Stage
 from app.launches.fills import integers_of
 from app.launches.from_ir import IrPlanner, roles_of
 from app.launches.from_ptx import plan_from_ptx
-from app.launches.grids import step_along
+from app.launches.grids import step_along, used_axes
 from app.launches.plan import (
     MAX_GRID,
     Argument,
@@ -20,6 +22,7 @@ from app.launches.plan import (
     full_grid,
     short_grid,
 )
+from app.launches.roles import Roles
 from app.launches.signature import ir_arguments, is_unnamed
 from app.launches.sizing import Sizing
 from parsers.dtypes import is_float, item_bytes
@@ -98,16 +101,50 @@ def matching_plan(kernel: Kernel, plan: LaunchPlan, other: Kernel, grid: Sequenc
     # A value that the first kernel never reads is no value at all, unless it was given.
     scalars = {name: value for name, value in scalars.items() if plan.origins[names[name]].basis != "unused"}
     overrides = PlanOverrides(scalars=scalars, buffers=buffers, seed=plan.seed)
-    reason = None
-    if grid is None and stage not in (None, "ptx") and plan.stage != "ptx":
-        grid, reason = (
-            _matching_grid(kernel, plan, IrPlanner(other, stage or "ttir", overrides).sizing(), names),
-            _SAME_WORK,
-        )
-    elif grid is None:
-        grid, reason = plan.grid, _AS_THE_OTHER
-    matched = _plan(other, overrides.model_copy(update={"grid": grid and tuple(grid)}))
-    return matched.model_copy(update={"grid_origin": reason}) if reason else matched
+
+    def plan_on(grid: Sequence[int] | None, reason: Reason | None) -> LaunchPlan:
+        matched = _plan(other, overrides.model_copy(update={"grid": grid and tuple(grid)}))
+        return matched.model_copy(update={"grid_origin": reason}) if reason else matched
+
+    if grid is not None:
+        return plan_on(grid, None)
+    if stage is None or "ptx" in (stage, plan.stage):
+        return plan_on(plan.grid, _AS_THE_OTHER)
+    theirs = IrPlanner(other, stage, overrides).sizing()
+    first = plan_on(_matching_grid(kernel, plan, theirs, names), _SAME_WORK)
+    if reaches_as_far(plan, first):
+        return first
+    grids = dict.fromkeys(_grids_by_tiles(roles_of(kernel, plan.stage), theirs.roles, plan, first))
+    plans = (plan_on(each, _SAME_WORK) for each in grids if each != first.grid)
+    return next((each for each in plans if reaches_as_far(plan, each)), first)
+
+
+def reaches_as_far(plan: LaunchPlan, other: LaunchPlan) -> bool:
+    names = counterparts(plan.arguments, other.arguments)
+    pairs = ((plan.buffers[names[name]], each) for name, each in other.buffers.items() if name in names)
+    return all(ours.reach == theirs.reach for ours, theirs in pairs)
+
+
+def _grids_by_tiles(
+    ours: Roles, theirs: Roles, plan: LaunchPlan, first: LaunchPlan
+) -> Iterator[tuple[int, ...]]:
+    """Each side of the largest tile that is written scales one axis. Several may scale the same.
+
+    The other axes, such as that of a split sum, are as in the `first` try, or else as in the plan.
+    """
+    grid = full_grid(plan.grid or ())
+    tiles = [
+        max((site.shape for site in each.evaluator.sites if site.kind != "load"), key=math.prod, default=())
+        for each in (ours, theirs)
+    ]
+    ratios = [old / new for old, new in zip(*tiles, strict=False) if old != new]
+    choices = itertools.product(used_axes(ours), repeat=len(ratios))
+    for axes, rest in itertools.product(choices, (full_grid(first.grid or ()), grid)):
+        lengths = [float((grid if axis in axes else rest)[axis]) for axis in range(3)]
+        for axis, ratio in zip(axes, ratios, strict=True):
+            lengths[axis] *= ratio
+        if all(each.is_integer() and each <= most for each, most in zip(lengths, MAX_GRID, strict=True)):
+            yield short_grid([int(each) for each in lengths])
 
 
 def _matching_grid(

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 
+from app.cli.text.tuning import tuning_lines
 from app.cli.writing import write_kernel
 from app.core.errors import BadInputError, ForbiddenError
 from app.core.progress import Silent
@@ -46,6 +47,7 @@ def test_with_nothing_given_it_finds_the_tiles_and_their_grids():
         ("fixed_row", {}, "BLOCK decides which elements are combined, so the results would change."),
         ("rising_steps", {"cols": 256}, "On the CPU it writes other values to out than the original."),
         ("atomic_sum", {}, None),
+        ("sum_of_maxima", {}, "On the CPU it writes other values to out than the original."),
     ],
 )
 def test_a_constexpr_that_only_looks_like_a_tile_is_refused(function, scalars, why):
@@ -53,6 +55,31 @@ def test_a_constexpr_that_only_looks_like_a_tile_is_refused(function, scalars, w
     [halved] = swept(kernel, grid=[4], scalars=scalars, vary={"BLOCK": [64]}).candidates
     assert (halved.status, halved.error) == ("other-work" if why else "built", why)
     assert halved.grid == (8,) or why
+
+
+def test_atomics_are_compared_on_a_part_of_a_large_launch():
+    [halved] = swept(built("sum_of_maxima", BLOCK=1024), grid=[9000], vary={"BLOCK": [512]}).candidates
+    assert (halved.status, halved.grid, halved.outputs) == ("other-work", (18000,), "different")
+
+
+def test_outputs_that_show_nothing_do_not_pass_silently():
+    zeros = {"x": {"fill": "zeros"}}
+    tuning = swept(built("sum_of_maxima", BLOCK=128), grid=[4], buffers=zeros, vary={"BLOCK": [64]})
+    [halved] = tuning.candidates
+    assert (halved.status, halved.outputs) == ("built", None)
+    assert "the original changes nothing" in halved.unchecked
+    assert "1 of them may give other results" in tuning.message
+    assert any(line.endswith("(outputs not compared)") for line in tuning_lines(tuning))
+
+
+def test_a_grid_that_is_mapped_to_tiles_follows_their_sizes():
+    kernel = built("grouped", "M N", BM=16, BN=16, GROUP=2)
+    tuning = swept(kernel, grid=[24], scalars={"M": 64, "N": 96}, vary={"BN": [32, 64]})
+    fits, too_wide = tuning.candidates
+    assert (fits.status, fits.grid, fits.outputs) == ("built", (12,), "identical")
+    assert (too_wide.status, too_wide.error[:17]) == ("no-grid", "No grid was found")
+    # GROUP is no tile, but its autotuner sets it. BM is one, but the launch passes it.
+    assert fits.config == 'triton.Config({"BN": 32, "GROUP": 2}, num_warps=4, num_stages=3)'
 
 
 def test_a_persistent_kernel_keeps_its_grid():

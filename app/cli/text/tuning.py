@@ -41,5 +41,7 @@ def _cells(candidate: Candidate, tuning: Tuning) -> list[str]:
         *[shown(candidate.median_us, "{:,.1f}")] * bool(tuning.gpu),
         *map(shown, (candidate.registers, candidate.spill_store_bytes, candidate.shared_bytes)),
         shown(candidate.occupancy_percent, "{:.0f}%"),
-        told + " (the original)" * candidate.is_original,
+        told
+        + " (the original)" * candidate.is_original
+        + " (outputs not compared)" * bool(candidate.unchecked),
     ]

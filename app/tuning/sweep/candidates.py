@@ -16,7 +16,7 @@ from app.core.wording import first_line
 from app.launches import LaunchPlan, matching_plan
 from app.launches.plan import BufferOverride, full_grid
 from app.tuning.sweep.records import Candidate, Status, Values
-from app.tuning.sweep.same_work import OtherWorkError, plan_for_same_work
+from app.tuning.sweep.same_work import NoGridError, OtherWorkError, plan_for_same_work
 from app.tuning.sweep.space import Space
 from app.verdicts import Verdict, VerdictRequest, verdict
 
@@ -84,7 +84,8 @@ class Builder:
                 return self.described(values, build, self.same_launch(build))
             plan = plan_for_same_work(space.kernel, self.plan, build)
         except (OtherWorkError, BadInputError) as error:
-            return replace(entry, build=build).failed("other-work", str(error))
+            status: Status = "no-grid" if isinstance(error, NoGridError) else "other-work"
+            return replace(entry, build=build).failed(status, str(error))
         return self.described(values, _with_grid(build, self.plan, plan), plan)
 
     def same_launch(self, build: Kernel) -> LaunchPlan:

@@ -21,7 +21,7 @@ from app.core.settings import Settings
 from app.core.wording import first_line
 from app.launches import LaunchPlan
 from app.tuning.sweep.records import Values
-from app.tuning.sweep.same_work import OtherWorkError, plan_for_same_work
+from app.tuning.sweep.same_work import NoGridError, OtherWorkError, plan_for_same_work
 from app.tuning.sweep.tiles import NotATileError, Tile, tile_between
 
 _MOST_ATTEMPTS = 24  # at the values that a dump does not tell
@@ -175,13 +175,16 @@ class Prober:
             try:
                 build = self._ttir(found | {name: other}).result()
                 plan = plan_for_same_work(self.kernel, self.plan, build)
+            except NoGridError:
+                why = f"may be a tile size, but no grid was found for {other}"
+                continue
             except (BadInputError, OtherWorkError) as error:
-                why = why or f"with {other}: {first_line(error)}"
+                why = why or f"cannot change (with {other}: {first_line(error).rstrip('.')})"
                 continue
             if other < size:
                 return tile_between(build, plan, rebuilt, self.plan)
             return tile_between(rebuilt, self.plan, build, plan)
-        raise NotATileError(f"cannot change ({why.rstrip('.')})")
+        raise NotATileError(why)
 
 
 def _is_alike(kernel: Kernel, rebuilt: Kernel) -> bool:

@@ -20,6 +20,7 @@ Status: TypeAlias = Literal[
     "differs",
     "fault",
     "other-work",  # only for values that the user gave
+    "no-grid",  # none was found for it, and there may yet be one
     "cannot-launch",
     "cannot-compile",
 ]
@@ -55,6 +56,7 @@ class Candidate(Record):
     verdict: str | None = None
     median_us: float | None = None
     outputs: Agreement | None = None  # against the original's; None where they were not compared
+    unchecked: str | None = None  # why they were not, though it has other constexprs
 
 
 class Winner(Record):

@@ -7,12 +7,17 @@ from app.core.kernel import Kernel
 from app.launches import LaunchPlan, counterparts, matching_plan
 from app.launches.from_ir import roles_of
 from app.launches.plan import full_grid, short_grid
+from app.launches.planning import reaches_as_far
 
 _SAMPLING_ERROR = 1.5  # of the bytes moved. A tile that skips or repeats work is off by 2 at least
 
 
 class OtherWorkError(Exception):
     """The message is a sentence about the candidate."""
+
+
+class NoGridError(OtherWorkError):
+    """The fault may be that of the grids that were tried."""
 
 
 def plan_for_same_work(original: Kernel, plan: LaunchPlan, other: Kernel) -> LaunchPlan:
@@ -27,9 +32,19 @@ def plan_for_same_work(original: Kernel, plan: LaunchPlan, other: Kernel) -> Lau
             matched = matching_plan(original, plan, other, grid)
     except BadInputError as error:
         raise OtherWorkError(str(error)) from None
-    if why := next(_departures(original, plan, matched), None):
-        raise OtherWorkError(why)
-    return matched
+    if not (why := next(_departures(original, plan, matched), None)):
+        return matched
+    if not reaches_as_far(plan, matched) and _maps_its_id(other, matched):
+        tried = "x".join(map(str, matched.grid or ()))
+        raise NoGridError(f"No grid was found that covers the original's work. One that does not is {tried}.")
+    raise OtherWorkError(why)
+
+
+def _maps_its_id(kernel: Kernel, plan: LaunchPlan) -> bool:
+    """Then the step from one program to the next does not tell how many there must be."""
+    roles = roles_of(kernel, plan.stage)
+    dividends = (roles.of(op.operands[:1]) for op in roles.evaluator.flow.ops if op.has("divide"))
+    return any(each.axes and not each.lanes for each in dividends)
 
 
 def _striding_axes(kernel: Kernel, plan: LaunchPlan) -> set[int]:

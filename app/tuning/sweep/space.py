@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pydantic import ValidationError
 
@@ -13,6 +14,7 @@ from app.compiling.recipe import default_stage, inherited_options
 from app.compiling.request import LAST_EFFECT, START_STAGES, StartStage
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
+from app.tuning.sweep.autotuned import Autotuned, autotuned
 from app.tuning.sweep.constexprs import Constexprs, plain, told_constexprs
 from app.tuning.sweep.layouts import Blocked, blocked_layouts, warps_are_free, with_layouts
 from app.tuning.sweep.records import TuneRequest, Values
@@ -114,12 +116,25 @@ class Space:
             fields["text"] = with_layouts(self.kernel, layouts, int(options.pop("num_warps", 0)))
         return CompileRequest.model_validate(fields | {"target": self.target.name, "options": options})
 
+    @cached_property
+    def autotuned(self) -> Autotuned:
+        return autotuned(self.kernel)
+
+    def autotuned_values(self) -> Values:
+        """The original's value for each key of its autotuner's configs, where that is known."""
+        options = self.kernel.manifest.metadata.items()  # such as AMD's kpack
+        known: Values = {name: each for name, each in options if isinstance(each, int)}
+        known |= self.autotuned.told | self.constexprs.values
+        return {name: known[name] for name in self.autotuned.keys if name in known}
+
     def config(self, values: Values) -> str | None:
         if self._layouts(values) != self.layouts:
             return None
         tiles = {name: self.constexprs.values[name] for name in self.constexprs.tiles}
         own = {name: self.options.get(name) for name in (*_OF_A_CONFIG, self.cap)}
-        stated = {name: value for name, value in (tiles | own | values).items() if name not in self.layouts}
+        stated = self.autotuned_values() | tiles | own | values
+        left_out = {*self.layouts, *self.autotuned.passed}
+        stated = {name: value for name, value in stated.items() if name not in left_out}
         stated = {name: value for name, value in stated.items() if value is not None or name not in own}
         keywords = ", ".join(
             f'"{name}": {value}' for name, value in stated.items() if name not in _OF_A_CONFIG

@@ -137,6 +137,7 @@ class Sweep:
         # The first candidates are built while the GPU is made ready.
         timer = beside.submit(Timer, contest, build, kernel, self._request) if contest else None
         probing.result()
+        self._notes += wording.config_notes(self._space)
         original = builder.described(self._space.original(), build, builder.same_launch(build))
         original = original.amended(is_original=True, kernel_id=means.kernel_id)
         search = Search(self._space, original)
@@ -152,9 +153,7 @@ class Sweep:
                 status="timed", error=None, median_us=judge.original_us, outputs="identical"
             )
         else:
-            judge = stack.enter_context(
-                closing(CpuComparer(runner, self._planned, self._request.tolerance, self._notes))
-            )
+            judge = stack.enter_context(closing(CpuComparer(runner, self._planned, self._request.tolerance)))
         self._entries.append(original)
         search.tell(original)
         ended = self._search(search, start, quiet.deadline, judge)
@@ -174,6 +173,7 @@ class Sweep:
         is_wanted = (
             not space.given
             or space.given_constexprs
+            or space.autotuned_values().keys() != set(space.autotuned.keys)
             or space.given.keys() & declared_parameters(self._kernel)
         )
         if not space.is_portable or not is_wanted:
@@ -227,7 +227,7 @@ class Sweep:
             and self._space.changed_constexprs(values)
         ):
             entry = judge.compared(entry)
-        if entry.candidate.status == "other-work" and self._space.is_automatic:
+        if entry.candidate.status in ("other-work", "no-grid") and self._space.is_automatic:
             self._left_out.append(entry.candidate)
             return entry
         if build := entry.build:
@@ -276,7 +276,11 @@ class Sweep:
             candidates=tuple(each.candidate for each in ranked),
             winner=self._winner,
             message="",
-            notes=(*self._notes, *wording.left_out_notes(self._left_out, original)),
+            notes=(
+                *self._notes,
+                *wording.unchecked_notes([each.candidate for each in ranked]),
+                *wording.left_out_notes(self._left_out, original),
+            ),
             ended=ended,
             seconds=round(time.monotonic() - self._started, 1),
         )

@@ -1,5 +1,6 @@
 """A sweep in sentences."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from app.analysis.rules.finding import listed
@@ -10,6 +11,7 @@ from app.running.results import OutputDifference
 from app.tuning.sweep.records import Candidate, Tuning, Values
 from app.tuning.sweep.space import Space
 
+_LEFT_OUT = {"other-work": "that would do other work", "no-grid": "for which no grid was found"}
 _ENDINGS = {"budget": " The budget ended the search.", "cancelled": " The search was cancelled."}
 
 
@@ -39,9 +41,24 @@ def baseline_notes(kernel: Kernel, build: Kernel) -> Iterator[str]:
 
 
 def left_out_notes(left_out: Sequence[Candidate], original: Candidate) -> Iterator[str]:
-    for first in left_out[:1]:
-        example = f"{label(first.values, original.values)}: {first.error}"
-        yield f"Left out: {counted(len(left_out), 'config')} that would do other work. One is {example}"
+    for status, why in _LEFT_OUT.items():
+        if alike := [each for each in left_out if each.status == status]:
+            example = f"{label(alike[0].values, original.values)}: {alike[0].error}"
+            yield f"Left out: {counted(len(alike), 'config')} {why}. One is {example}"
+
+
+def unchecked_notes(candidates: Sequence[Candidate]) -> Iterator[str]:
+    for why, count in Counter(each.unchecked for each in candidates if each.unchecked).items():
+        yield f"The outputs of {counted(count, 'config')} were not compared. {why}"
+
+
+def config_notes(space: Space) -> Iterator[str]:
+    if passed := [name for name in space.original() if name in space.autotuned.passed]:
+        yield f"The configs leave out what the launch passes itself. Change it there: {listed(passed, 8)}."
+    if lacking := [name for name in space.autotuned.keys if name not in space.autotuned_values()]:
+        yield f"The autotuner's configs also set {listed(lacking, 8)}. Add the original's value of each."
+    if space.autotuned.is_unread:
+        yield "The autotuner's configs could not be read. Give a config here the same keys as they have."
 
 
 def constexpr_notes(space: Space) -> Iterator[str]:
@@ -76,6 +93,8 @@ def conclusion(tuning: Tuning) -> str:
         )
     elif not sound:
         text = "No other config can run." if others else "No other config was built."
+        if any(each.status == "no-grid" for each in others):
+            text = "No other config has a launch that is known to do the same work."
     elif tuning.gpu is None:
         text = (
             f"With no GPU nothing was timed. {sound} of {len(others)} other configs can launch. "
@@ -87,4 +106,6 @@ def conclusion(tuning: Tuning) -> str:
         text = (
             f"No config is faster than the original by more than noise. {sound} of {len(others)} were timed."
         )
+    if unchecked := sum(bool(each.unchecked) for each in others):
+        text += f" {unchecked} of them may give other results, as their outputs were not compared."
     return text + _ENDINGS.get(tuning.ended or "", "")
