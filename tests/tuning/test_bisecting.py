@@ -77,6 +77,8 @@ def test_a_real_regression_is_traced_to_its_release_and_its_pass(page, api, bise
     page.goto(f"/kernels/{api.kernel('3.9-sm_80-matmul')}?tab=run")
     section = page.locator("[data-section=bisect]")
     section.get_by_text("Bisect", exact=True).click()
+    expect(section.get_by_label("Good release")).to_have_value(re.compile(r"3\.8"))
+    section.get_by_label("Good release").select_option(index=0)
     section.get_by_role("button", name="Bisect").click()
     expect(section).to_contain_text("3.8.0 is the first bad release, after 3.7.1.", timeout=200_000)
     expect(section).to_contain_text("in a way that matters is TritonGPUPrefetch.")

@@ -44,6 +44,21 @@ def test_a_sweep_with_no_gpu_ranks_resources_and_claims_no_time(page, api):
     expect(page.locator("main")).to_contain_text("num_stages 3 to 2")
 
 
+@pytest.mark.skipif(bool(list_gpus()), reason="it is about a machine with no GPU")
+def test_a_sweep_is_on_show_after_a_reload_and_says_once_that_it_was_cancelled(page, api):
+    section = _open(page, api.kernel("3.9-sm_90-dump-add"))
+    section.get_by_text("Space and budget").click()
+    section.get_by_label("What to vary").fill(f"maxnreg={list(range(32, 250))}")
+    section.get_by_role("button", name="Tune").click()
+    expect(section.get_by_role("button", name="Cancel")).to_be_enabled()
+
+    page.reload()
+    expect(section.locator("tbody").nth(1)).to_contain_text(re.compile(r"grid \d"), timeout=60_000)
+    section.get_by_role("button", name="Cancel").click()
+
+    expect(section.locator(".callout")).to_have_text([re.compile("nothing was timed.*estimate.*cancelled")])
+
+
 def test_a_timed_sweep_gives_its_winner_to_copy(page, api, workspace):
     kernel = api.kernel("3.9-sm_80-matmul")
     workspace.store.runs.add_report(kernel, "tuning", (FIXTURES / "tuning/h200-matmul.json").read_bytes())

@@ -33,7 +33,10 @@ export async function mountBisect(page, body, context) {
   /** The last job, so that it is still there after a look at its diff. @type {Draft<{job: string, good: string, bad: string, rules: string}>} */
   const draft = new Draft(`bisect.${page.kernel.id}`);
   const last = draft.load();
-  const [good, bad] = [choice(names, last?.good, names[0]), choice(names, last?.bad, names.at(-1))];
+  const older = toolchains.filter(({ version }) => version !== toolchains.at(-1)?.version);
+  const own = older.find(({ version }) => version === page.kernel.triton_version);
+  const good = choice(names, last?.good, (own ?? older.at(-1))?.name, names[0]);
+  const bad = choice(names, last?.bad, names.at(-1));
   const rules = h(
     "textarea",
     { rows: 3, "aria-label": "Rules", placeholder: "[thresholds]\nregisters = 8", spellcheck: "false" },

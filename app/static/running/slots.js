@@ -52,13 +52,18 @@ export function addRunSection(page, { id, title, gist, order, mount }) {
   const next = [...sectionsHost.children].find((each) => Number(each.getAttribute("data-order")) > order);
   sectionsHost.insertBefore(element, next ?? null);
   page.signal.addEventListener("abort", () => element.remove());
+  /** Whichever tab is on show stays so. */
+  async function unfold() {
+    element.open = true;
+    await mounted();
+    element.scrollIntoView({ block: "start" });
+  }
   return {
+    unfold,
     /** Opens the tab and the section. */
     async open() {
       await tab.open();
-      element.open = true;
-      await mounted();
-      element.scrollIntoView({ block: "start" });
+      await unfold();
     },
   };
 }

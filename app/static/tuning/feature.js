@@ -4,6 +4,7 @@
 
 import { loadStyles } from "../lib/dom.js";
 import { addRunSection } from "../running/slots.js";
+import { runningSweep } from "./draft.js";
 
 /** @param {KernelPage} page */
 export function install(page) {
@@ -22,6 +23,9 @@ export function install(page) {
       panel = new TunePanel(page, body, context);
       await panel.load();
     },
+  });
+  runningSweep(page).then((job) => {
+    if (job && !page.signal.aborted) section.unfold();
   });
   page.addAction({
     id: "tune",

@@ -8,9 +8,9 @@
 import { note } from "../findings/parts.js";
 import { get, isAllowed, post, whyNot } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { Draft } from "../lib/drafts.js";
 import { formatAge, plural } from "../lib/format.js";
-import { isFinished, showJob } from "../lib/jobs.js";
+import { showJob } from "../lib/jobs.js";
+import { draftOf, runningSweep } from "./draft.js";
 import { TuningView } from "./result.js";
 
 const SPACE_HELP =
@@ -36,8 +36,7 @@ export class TunePanel {
     this.context = context;
     this.route = /** @type {const} */ (`/kernels/${page.kernel.id}`);
     this.view = new TuningView(page.kernel.id);
-    /** With the job, since a look at a row leaves the page. @type {Draft<{space: string, budget: string, job: string}>} */
-    this.draft = new Draft(`tune.${page.kernel.id}`);
+    this.draft = draftOf(page);
     const { space = "", budget = "" } = this.draft.load() ?? {};
     [this.#space.value, this.#budget.value] = [space, budget];
     this.#history.onchange = () => this.view.show(this.#tunings[this.#history.selectedIndex]);
@@ -68,10 +67,9 @@ export class TunePanel {
   }
 
   async load() {
-    const id = this.draft.load()?.job;
-    const job = id ? await get(`/jobs/${id}`).catch(() => null) : null; // old jobs are dropped
+    const job = await runningSweep(this.page);
     await this.#loadTunings();
-    if (job && !isFinished(job)) this.#follow(Promise.resolve(job));
+    if (job) this.#follow(Promise.resolve(job));
   }
 
   /** The header's button shows a result that there is, since a sweep takes the GPU for a while. */
@@ -96,8 +94,9 @@ export class TunePanel {
     this.#button.disabled = this.#history.disabled = false;
     const found = this.view.tuning;
     if (!job || !found || job.state === "failed") return this.#showTunings();
+    if (job.state === "cancelled") fill(this.#job); // the result says so
     // A cancelled sweep is stored a moment later, with what it had found by then.
-    const message = "The search was cancelled. No speed-up is claimed.";
+    const message = `${found.message} The search was cancelled.`;
     const ended = found.ended ? found : { ...found, ended: /** @type {const} */ ("cancelled"), message };
     this.#tunings = [ended, ...this.#tunings.filter(({ id }) => id !== found.id)];
     this.#showTunings();

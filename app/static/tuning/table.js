@@ -15,6 +15,7 @@ const FAILURES = {
   differs: ["output differs", "error"],
   fault: ["faults", "error"],
   "other-work": ["dropped: other work", "warning"],
+  "no-grid": ["dropped: no grid found", "warning"],
   "cannot-launch": ["dropped: cannot launch", "warning"],
   "cannot-compile": ["dropped: does not compile", "warning"],
 };
@@ -114,7 +115,10 @@ export class CandidateTable {
       isWinner(row, tuning) && badge("winner", "good"),
       row.is_original && badge("original", "info"),
       failure && badge(...failure),
-      row.outputs === "close" && badge("close", null, "Its outputs are the original's within the tolerance."),
+      row.outputs === "close" &&
+        badge("outputs close", null, "Its outputs are the original's within the tolerance."),
+      row.unchecked && badge("outputs not compared", "warning", row.unchecked),
+      row.grid && h("span", { class: "muted" }, `grid ${row.grid.join(" × ")}`),
       row.cause && h("span", { class: "muted", title: row.verdict }, `estimated: ${row.cause}`),
       right &&
         !row.is_original && [
