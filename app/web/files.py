@@ -6,7 +6,7 @@ from fastapi import Response
 
 BYTES = "application/octet-stream"
 BINARY = {"type": "string", "format": "binary"}
-TAKES_FILE = {"requestBody": {"required": True, "content": {BYTES: {"schema": BINARY}}}}
+TAKES_FILE = {"requestBody": {"content": {BYTES: {"schema": BINARY}}}}
 
 
 def gives_file(media_type: str = BYTES) -> dict[str, Any]:
