@@ -159,7 +159,7 @@ def test_show_serves_a_script_without_a_main_guard_until_it_is_killed(tmp_path):
         assert caller.stdout.read() == ""
     server.wait(60)
 
-    assert (len(rows), foreign.status_code, bound) == (5, 400, {"127.0.0.1"})
+    assert (len(rows), foreign.status_code, bound) == (7, 400, {"127.0.0.1"})
     assert "frame-ancestors http://localhost:*" in page.headers["Content-Security-Policy"]
     assert list(tmp_path.glob("tritonscope-show-*")) == []
 

@@ -11,7 +11,7 @@ from tests.support import FIXTURES
 ADD = FIXTURES / "dumps/3.9-sm_80-add"
 OPEN_TO_ALL = {"/api/v1/health", "/health", "/sign-in"}
 # Written out here, apart from the product, so that a route which changes its scope fails this test.
-WRITES = {
+NEEDS = {
     "POST /uploads": "upload",
     "PATCH /uploads/{}": "upload",
     "DELETE /uploads/{}": "upload",
@@ -29,6 +29,7 @@ WRITES = {
     "POST /kernels/{}/trials": "execute",
     "POST /uploads/{}/timings": "execute",
     "POST /kernels/{}/runs": "execute",
+    "GET /runs/{}/values": "execute",  # It runs a program again.
     "POST /checks": "read",
     "POST /compile/colours": "read",
     "POST /compile/parameters": "read",
@@ -60,7 +61,7 @@ def test_every_route_and_page_asks_for_its_scope(client, workspace):
     for method, pattern in routes:
         path = re.sub(r"\{.*?}", "1", pattern)
         name = f"{method} {re.sub(r'{.*?}', '{}', pattern.removeprefix('/api/v1'))}"
-        needed = "read" if method == "GET" else WRITES.get(name, "a scope in WRITES")
+        needed = NEEDS.get(name, "read" if method == "GET" else "a scope in NEEDS")
         for scope, token in {None: None, "unknown": "ts_wrong", **tokens}.items():
             status = client.request(method, path, headers=bearer(token) if token else {}).status_code
             refusal = None if path in OPEN_TO_ALL or scope == needed else 403 if scope in SCOPES else 401
