@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from app.compiling.stated import last_name
 from app.compiling.worker.kept import branch_key, outline_of
 from app.compiling.worker.modules import names_read, names_set, one_name_each
+from app.core.python_syntax import parse_expression, parse_module
 
 Globals: TypeAlias = dict[str, dict[str, str]]  # by file, and then by name
 
@@ -36,7 +37,7 @@ def still_true(recorded: Globals, texts: Mapping[str, str], before: Mapping[str,
         kept[file] = {
             name: value
             for name, value in (ways | bound).items()
-            if not _rests_on(ast.parse(f"({name.removeprefix('if ')})"), stale[file], elsewhere)
+            if not _rests_on(parse_module(f"({name.removeprefix('if ')})"), stale[file], elsewhere)
         }
     return kept
 
@@ -59,7 +60,7 @@ def _leaves(statements: list[Any]) -> Iterator[Any]:
 
 def _shapes(text: str) -> dict[str, Any]:
     """A file's statements, by a key that an edit to a jitted function does not change."""
-    outlines = list(map(outline_of, _leaves(ast.parse(text).body)))
+    outlines = list(map(outline_of, _leaves(parse_module(text).body)))
     for node in (node for outline in outlines for node in ast.walk(outline)):
         if isinstance(node, ast.FunctionDef) and not node.body:
             node.args, node.decorator_list = ast.arguments([], [], None, [], [], None, []), []
@@ -88,7 +89,7 @@ def _ways(text: str, recorded: Mapping[str, str]) -> dict[str, str]:
                         candidates[each] = otherwise
                 case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
                     if name in recorded and name not in later and (written := _literal(value)):
-                        had = _literal(ast.parse(recorded[name], mode="eval").body)
+                        had = _literal(parse_expression(recorded[name]))
                         refuted |= had is not None and had.value != written.value
             later |= names_set(each)
         return refuted
@@ -101,7 +102,7 @@ def _ways(text: str, recorded: Mapping[str, str]) -> dict[str, str]:
                 follow(each.body if candidates[each] else each.orelse)
 
     candidates: dict[ast.If, bool] = {}
-    tree = ast.parse(text)
+    tree = parse_module(text)
     is_refuted(tree.body, set())
     follow(tree.body)
     return ways

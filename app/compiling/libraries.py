@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from app.core.python_syntax import parse_module
 from parsers.targets import Target
 
 _FOLDERS = {False: "cuda", True: "hip"}
@@ -26,7 +27,7 @@ def _calls(package: str, folder: str) -> dict[tuple[str, ...], str]:
     """Each function there returns `extern_elementwise("", "", [arguments], {types: (symbol, type)})`."""
     calls: dict[tuple[str, ...], str] = {}
     with suppress(OSError, SyntaxError):
-        tree = ast.parse(Path(package, "language/extra", folder, "libdevice.py").read_bytes())
+        tree = parse_module(Path(package, "language/extra", folder, "libdevice.py").read_bytes())
         for function in (each for each in tree.body if isinstance(each, ast.FunctionDef)):
             for table in (each for each in ast.walk(function) if isinstance(each, ast.Dict)):
                 around = ast.unparse(function.body[-1]).replace(ast.unparse(table), "")

@@ -16,6 +16,7 @@ from app.compiling.stated import FileValues, last_name
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import MLIR_STAGES, Record
+from app.core.python_syntax import parse_module
 from parsers.dtypes import signature_type
 from parsers.mlir import Module, Op, Value, integer_of
 
@@ -47,7 +48,7 @@ def parse_python(text: str) -> ast.Module:
     if len(text) > _MAX_SOURCE_CHARACTERS:
         raise BadInputError(f"A Python file may have {_MAX_SOURCE_CHARACTERS:,} characters at most.")
     try:
-        return ast.parse(text)
+        return parse_module(text)
     except (ValueError, RecursionError, MemoryError):
         raise BadInputError("The text cannot be read as Python.") from None
 

@@ -1,6 +1,5 @@
 """The recipe for a compile that starts from Python."""
 
-import ast
 import re
 from dataclasses import replace
 from typing import Any
@@ -28,6 +27,7 @@ from app.compiling.stated import FileValues
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import Constants, Diagnostic, Record
+from app.core.python_syntax import parse_literal
 from app.ingest.constants import plain_values
 from parsers.dtypes import DTYPES, dtype_named
 
@@ -181,7 +181,7 @@ def _constants(function: Function, given: dict[str, Any]) -> Constants:
 
     def value_of(written: Any) -> Any:
         try:
-            value = ast.literal_eval(written.strip()) if isinstance(written, str) else written
+            value = parse_literal(written) if isinstance(written, str) else written
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             return non_finite[1] if (non_finite := _NON_FINITE.fullmatch(written)) else written
         return value if isinstance(value, int | float | str | None) else written

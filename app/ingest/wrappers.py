@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from app.core.python_syntax import parse_module
+
 _LARGEST = 1 << 63
 _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -43,7 +45,7 @@ class Call:
 def parse_python(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
+            return parse_module(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

@@ -15,6 +15,7 @@ from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import Source
 from app.core.progress import Progress
+from app.core.python_syntax import parse_expression, parse_module
 from app.core.settings import Settings
 from app.tuning.reproducing.scripts import literal
 from parsers.release import Quirk
@@ -36,7 +37,7 @@ class PythonFile:
 def _plain_value(name: str, written: object) -> ast.expr:
     """A dump's metadata gives values as Python, of which only data and plain names may reach a script."""
     try:
-        value = ast.parse(written.strip() if isinstance(written, str) else literal(written), mode="eval").body
+        value = parse_expression(written if isinstance(written, str) else literal(written))
     except (SyntaxError, ValueError):
         value = None
     is_infinite = value and ast.unparse(value) in ("float('inf')", "float('-inf')", "float('nan')")
@@ -60,7 +61,7 @@ def _setting(name: str, recorded: str) -> ast.stmt | None:
         alias = "" if name == (found[2] or found[1]) else f" as {name}"
         words = f"from {found[1]} import {found[2]}" if found[2] else f"import {found[1]}"
         return parse_python(words + alias).body[0]
-    value = ast.parse(recorded, mode="eval").body
+    value = parse_expression(recorded)
     return parse_python(f"{name} = {ast.unparse(value)}").body[0] if _is_data(value) else None
 
 
@@ -116,7 +117,7 @@ def python_file(kernel: Kernel, toolchain: Toolchain, settings: Settings, progre
     except (SyntaxError, ValueError):
         raise BadInputError("The values that were recorded for its globals cannot be read.") from None
     function = next(
-        (each for each in ast.parse(text).body if getattr(each, "name", "") == given["function"]), None
+        (each for each in parse_module(text).body if getattr(each, "name", "") == given["function"]), None
     )
     if not isinstance(function, ast.FunctionDef):
         raise BadInputError("Its function is not at the top level of its file.")
