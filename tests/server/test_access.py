@@ -25,8 +25,10 @@ NEEDS = {
     "POST /kernels/{}/exact-links": "execute",
     "POST /kernels/{}/inputs": "execute",
     "POST /kernels/{}/profile": "execute",
+    "POST /kernels/{}/reproduce": "execute",
     "POST /kernels/{}/tune": "execute",
     "POST /kernels/{}/trials": "execute",
+    "POST /reproduce": "execute",
     "POST /uploads/{}/timings": "execute",
     "POST /kernels/{}/runs": "execute",
     "GET /runs/{}/values": "execute",  # It runs a program again.
