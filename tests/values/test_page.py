@@ -56,3 +56,22 @@ def test_one_click_makes_the_run_for_an_expression(page, api, compiled):
     menu = section.get_by_label("Value")
     menu.select_option(menu.locator("option", has_text="operand of tt.splat").first.get_attribute("value"))
     expect(section.get_by_role("status")).to_have_text("= 8")
+
+
+def test_a_field_keeps_the_focus_when_exact_links_arrive(page, api, compiled):
+    kernel, held = api.kernel(compiled["root_sums"]), []
+    api.run(kernel, device="cpu", grid=[3], scalars={"cols": 16})
+    page.route("**/exact-links", lambda route: held.append(route), times=1)
+    line, column = place_of("tl.program_id(0) * ROWS |+ tl")
+    page.goto(f"/kernels/{kernel}?at=python:{line}:{column}")
+    section = page.locator(".value-section")
+    expect(section.locator(".value-range")).to_have_text("07")
+    section.get_by_label("Program").select_text()
+
+    with page.expect_response(re.compile(rf"/lines/{line}/values"), timeout=120_000):
+        held[0].continue_()
+    expect(page.get_by_text("exact links", exact=True)).to_be_visible(timeout=120_000)
+    page.wait_for_load_state("networkidle")
+    page.keyboard.type("2")
+
+    expect(section.locator(".value-range")).to_have_text("1623")

@@ -22,6 +22,8 @@ const HEAD_START = 60;
 export class SelectionTab {
   /** @type {Map<Section, HTMLElement>} */
   #slots = new Map();
+  /** What each slot's content is about. @type {WeakMap<HTMLElement, Selection>} */
+  #drawnFor = new WeakMap();
   #nextSignal = latestOnly();
   #signal = this.#nextSignal();
   #hint = emptyState(
@@ -89,7 +91,8 @@ export class SelectionTab {
   /** @param {Section} section @param {HTMLElement} slot @param {Selection} selection */
   async #drawSection(section, slot, selection) {
     const signal = this.#signal;
-    const stale = setTimeout(() => signal.aborted || fill(slot), STALE_FOR);
+    const isStale = () => !signal.aborted && this.#drawnFor.get(slot) !== selection;
+    const stale = setTimeout(() => isStale() && fill(slot), STALE_FOR);
     /** @type {Child} */
     let content = null;
     try {
@@ -99,6 +102,9 @@ export class SelectionTab {
       if (!isAbort(error)) content = h("p", { class: "error small" }, messageOf(error));
     }
     clearTimeout(stale);
-    if (!signal.aborted) fill(slot, content);
+    if (signal.aborted) return;
+    this.#drawnFor.set(slot, selection);
+    // Putting an element back would take the focus from a field that is being typed in.
+    if (!content || content !== slot.firstChild) fill(slot, content);
   }
 }
