@@ -16,7 +16,7 @@ from app.compiling.stated import UNREAD_HEURISTICS, FileValues
 from app.core.declarations import declared_parameters
 from app.core.kernel import Kernel
 from app.core.manifest import LaunchArgument
-from app.core.python_syntax import parse_literal
+from app.core.python_syntax import parse_expression
 
 _PRE_HOOK = "the pre_hook"
 HOOKS = (_PRE_HOOK, UNREAD_HEURISTICS)  # the keys of warnings that no name settles
@@ -26,7 +26,7 @@ _UNREADABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 def literal_of(written: Any) -> Any:
     """The value of a constexpr as a request writes it, or `UNREAD`."""
     try:
-        return parse_literal(written) if isinstance(written, str) else written
+        return ast.literal_eval(parse_expression(written)) if isinstance(written, str) else written
     except _UNREADABLE:
         return UNREAD
 

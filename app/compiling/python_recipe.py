@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from app.compiling.consequences import HOOKS, Consequences
+from app.compiling.consequences import HOOKS, Consequences, literal_of
 from app.compiling.diagnostics import CompileError
 from app.compiling.edited_globals import Globals, still_true
+from app.compiling.heuristics import UNREAD
 from app.compiling.kept_launches import kept_launches
 from app.compiling.parameters import (
     FIRST_CONFIG,
@@ -27,7 +28,6 @@ from app.compiling.stated import FileValues
 from app.core.errors import BadInputError
 from app.core.kernel import Kernel
 from app.core.manifest import Constants, Diagnostic, Record
-from app.core.python_syntax import parse_literal
 from app.ingest.constants import plain_values
 from parsers.dtypes import DTYPES, dtype_named
 
@@ -180,9 +180,7 @@ def _constants(function: Function, given: dict[str, Any]) -> Constants:
     """An expression that is no literal stands as it was written."""
 
     def value_of(written: Any) -> Any:
-        try:
-            value = parse_literal(written) if isinstance(written, str) else written
-        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        if (value := literal_of(written)) is UNREAD:
             return non_finite[1] if (non_finite := _NON_FINITE.fullmatch(written)) else written
         return value if isinstance(value, int | float | str | None) else written
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from app.core.kernel import Kernel
-from app.core.python_syntax import parse_module
+from app.core.python_syntax import parse_if_python
 
 # 2.x ends an entry's name with how each argument was specialized: _0d1d2de
 _SPECIALIZATION = re.compile(r"_\d[\dcde]*$")
@@ -27,8 +27,5 @@ def declared_parameters(kernel: Kernel) -> dict[str, bool]:
 
 def _python_functions(kernel: Kernel) -> Iterator[ast.FunctionDef]:
     for index in range(len(kernel.manifest.sources)):
-        try:
-            tree = parse_module(kernel.source_text(index) or "")
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            continue
-        yield from (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+        if tree := parse_if_python(kernel.source_text(index) or ""):
+            yield from (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))

@@ -2,7 +2,6 @@
 
 import ast
 import threading
-from typing import Any
 
 # Early releases of CPython 3.11 and 3.12 count a tree's depth in one place for all threads, and raise
 # SystemError when two of them parse at once (CPython's issue 106905).
@@ -19,5 +18,8 @@ def parse_expression(text: str) -> ast.expr:
         return ast.parse(text.strip(), mode="eval").body
 
 
-def parse_literal(text: str) -> Any:
-    return ast.literal_eval(parse_expression(text))
+def parse_if_python(text: str) -> ast.Module | None:
+    try:
+        return parse_module(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

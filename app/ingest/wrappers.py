@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from app.core.python_syntax import parse_module
+from app.core.python_syntax import parse_if_python
 
 _LARGEST = 1 << 63
 _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
@@ -43,11 +43,8 @@ class Call:
 
 
 def parse_python(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return parse_module(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    with warnings.catch_warnings(action="ignore"):
+        return parse_if_python(text)
 
 
 def _called(node: ast.Call) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from app.core.python_syntax import parse_module
+from app.core.python_syntax import parse_if_python
 from app.linking.emission import COMMON, TYPICAL, emits, is_silent
 from parsers.mlir.ops import ROWS, row_of
 from parsers.opcodes import Role
@@ -97,9 +97,7 @@ class Expressions:
 
 def _coded_nodes(text: str, lines: Collection[int]) -> Iterator[tuple[Coded, int]]:
     """Nodes that can give code, in functions that hold one of the lines, with the function's indentation."""
-    try:
-        tree = parse_module(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if (tree := parse_if_python(text)) is None:
         return
     pending: list[tuple[ast.AST, int]] = [(tree, 0)]
     while pending:
