@@ -208,3 +208,19 @@ def test_one_click_takes_a_gpus_fault_to_the_cpu_with_the_same_plan(page, api, u
     page.get_by_role("button", name="Find the line on the CPU").click()
     expect(page.locator("[data-problem=out-of-bounds]")).to_contain_text("vector_add.py:11")
     expect(page.get_by_role("region", name="Result")).to_contain_text("grid 8192")
+
+
+def test_typing_replaces_a_selected_value_though_a_new_plan_came_first(page, api):
+    page.goto(f"/kernels/{api.kernel('3.9-sm_80-add')}?tab=run")
+    size, held = page.get_by_label("out_ptr bytes", exact=True), []
+    page.get_by_label("n", exact=True).fill("2000")
+    page.route("**/launch-plan", lambda route: held.append(route), times=1)
+    with page.expect_request("**/launch-plan"):
+        page.keyboard.press("Enter")
+    size.select_text()
+
+    held[0].continue_()
+    expect(size).to_have_value("8000")
+    page.keyboard.type("4000")
+
+    expect(size).to_have_value("4000")

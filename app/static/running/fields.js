@@ -96,7 +96,11 @@ export function valueField(label, parse, onChange, placeholder) {
     input,
     /** @param {Scalar | number[] | null | undefined} value */
     show(value) {
-      if (!isBeingTyped) input.value = [value ?? []].flat().join(", ");
+      if (isBeingTyped) return;
+      // A new value drops the selection, and what was about to replace the old one would be added to it.
+      const isSelected = input === document.activeElement && input.selectionStart !== input.selectionEnd;
+      input.value = [value ?? []].flat().join(", ");
+      if (isSelected) input.select();
     },
   };
 }
