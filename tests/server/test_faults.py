@@ -136,6 +136,7 @@ def test_a_frozen_broker_fails_the_job_and_is_used_again_once_it_thaws(workspace
         broker = psutil.Process(connection.info()["process_id"])
     broker.suspend()
     try:
+        eventually(lambda: broker.status() == psutil.STATUS_STOPPED)  # the signal takes a moment
         failed = submit()
     finally:
         broker.resume()
